@@ -3,6 +3,7 @@
 #include <arrow/record_batch.h>
 
 #include <numeric>
+#include <set>
 
 #include "base/skip_log.h"
 #include "base/threads.h"
@@ -105,7 +106,8 @@ bool WorthLoadingWhole(const Source& source, int64_t chunk, size_t wanted) {
 
 Gathered DecodeSoundRows(size_t count,
                          const std::function<BatchPtr(std::span<const size_t>)>& decode,
-                         const std::function<void(const BadRow&)>& on_bad) {
+                         const std::function<void(const BadRow&)>& on_bad,
+                         const std::function<bool(size_t)>& known_lost) {
   const std::vector<size_t> all = Indices(count);
   std::optional<BadRow> first;
   try {
@@ -117,6 +119,10 @@ Gathered DecodeSoundRows(size_t count,
   Gathered out;
   std::vector<size_t> sound;
   for (const size_t& row : all) {
+    if (known_lost && known_lost(row)) {
+      out.lost.push_back(row);
+      continue;
+    }
     try {
       if (row == first->row) throw BadRow(*first);
       decode({&row, 1});
@@ -140,11 +146,15 @@ Gathered GatherRows(const Source& source, std::span<const Pick> picks, std::span
   const auto decode = [&](std::span<const size_t> rows) {
     return rows.size() == refs.size() ? source.Gather(refs) : source.Gather(Choose(refs, rows));
   };
-  return DecodeSoundRows(refs.size(), decode, [&](const BadRow& bad) {
+  std::set<const Chunk*> lost_chunks;
+  const auto on_bad = [&](const BadRow& bad) {
     const Damage damage = DamageOf(source, picks[bad.row], bad);
     if (!may_skip) throw damage.ToError();
     source.SkipLogOf(picks[bad.row].chunk).Report(damage);
-  });
+    if (refs[bad.row].chunk->lost()) lost_chunks.insert(refs[bad.row].chunk);
+  };
+  return DecodeSoundRows(refs.size(), decode, on_bad,
+                         [&](size_t row) { return lost_chunks.contains(refs[row].chunk); });
 }
 
 std::vector<ChunkPtr> ResolvePicks(const Source& source, std::span<const Pick> picks,

@@ -32,10 +32,12 @@ struct Gathered {
 };
 
 /// Calls `decode` with all of `count` rows and, if that throws BadRow, with those that are sound.
-/// `on_bad` hears of each other row, in order, and throws if it will not do without it.
+/// `on_bad` hears of each other row, in order, and throws if it will not do without it. Rows for
+/// which `known_lost` holds by then are left out untried.
 Gathered DecodeSoundRows(size_t count,
                          const std::function<BatchPtr(std::span<const size_t>)>& decode,
-                         const std::function<void(const BadRow&)>& on_bad);
+                         const std::function<void(const BadRow&)>& on_bad,
+                         const std::function<bool(size_t)>& known_lost = {});
 
 /// Gathers `picks`, of which `refs` are the loaded form. A damaged row is thrown as an Error with
 /// its place, or left out if `may_skip` and the source's log allow.

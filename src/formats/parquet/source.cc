@@ -37,6 +37,8 @@ struct DecodedChunk final : Chunk {
   std::vector<ArrayPtr> columns;  // Null for those that are packed.
   Buffer packed;
   std::optional<Damage> damage;
+
+  bool lost() const override { return damage.has_value(); }
 };
 
 std::shared_ptr<arrow::Schema> SchemaOf(std::span<const MergedField* const> columns) {
