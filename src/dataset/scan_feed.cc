@@ -94,8 +94,8 @@ class ScanFeed final : public BatchFeed {
   }
 
   void Report(const Damage& damage) {
-    if (!IsOpenEnd(format(), damage)) return skip_log_->Report(damage);
-    Warn(fmt::format("left out an unfinished last record: {}", damage.ToError().what()));
+    if (IsOpenEnd(format(), damage)) return skip_log_->ReportOpenEnd(damage);
+    skip_log_->Report(damage);
   }
 
   bool Tolerates(const Damage& damage) {

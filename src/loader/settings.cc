@@ -13,7 +13,6 @@ namespace {
 
 constexpr uint64_t kDefaultWindowBytes = 256 * kMiB;
 constexpr uint64_t kDefaultWindowChunks = 32;
-constexpr int64_t kMostRanks = 1 << 20;
 constexpr int kMostDefaultThreads = 16;
 
 /// How many lanes one rank reads side by side.

@@ -10,7 +10,6 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int kVersion = 1;
-constexpr int64_t kMostRanks = 1 << 20;
 
 template <typename T>
 Json OrNull(const std::optional<T>& value) {

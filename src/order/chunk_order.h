@@ -7,10 +7,11 @@
 
 #include "base/chunk_table.h"
 #include "base/permutation.h"
+#include "recordmill/loader.h"
 
 namespace recordmill {
 
-inline constexpr uint64_t kWholeData = UINT64_MAX;
+inline constexpr uint64_t kWholeData = LoaderOptions::kWholeData;
 
 /// Consecutive places of one lane, whose records are permuted among themselves.
 struct Window {

@@ -12,6 +12,9 @@
 
 namespace recordmill {
 
+/// The most ranks, and the most lanes.
+inline constexpr int64_t kMostRanks = 1 << 20;
+
 /// Steps that ranks took through a pool of token batches, and how many ranks there were.
 struct PoolVisit {
   int64_t world_size = 1;
