@@ -14,6 +14,8 @@ namespace {
 
 constexpr uint64_t kHighBits = 0x8080808080808080;
 
+[[noreturn]] void FailOverlong() { Corrupt("a varint is longer than 10 bytes"); }
+
 /// Decodes the varints that start before `stop`; none may pass `end`.
 inline void DecodeUntil(const uint8_t*& at, const uint8_t* stop, const uint8_t* end,
                         int64_t*& out) {
@@ -104,11 +106,19 @@ constexpr Steps kSteps = MakeSteps();
 
 [[gnu::target("avx2,bmi2,popcnt")]] size_t CountVarintsAvx2(Bytes run) {
   size_t count = run.size();
+  uint64_t recent = 0;  // The continuation bits of the last 64 bytes.
+  uint64_t overlong = 0;
   for (size_t at = 0; at < run.size(); at += 32) {
-    const unsigned more =
-        _mm256_movemask_epi8(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(&run[at])));
-    count -= _mm_popcnt_u32(_bzhi_u32(more, std::min<size_t>(run.size() - at, 32)));
+    const uint64_t more = _bzhi_u32(
+        _mm256_movemask_epi8(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(&run[at]))),
+        std::min<size_t>(run.size() - at, 32));
+    count -= _mm_popcnt_u64(more);
+    recent = recent >> 32 | more << 32;
+    const uint64_t twos = recent & recent >> 1;
+    const uint64_t fours = twos & twos >> 2;
+    overlong |= fours & fours >> 4 & twos >> 8;
   }
+  if (overlong != 0) FailOverlong();
   return count;
 }
 
@@ -118,7 +128,12 @@ constexpr Steps kSteps = MakeSteps();
 
 size_t CountVarintsPortable(Bytes run) {
   size_t count = 0;
-  for (const uint8_t byte : run) count += byte < 0x80 ? 1 : 0;
+  int continued = 0;
+  for (const uint8_t byte : run) {
+    count += byte < 0x80 ? 1 : 0;
+    continued = (continued + 1) * (byte >> 7);
+    if (continued == 10) FailOverlong();
+  }
   return count;
 }
 

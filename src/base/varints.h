@@ -15,7 +15,7 @@ inline uint64_t JoinVarintBits(uint64_t word) {
 
 // For each function, kPadding readable bytes follow `run`.
 
-/// How many varints end in a packed run.
+/// How many varints end in a packed run. Throws BadData for one that is longer than 10 bytes.
 size_t CountVarints(Bytes run);
 
 /// How many values DecodeVarints() may write past the last.

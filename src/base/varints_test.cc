@@ -47,5 +47,18 @@ TEST(Varints, BothKernelsRefuseACutOrOverlongVarintAnywhere) {
   }
 }
 
+TEST(Varints, BothCountersTakeTenBytesAndRefuseElevenAnywhere) {
+  for (size_t before = 0; before < 80; ++before) {
+    const auto run = [&](size_t size) {
+      return Buffer::CopyOf(
+          AsBytes(std::string(before, '\x01') + std::string(size - 1, '\x80') + "\x01\x01"));
+    };
+    for (const auto count : {CountVarints, CountVarintsPortable}) {
+      EXPECT_EQ(count(run(10).bytes()), before + 2);
+      EXPECT_THROW(count(run(11).bytes()), BadData);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace recordmill

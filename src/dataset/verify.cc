@@ -79,7 +79,8 @@ Verified VerifyLayout(const Layout& layout, const OpenOptions& options) {
   if (layout.shards.empty()) return found;
   const SourcePtr source = OpenToInspect(layout, options);
   for (const Shard& shard : layout.shards) found.bytes += shard.file->size();
-  found.records = CountSoundRows(*source, options.progress);
+  found.records =
+      source->vouched() ? source->num_rows() : CountSoundRows(*source, options.progress);
   found.checksums = HaveChecksums(layout, *source);
   found.damage = source->skip_log()->entries();
   return found;

@@ -12,6 +12,7 @@ namespace recordmill {
 
 /// A Decoder for formats that describe each column by a small struct with a member `field`.
 /// `Reader` has a type `Column`, and a const `Read(columns, rows)` that gives an array for each.
+/// A `Reader` that accepts every row says so with a type `NeverThrows`.
 template <typename Reader>
 class ColumnDecoder final : public Decoder {
  public:
@@ -35,6 +36,9 @@ class ColumnDecoder final : public Decoder {
   }
   BatchPtr Decode(std::span<const Row> rows) const override {
     return MakeBatch(schema_, rows.size(), reader_.Read(columns_, rows));
+  }
+  bool vouched() const override {
+    return requires { typename Reader::NeverThrows; };
   }
   void Describe(Description& out) const override {
     out.payload = description_.payload;

@@ -59,6 +59,8 @@ class Decoder {
   virtual std::shared_ptr<const Decoder> Select(std::span<const int> columns) const = 0;
   /// The batch owns fresh buffers, and never points into the rows. Throws BadRow.
   virtual std::shared_ptr<arrow::RecordBatch> Decode(std::span<const Row> rows) const = 0;
+  /// Whether the survey has checked all that Decode() does, so that no surveyed row can fail.
+  virtual bool vouched() const { return false; }
   /// Fills in `payload`, and `columns` and `metadata` where the format has them.
   virtual void Describe(Description& out) const = 0;
 };

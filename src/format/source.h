@@ -20,6 +20,8 @@ class SkipLog;
 class Chunk {
  public:
   virtual ~Chunk() = default;
+  /// Whether one and the same damage took every row, so that trying a second is no use.
+  virtual bool lost() const { return false; }
 };
 using ChunkPtr = std::shared_ptr<const Chunk>;
 
@@ -57,6 +59,8 @@ class Source : public std::enable_shared_from_this<Source> {
   }
   /// The batch shares no buffer with a chunk or another batch. Throws BadRow.
   virtual std::shared_ptr<arrow::RecordBatch> Gather(std::span<const RowRef> rows) const = 0;
+  /// Whether building the index showed that every row can be gathered.
+  virtual bool vouched() const { return false; }
 
   /// The same rows and chunks with only these columns, in this order; all of them exist.
   virtual SourcePtr Select(const std::vector<std::string>& columns) const = 0;

@@ -11,6 +11,7 @@ namespace recordmill {
 namespace {
 
 struct RawReader {
+  using NeverThrows = void;
   struct Column {
     std::shared_ptr<arrow::Field> field = arrow::field("record", arrow::large_binary(), false);
   };

@@ -171,6 +171,8 @@ class RecordSource final : public Source {
     return decoder_->Decode({rows, refs.size()});
   }
 
+  bool vouched() const override { return decoder_->vouched(); }
+
   SourcePtr Select(const std::vector<std::string>& columns) const override {
     return std::make_shared<RecordSource>(files_,
                                           decoder_->Select(FindColumns(*schema(), columns)));

@@ -226,6 +226,10 @@ class ExampleDecoder final : public Decoder {
     return MakeBatch(schema_, rows.size(), std::move(arrays));
   }
 
+  bool vouched() const override {
+    return std::ranges::all_of(plan_.columns, &ExampleColumn::vouched);
+  }
+
   void Describe(Description& out) const override {
     out.payload = description_->payload;
     out.columns = description_->columns;

@@ -27,6 +27,8 @@ struct ExampleColumn {
   bool nullable = true;
   /// A boolean column instead: whether the record has the key with no kind.
   bool marks_no_kind = false;
+  /// Whether the survey saw that every record fits all the above.
+  bool vouched = false;
   /// Why the column cannot be read; thrown when it is selected.
   std::optional<Error> refusal{};
 };

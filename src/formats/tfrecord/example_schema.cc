@@ -82,6 +82,7 @@ ExampleColumn ColumnOf(const std::string& key, const Merged& merged, bool list, 
       figures.max_values <= INT32_MAX) {
     column.count = figures.max_values;
   }
+  column.vouched = merged.kinds.size() <= 1 && setup.complete;
   if (merged.kinds.empty()) return column;
   column.kind = merged.kinds[0].first;
   if (merged.kinds.size() == 1 || !setup.complete) return column;

@@ -62,7 +62,7 @@ class TfRecord final : public RecordFormat {
   }
 
   std::string IndexVariant(const OpenOptions& options) const override {
-    return ExpectsExamples(options) ? "1 examples" : "1";
+    return ExpectsExamples(options) ? "2 examples" : "2";
   }
 };
 
