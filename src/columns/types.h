@@ -22,6 +22,7 @@
 #include <vector>
 
 #include "base/buffer.h"
+#include "base/streaming_copy.h"
 #include "recordmill/description.h"
 
 namespace recordmill {
@@ -88,7 +89,11 @@ class BytesBuilder {
     bytes_.Reserve(bytes);
   }
   void Add(Bytes value) {
-    bytes_.Append(value);
+    if (value.size() >= 16 * kKiB && bytes_.capacity() >= 2 * kMiB) {
+      StreamingCopy(bytes_.Extend(value.size()), value);
+    } else {
+      bytes_.Append(value);
+    }
     offsets_.Push(static_cast<int64_t>(bytes_.size()));
   }
   ArrayPtr Finish(TypePtr type) {
