@@ -9,6 +9,7 @@
 
 #include "base/threads.h"
 #include "columns/json.h"
+#include "format/source.h"
 #include "recordmill/dataset.h"
 #include "recordmill/stream.h"
 
@@ -62,7 +63,11 @@ void ReadDataset(const std::string& source, const OpenOptions& options) {
   data.Describe();
   std::vector<int64_t> rows(std::min(data.size(), kMostRows));
   std::iota(rows.rbegin(), rows.rend(), 0);
-  Check(*data.Take(rows));
+  const auto batch = data.Take(rows);
+  Check(*batch);
+  // Verify() takes the word of a fresh index for this.
+  const bool vouched = !options.cache_index && data.source()->vouched();
+  if (vouched && batch->num_rows() != std::ssize(rows)) std::abort();
   if (data.size() == 0) return;
   data.Locate(data.size() - 1);
   Check(*Dataset(data.source()).Get(data.size() - 1));

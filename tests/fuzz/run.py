@@ -1,6 +1,7 @@
 """Runs the fuzz targets. Each keeps its corpus, log and findings in a folder of its own."""
 
 import argparse
+import math
 import os
 import re
 import subprocess
@@ -31,19 +32,22 @@ def prepare(name, folder):
     return [f"--{key}={value}" for key, value in flags.items()]
 
 
-def fuzz(program, folder, flags, seconds):
-    """Whether the target ran to its end with no finding."""
-    limits = [*CAPS, f"-max_total_time={seconds}", "-print_final_stats=1"]
+def fuzz(program, name, folder, flags, seconds):
+    """Whether the target ran for that much CPU time with no finding."""
+    cpu, status = 0.0, 0
     with (folder / "log").open("w") as log:
         print(program, *flags, file=log, flush=True)
-        call = [program, *flags, *limits, "corpus"]
-        process = subprocess.Popen(call, cwd=folder, stderr=log, env=os.environ | ENVIRONMENT)
-        _, status, usage = os.wait4(process.pid, 0)
+        # libFuzzer goes by the clock, which a busy machine runs ahead of the CPU time.
+        while cpu < seconds and status == 0:
+            limits = [*CAPS, f"-max_total_time={math.ceil(seconds - cpu)}", "-print_final_stats=1"]
+            call = [program, *flags, *limits, "corpus"]
+            process = subprocess.Popen(call, cwd=folder, stderr=log, env=os.environ | ENVIRONMENT)
+            _, status, usage = os.wait4(process.pid, 0)
+            cpu += usage.ru_utime + usage.ru_stime
     text = (folder / "log").read_text(errors="replace")
-    inputs = re.findall(r"number_of_executed_units: (\d+)", text) or ["?"]
+    inputs = sum(map(int, re.findall(r"number_of_executed_units: (\d+)", text)))
     verdict = "clean" if status == 0 else f"FAILED: see {folder / 'log'}"
-    cpu = usage.ru_utime + usage.ru_stime
-    print(f"{folder.name:20}{cpu:7.1f} s of CPU{inputs[0]:>10} inputs  {verdict}", flush=True)
+    print(f"{name:20}{cpu:7.1f} s of CPU{inputs:>10} inputs  {verdict}", flush=True)
     return status == 0
 
 
@@ -62,7 +66,9 @@ def main():
     flags = {name: prepare(name, given.folder / name) for name in names}
 
     def run(name):
-        return fuzz(given.program.resolve(), given.folder / name, flags[name], given.seconds)
+        ways = sum(other.split("/")[0] == name.split("/")[0] for other in TARGETS)
+        seconds = math.ceil(given.seconds / ways)
+        return fuzz(given.program.resolve(), name, given.folder / name, flags[name], seconds)
 
     with ThreadPoolExecutor(given.jobs) as pool:
         return 0 if all(list(pool.map(run, names))) else 1

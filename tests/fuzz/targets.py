@@ -1,4 +1,7 @@
-"""Each fuzz target: its flags (see src/fuzz/harness.h) and its generated seeds."""
+"""Each fuzz target: its flags (see src/fuzz/harness.h) and its generated seeds.
+
+A name with a slash is one of several ways to reach the same parser; those share its time.
+"""
 
 import gzip
 import json
@@ -154,8 +157,8 @@ TARGETS = {
     "example": payloads("tfrecord-payloads", "tfrecord", *EXAMPLES, joined(*EXAMPLES)),
     "tensor": value("tensor", TENSOR, TEXTS),
     "zlib-value": value("zlib", zlib.compress(bytes(40))),
-    "image": value("image", *IMAGES),
-    "image-resized": value("resized", *IMAGES),
+    "image/whole": value("image", *IMAGES),
+    "image/resized": value("resized", *IMAGES),
     "tfds-features": side_file("features.json", write_tfds, "set"),
     "tfds-info": side_file("dataset_info.json", write_tfds, "set"),
     "tfds-records": tfds_records,
@@ -181,12 +184,12 @@ TARGETS = {
     "parquet": parquet,
     "vor": whole_file("vor", CAPTURE),
     "flames": payloads("flames", "", *FLAMES, b"PUF0" + b"".join(FLAMES)),
-    "index-gzip": index(gzip.compress(SPECIMENS["tfrecord"].content())),
+    "index/gzip": index(gzip.compress(SPECIMENS["tfrecord"].content())),
     **{
-        f"index-{name}": index(SPECIMENS[name].content())
+        f"index/{name}": index(SPECIMENS[name].content())
         for name in ("tfrecord", "paddle-fluid", "mxnet", "ctf", "vor")
     },
-    "state": state(),
-    "state-tokens": state(length="steps"),
-    "state-mix": state(mix=1),
+    "state/rows": state(),
+    "state/tokens": state(length="steps"),
+    "state/mix": state(mix=1),
 }
