@@ -24,6 +24,8 @@ std::mutex& ForkSafeMutex(LockRank rank = LockRank::kCaches);
 
 /// The cores that this process may run on.
 int AvailableCores();
+/// How many to run at once where each mostly waits for a network.
+inline constexpr int kRemoteThreads = 16;
 
 /// Unwinds a worker whose result is no longer wanted. Not a std::exception, so that no handler
 /// takes it for a failure.

@@ -4,6 +4,7 @@
 
 #include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/bit_util.h>
 
 #include <algorithm>
 #include <cctype>
@@ -39,14 +40,8 @@ bool CanRead(Id::type id) {
   return arrow::is_integer(id);
 }
 
-bool BitAt(const arrow::ArrayData& array, int buffer, int64_t row) {
-  const int64_t bit = array.offset + row;
-  return (array.buffers[buffer]->data()[bit / 8] >> (bit % 8) & 1) != 0;
-}
-
 std::string_view TextAt(const arrow::ArrayData& array, int64_t row) {
-  const int64_t* ends = array.GetValues<int64_t>(1) + row;
-  return {array.GetValues<char>(2, ends[0]), static_cast<size_t>(ends[1] - ends[0])};
+  return AsText(BytesAt(array, row));
 }
 
 template <typename Visit>
@@ -86,7 +81,8 @@ template <typename T>
 CellValue<T> ReadCell(const arrow::ArrayData& array, int64_t row, std::string& problem) {
   const Id::type id = array.type->id();
   if constexpr (std::is_same_v<CellValue<T>, bool>) {
-    if (id == Id::BOOL) return BitAt(array, 1, row);
+    if (id == Id::BOOL)
+      return arrow::bit_util::GetBit(array.buffers[1]->data(), array.offset + row);
     if (!arrow::is_integer(id)) return SaysYes(TextAt(array, row));
     return VisitInteger(array, row, [](auto value) { return value == 1; });
   } else if constexpr (std::is_same_v<T, std::string_view>) {
@@ -165,7 +161,7 @@ Cells<T>::Cells(const Dataset& table, const std::string& name, bool required, Wr
     if constexpr (std::is_same_v<T, std::string_view>) context->texts.push_back(array);
     for (int64_t at = 0; at < array->length; ++at, ++row) {
       while (states_[row] == State::kFault) ++row;
-      if (array->type->id() == Id::NA || (array->buffers[0] && !BitAt(*array, 0, at))) continue;
+      if (array->IsNull(at)) continue;
       std::string problem;
       values_[row] = ReadCell<T>(*array, at, problem);
       states_[row] = problem.empty() ? State::kValue : State::kFault;

@@ -74,6 +74,8 @@ std::shared_ptr<arrow::Schema> CommonSchema(const std::vector<SourcePtr>& parts)
 
 struct PartChunk final : Chunk {
   PartChunk(int32_t part, ChunkPtr chunk) : part(part), chunk(std::move(chunk)) {}
+  bool lost() const override { return chunk->lost(); }
+
   int32_t part;
   ChunkPtr chunk;
 };

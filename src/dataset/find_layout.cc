@@ -75,15 +75,9 @@ class LayoutFinder {
 
  private:
   void AddSet(const std::string& source, const ShardName& set) {
-    std::vector<FileInfo> files;
-    if (system_->Stat(FolderOf(source))) files = system_->List(FolderOf(source));
-    std::erase_if(files, [&](const FileInfo& file) {
-      const std::optional<ShardName> name = ShardName::Parse(file.path);
-      return !name || BaseName(name->Path(0)) != BaseName(set.Path(0));
-    });
+    const std::vector<FileInfo> files = ListSet(*system_, set);
     if (files.empty())
       Fail(Kind::kNotFound, {source}, "none of its shards exists, such as {}", set.Path(0));
-    SortNaturally(files);
     RequireWholeSets(source, files, "*");
     AddFiles(source, files, true);
   }

@@ -47,14 +47,8 @@ std::vector<ListedFile> ListSource(const std::string& source, const OpenOptions&
   } else if (info) {
     files.push_back({.path = source, .named = true});
   } else if (set && !IsGlob(BaseName(source))) {
-    std::vector<FileInfo> entries;
-    if (system->Stat(FolderOf(source))) entries = system->List(FolderOf(source));
-    SortNaturally(entries);
-    for (const FileInfo& entry : entries) {
-      const std::optional<ShardName> name = ShardName::Parse(entry.path);
-      if (name && BaseName(name->Path(0)) == BaseName(set->Path(0))) {
-        files.push_back({.path = entry.path, .named = true});
-      }
+    for (const FileInfo& shard : ListSet(*system, *set)) {
+      files.push_back({.path = shard.path, .named = true});
     }
   } else if (IsGlob(source)) {
     const std::vector<FileInfo> found = Glob(*system, source);

@@ -96,6 +96,8 @@ struct SubsetChunk final : Chunk {
   /// lie in more base chunks than fit in memory; Gather() reads them.
   ChunkPtr base;
   int64_t base_first_row = 0;
+
+  bool lost() const override { return base && base->lost(); }
 };
 
 class Subset final : public SourceView {

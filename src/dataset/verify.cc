@@ -13,7 +13,6 @@ namespace {
 
 // Decoded rows can be far larger than stored ones, as images are.
 constexpr uint64_t kDecodedAtOnce = 256 * kKiB;
-constexpr int kRemoteThreads = 16;
 
 int64_t CountSoundRows(const Source& source, int64_t chunk) {
   const ChunkPtr loaded = source.Load(chunk);

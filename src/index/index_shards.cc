@@ -11,7 +11,6 @@
 namespace recordmill {
 namespace {
 
-constexpr int kRemoteThreads = 16;
 constexpr Limit kMaxUnindexedBytes{"RECORDMILL_MAX_UNINDEXED_BYTES", 64 * kGiB};
 
 std::string ShellWord(const std::string& text) {

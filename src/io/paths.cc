@@ -92,6 +92,18 @@ std::vector<FileInfo> Glob(const FileSystem& system, const std::string& pattern)
   return found;
 }
 
+std::vector<FileInfo> ListSet(const FileSystem& system, const ShardName& set) {
+  const std::string first = set.Path(0);
+  std::vector<FileInfo> files;
+  if (system.Stat(FolderOf(first))) files = system.List(FolderOf(first));
+  std::erase_if(files, [&](const FileInfo& file) {
+    const std::optional<ShardName> name = ShardName::Parse(file.path);
+    return !name || BaseName(name->Path(0)) != BaseName(first);
+  });
+  SortNaturally(files);
+  return files;
+}
+
 void SortNaturally(std::vector<FileInfo>& files) {
   std::ranges::sort(files, NaturalLess, &FileInfo::path);
 }

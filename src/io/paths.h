@@ -28,6 +28,9 @@ bool IsGlob(const std::string& path);
 /// existing folder is taken literally.
 std::vector<FileInfo> Glob(const FileSystem& system, const std::string& pattern);
 
+/// Those shards of a `prefix@8suffix` set that exist, in order.
+std::vector<FileInfo> ListSet(const FileSystem& system, const ShardName& set);
+
 void SortNaturally(std::vector<FileInfo>& files);
 
 /// Names, in a message, the shards that the `-of-N` sets among `files` lack; empty if none. A shard

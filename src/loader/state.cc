@@ -64,8 +64,7 @@ void CheckBelongs(const Json& state, const DataIdentity& data, const LoaderOptio
   if (state.at("fingerprint") != Hex(data.fingerprint)) {
     WrongCall(
         "the state is from other data: as many records, but its fingerprint is {} and not {}, so "
-        "the "
-        "files, their order, or a view or weight differ",
+        "the files, their order, or a view or weight differ",
         Show(state.at("fingerprint")), Hex(data.fingerprint));
   }
   // A job that changes its size often changes the batch size too, to keep the global one.

@@ -165,8 +165,7 @@ std::vector<ChunkPtr> ResolvePicks(const Source& source, std::span<const Pick> p
   }
   const std::vector<size_t> starts = GroupByChunk(picks, open);
   std::vector<ChunkPtr> held(starts.size() - 1);
-  constexpr int kRemoteLoads = 16;
-  ParallelFor(held.size(), source.remote() ? kRemoteLoads : 1, [&](size_t group) {
+  ParallelFor(held.size(), source.remote() ? kRemoteThreads : 1, [&](size_t group) {
     const auto members = std::span(open).subspan(starts[group], starts[group + 1] - starts[group]);
     const int64_t chunk = picks[members[0]].chunk;
     const bool whole = WorthLoadingWhole(source, chunk, members.size());
