@@ -1,10 +1,11 @@
 # make wheel          a manylinux wheel in dist/
 # make test-install   installs in every way, and runs the main job outside the checkout
+# make test-clean     runs `make demo` and `make test` on a minimal Debian 12
 
 # Arrow and Parquet for C++. If the folder is missing, micromamba fills it from conda-forge.
 ARROW_PREFIX ?= build/arrow
 
-.PHONY: wheel wheel-run test-install test-install-run
+.PHONY: wheel wheel-run test-install test-install-run test-clean
 
 wheel: setup
 	$(MAKE) --no-print-directory wheel-run
@@ -22,9 +23,7 @@ wheel-run:
 	  --exclude 'libarrow.so.*' --exclude 'libparquet.so.*' build/wheel-plain/*.whl
 
 $(ARROW_PREFIX):
-	@command -v micromamba >/dev/null || \
-	  { echo "Install micromamba, or set ARROW_PREFIX to an installation of Arrow 25."; exit 1; }
-	micromamba create -q -y -p $(abspath $@) --override-channels -c conda-forge libparquet=25.0
+	scripts/conda-env.sh $(abspath $@) libparquet=25.0
 
 test-install: $(ARROW_PREFIX) wheel peer-tensorflow
 	scripts/setup.sh $(VENV) test
@@ -34,3 +33,6 @@ test-install: $(ARROW_PREFIX) wheel peer-tensorflow
 test-install-run:
 	ARROW_PREFIX=$(abspath $(ARROW_PREFIX)) CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
 	  $(PYTHON) -m pytest -q tests/install $(PYTEST)
+
+test-clean:
+	scripts/clean-system.sh build/debian demo test
