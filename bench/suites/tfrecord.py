@@ -108,7 +108,7 @@ def our_long_epoch(trial: Trial, case: str, paths: list[str]) -> None:
     data = rm.open(paths * 10)
     assert len(data) == 10 * workload_of(case).records
     loader = data.batches(workload_of(case).batch_size, shuffle=True)
-    trial.time(lambda: drain(loader, len(data)), warm_up=False, repeats=1)
+    trial.time(lambda: drain(loader, len(data)), repeats=1)
 
 
 def our_small_batches(trial: Trial, cases: Cases) -> None:
