@@ -45,11 +45,22 @@ constexpr int64_t FoldConstant(size_t power) {
   const Bytes rest = bytes.last(bytes.size() % kFoldSize);
   return crc32_gzip_refl(crc32_gzip_refl(~0U, folded, kFoldSize), rest.data(), rest.size());
 }
+
+// For a header's few words, calling ISA-L costs more than the sum itself.
+[[gnu::target("sse4.2")]] uint32_t Crc32cOfWords(Bytes bytes, uint32_t crc) {
+  for (size_t at = 0; at < bytes.size(); at += 4)
+    crc = _mm_crc32_u32(crc, Load<uint32_t>(&bytes[at]));
+  return crc;
+}
 #endif
 
 }  // namespace
 
 uint32_t Crc32c(Bytes bytes, uint32_t so_far) {
+#if defined(__x86_64__)
+  if (bytes.size() <= 16 && bytes.size() % 4 == 0 && UseAvx2())
+    return ~Crc32cOfWords(bytes, ~so_far);
+#endif
   uint32_t crc = ~so_far;
   while (!bytes.empty()) {
     // ISA-L takes the length as an int.

@@ -1,6 +1,7 @@
 #include "index/indexer.h"
 
 #include "base/checksum.h"
+#include "format/frame_checksum.h"
 #include "index/chunk_map.h"
 #include "index/scanner.h"
 #include "index/sniff.h"
@@ -11,8 +12,11 @@ namespace {
 /// Groups frames into chunks, by the data alone.
 class Chunker {
  public:
-  Chunker(ShardIndex& index, uint64_t chunk_bytes, Inflater* inflater)
-      : index_(index), chunk_bytes_(chunk_bytes), inflater_(inflater) {}
+  Chunker(ShardIndex& index, const Framing& framing, uint64_t chunk_bytes, Inflater* inflater)
+      : index_(index),
+        shortcut_(dynamic_cast<const FrameChecksum*>(&framing)),
+        chunk_bytes_(chunk_bytes),
+        inflater_(inflater) {}
 
   void Add(const Scanner& scanner, std::span<const Tally> tallies) {
     int64_t rows = 0;
@@ -28,7 +32,8 @@ class Chunker {
     for (const Tally& tally : tallies) extent_.samples += tally.samples;
     for (const Bytes payload : scanner.payloads()) payload_bytes_ += payload.size();
     extent_.size += frame.size();
-    extent_.crc = Crc32c(frame, extent_.crc);
+    extent_.crc = shortcut_ != nullptr ? shortcut_->ExtendCrc32c(frame, extent_.crc)
+                                       : Crc32c(frame, extent_.crc);
     if (inflater_ != nullptr) extent_.stored_end = inflater_->consumed();
     rows_ += rows;
   }
@@ -44,6 +49,7 @@ class Chunker {
 
  private:
   ShardIndex& index_;
+  const FrameChecksum* shortcut_;
   uint64_t chunk_bytes_;
   Inflater* inflater_;
   ChunkMapBuilder map_;
@@ -83,7 +89,8 @@ ShardIndex BuildIndex(const std::shared_ptr<const File>& file, const RecordForma
   const auto survey = format.MakeSurvey(options);
   Scanner scanner(file->path(), *opened.input, *framing, search);
   ShardIndex index{.compression = opened.compression};
-  Chunker chunker(index, format.ChunkBytes(options, opened.inflater != nullptr), opened.inflater);
+  Chunker chunker(index, *framing, format.ChunkBytes(options, opened.inflater != nullptr),
+                  opened.inflater);
 
   const auto note = [&](Damage damage) {
     damage.where.record = index.rows;

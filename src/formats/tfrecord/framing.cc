@@ -1,6 +1,7 @@
 #include "formats/tfrecord/framing.h"
 
 #include "base/checksum.h"
+#include "base/crc_join.h"
 #include "base/fail.h"
 
 namespace recordmill {
@@ -60,6 +61,13 @@ std::optional<uint64_t> TfRecordFraming::CountLost(Bytes range, bool measured) c
   // A sound payload that fills the range shows that only one header was hit.
   if (measured || (range.size() >= kOverhead && PayloadIsSound(range))) return 1;
   return std::nullopt;
+}
+
+uint32_t TfRecordFraming::ExtendCrc32c(Bytes frame, uint32_t so_far) const {
+  const Bytes footer = frame.last(kFooterSize);
+  const uint32_t of_payload = std::rotl(Load<uint32_t>(footer.data()) - MaskCrc(0), 15);
+  so_far = Crc32c(frame.first(kHeaderSize), so_far);
+  return Crc32c(footer, JoinCrc32c(so_far, of_payload, frame.size() - kOverhead));
 }
 
 }  // namespace recordmill

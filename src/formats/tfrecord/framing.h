@@ -2,12 +2,13 @@
 
 #include <string>
 
+#include "format/frame_checksum.h"
 #include "format/framing.h"
 
 namespace recordmill {
 
 /// A length, its checksum, the payload, and its checksum.
-class TfRecordFraming final : public Framing {
+class TfRecordFraming final : public Framing, public FrameChecksum {
  public:
   static constexpr size_t kHeaderSize = 12;
   static constexpr size_t kFooterSize = 4;
@@ -21,6 +22,7 @@ class TfRecordFraming final : public Framing {
   void Unpack(Bytes frame, uint64_t offset, Payloads& out) const override;
   size_t FindFrame(Bytes bytes, uint64_t offset) const override;
   std::optional<uint64_t> CountLost(Bytes range, bool measured) const override;
+  uint32_t ExtendCrc32c(Bytes frame, uint32_t so_far) const override;
 };
 
 }  // namespace recordmill
