@@ -75,12 +75,7 @@ void Pipeline::Work(bool decodes) {
       RunNextTask();
       lock.lock();
     } else if (!to_load_.empty()) {
-      std::shared_ptr<Slot> slot = to_load_.front().lock();
-      to_load_.pop_front();
-      lock.unlock();
-      if (slot) Load(*slot);
-      slot.reset();
-      lock.lock();
+      LoadNext(lock);
     } else {
       work_ready_.wait(lock);
     }
@@ -147,11 +142,7 @@ BatchPtr Pipeline::DecodeStep(const PlannedStep& step, std::span<const Pick> pic
     Slot* const slot = slots[i];
     all_loaded &= slot != nullptr;
     if (slot == nullptr) continue;
-    if (slot->state.load(std::memory_order_acquire) != Slot::kLoaded) {
-      std::unique_lock lock(mutex_);
-      slot_loaded_.wait(lock, [&] { return stop_ || slot->state == Slot::kLoaded; });
-      CheckCancelled();
-    }
+    if (slot->state.load(std::memory_order_acquire) != Slot::kLoaded) Await(*slot);
     if (slot->failure) std::rethrow_exception(slot->failure);
     refs[i] = {slot->data.get(), picks[i].row};
   }
@@ -174,6 +165,27 @@ BatchPtr Pipeline::DecodeStep(const PlannedStep& step, std::span<const Pick> pic
   std::vector<ArrayPtr> columns = gathered.batch->column_data();
   columns.push_back(NumberArray(arrow::boolean(), std::move(valid)));
   return MakeBatch(setup_.schema, gathered.batch->num_rows(), std::move(columns));
+}
+
+void Pipeline::Await(const Slot& slot) {
+  std::unique_lock lock(mutex_);
+  while (!stop_ && slot.state != Slot::kLoaded) {
+    if (setup_.fetchers == 0 && !to_load_.empty()) {
+      LoadNext(lock);
+    } else {
+      slot_loaded_.wait(lock);
+    }
+  }
+  CheckCancelled();
+}
+
+void Pipeline::LoadNext(std::unique_lock<std::mutex>& lock) {
+  std::shared_ptr<Slot> slot = to_load_.front().lock();
+  to_load_.pop_front();
+  lock.unlock();
+  if (slot) Load(*slot);
+  slot.reset();
+  lock.lock();
 }
 
 void Pipeline::Load(Slot& slot) {

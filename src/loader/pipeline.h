@@ -42,6 +42,10 @@ class Pipeline {
   std::shared_ptr<arrow::RecordBatch> DecodeStep(const PlannedStep& step,
                                                  std::span<const Pick> picks,
                                                  std::span<Slot* const> slots);
+  /// Waits for a slot that another thread is loading, and loads later ones meanwhile.
+  void Await(const Slot& slot);
+  /// Loads the most urgent chunk that is wanted. `lock` holds `mutex_`, and is let go for that.
+  void LoadNext(std::unique_lock<std::mutex>& lock);
   /// Does nothing if another thread has taken the slot.
   void Load(Slot& slot);
   void Stop();

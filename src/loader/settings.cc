@@ -13,6 +13,7 @@ namespace {
 
 constexpr uint64_t kDefaultWindowBytes = 256 * kMiB;
 constexpr uint64_t kDefaultWindowChunks = 32;
+constexpr uint64_t kMostReadAhead = 128 * kMiB;
 constexpr int kMostDefaultThreads = 16;
 
 /// How many lanes one rank reads side by side.
@@ -111,7 +112,11 @@ Resources ChooseResources(const Source& source, const Population& population,
       options.threads.value_or(std::clamp(AvailableCores() / LocalRanks(), 1, kMostDefaultThreads));
   out.fetchers = source.remote() ? 32 : 0;
   out.budget.bytes_a_cursor = memory / cursors;
-  out.budget.read_ahead = source.remote() ? 128 * kMiB : 2 * kMiB * out.threads;
+  // In file order each thread needs a chunk of its own to load.
+  const uint64_t chunk_bytes = chunks.total_bytes() / std::max<int64_t>(chunks.size(), 1);
+  out.budget.read_ahead =
+      source.remote() ? kMostReadAhead
+                      : std::min(std::max(chunk_bytes, 2 * kMiB) * out.threads, kMostReadAhead);
   const uint64_t row_bytes =
       std::max<uint64_t>(chunks.total_bytes() / std::max<int64_t>(chunks.num_rows(), 1), 1);
   // Small batches share a task, so that the threads meet less often.
