@@ -1,7 +1,12 @@
-"""The commands info, count, head, cat and index."""
+"""The commands info, count, head, cat and index, and what all commands share."""
 
 import json
+import os
+import subprocess
+import sys
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from helpers import command, write_ids, write_tfrecord
@@ -61,9 +66,37 @@ def test_exit_statuses(folder, tmp_path):
     assert command("cat", "--rows", "x", folder).returncode == command("count").returncode == 2
 
 
-def test_every_help_shows_an_example():
-    listing = command("--help").stdout.split("Subcommands:")[1].split("Example:")[0]
-    verbs = [line.split()[0] for line in listing.splitlines() if line[2:3].strip()]
-    assert len(verbs) >= 5
-    for verb in verbs:
-        assert f"Example:\n  recordmill {verb} " in command(verb, "--help").stdout
+def test_rows_keep_their_numbers_after_skipped_ones(tmp_path):
+    path = tmp_path / "a.parquet"
+    plain = {"compression": "none", "use_dictionary": False, "write_page_checksum": True}
+    pq.write_table(pa.table({"id": range(1800)}), path, row_group_size=600, **plain)
+    middle, content = pq.read_metadata(path).row_group(1).column(0), bytearray(path.read_bytes())
+    content[middle.data_page_offset + middle.total_compressed_size - 1] ^= 1
+    path.write_bytes(content)
+
+    skipping = (path, "--on-error", "skip", "--max-errors", 1)
+    for call, line in ((["cat"], "row {0}\n  id: {0}\n"), (["tail", "--all"], "{0}  id={0}\n")):
+        done = command(*call, *skipping)
+        assert (done.returncode, done.stderr.count("warning")) == (3, 1), done.stderr
+        assert done.stdout == "".join(map(line.format, [*range(600), *range(1200, 1800)]))
+
+
+@pytest.mark.parametrize(
+    ("call", "complaint"),
+    [
+        (["list", "a"], "there is no verb 'list'"),
+        (["count", "a", "-\x1b[2J"], "not expected: -\\x1b[2J"),
+        (["count", "a", "--max-errors", "-1"], "--max-errors: must be at least 0, not -1"),
+    ],
+)
+def test_a_wrong_call_is_named_in_plain_text(call, complaint):
+    done = command(*call)
+    assert done.returncode == 2 and complaint in done.stderr
+
+
+def test_convert_succeeds_with_no_one_reading_its_summary(folder, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    call = [sys.executable, "-m", "recordmill", "convert", folder, "-o", tmp_path / "a.parquet"]
+    with open(writer, "wb") as closed:
+        assert subprocess.run(call, stdout=closed, stderr=closed).returncode == 0

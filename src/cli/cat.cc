@@ -7,13 +7,10 @@
 #include "cli/rows.h"
 #include "cli/verb.h"
 #include "recordmill/dataset.h"
-#include "recordmill/loader.h"
 #include "recordmill/stream.h"
 
 namespace recordmill::cli {
 namespace {
-
-constexpr int64_t kBatchRows = 256;
 
 /// Prints up to `most` rows in file order, with no index.
 ExitStatus PrintStream(const SourceFlags& input, int64_t most, bool json) {
@@ -81,9 +78,9 @@ class Cat final : public Verb {
     std::vector<std::pair<int64_t, int64_t>> ranges;
     for (const std::string& part : SplitList(rows_.empty() ? ":" : rows_))
       ranges.push_back(ParseRows(part, data.size()));
-    for (auto [row, end] : ranges) {
-      Epoch pass = Loader(data.Slice(row, end), {.batch_size = kBatchRows}).Begin();
-      for (; const auto batch = pass.Next(); row += kBatchRows) PrintRows(*batch, row, json_);
+    for (const auto& [begin, end] : ranges) {
+      ShowRows(data, begin, end,
+               [&](const auto& batch, int64_t first) { PrintRows(batch, first, json_); });
     }
     return StatusAfter(data.skipped());
   }

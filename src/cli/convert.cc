@@ -48,8 +48,10 @@ class ConvertVerb final : public Verb {
                                 : Convert(input.sources(), output_, options_);
     if (done.paths.empty()) return StatusAfter(done.skipped);  // There are more parts than shards.
     const size_t more = done.paths.size() - 1;
-    fmt::print(stderr, "{} records written to {}{}\n", done.records, Printable(done.paths[0]),
-               more > 0 ? fmt::format(" and {} more", more) : "");
+    const std::string summary =
+        fmt::format("{} records written to {}{}\n", done.records, Printable(done.paths[0]),
+                    more > 0 ? fmt::format(" and {} more", more) : "");
+    std::fputs(summary.c_str(), stderr);  // The job is done, whether or not anyone reads this.
     return StatusAfter(done.skipped);
   }
 

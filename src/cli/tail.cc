@@ -9,13 +9,10 @@
 #include "cli/verb.h"
 #include "columns/json.h"
 #include "recordmill/dataset.h"
-#include "recordmill/loader.h"
 #include "recordmill/stream.h"
 
 namespace recordmill::cli {
 namespace {
-
-constexpr int64_t kBatchRows = 256;
 
 /// A line a row, as in a log, without the values that are absent.
 void PrintLines(const arrow::RecordBatch& batch, int64_t first_row) {
@@ -51,9 +48,9 @@ class Tail final : public Verb {
 
   ExitStatus RunIndexed() const {
     const Dataset data = Open(input.sources(), input.Options());
-    int64_t row = all_ ? 0 : std::max<int64_t>(data.size() - rows_, 0);
-    Epoch pass = Loader(data.Slice(row, data.size()), {.batch_size = kBatchRows}).Begin();
-    for (; const auto batch = pass.Next(); row += kBatchRows) Show(*batch, row);
+    const int64_t begin = all_ ? 0 : std::max<int64_t>(data.size() - rows_, 0);
+    ShowRows(data, begin, data.size(),
+             [&](const auto& batch, int64_t first) { Show(batch, first); });
     return StatusAfter(data.skipped());
   }
 
