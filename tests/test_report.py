@@ -120,3 +120,9 @@ def test_runs_and_records_do_not_share_a_report(tmp_path):
     result = command("report", capture, tmp_path / "a.tfrecord", "-o", tmp_path / "report.html")
     assert result.returncode == 2 and "a report for each" in result.stderr
     assert not (tmp_path / "report.html").exists()
+
+
+def test_a_sparse_column_has_the_type_that_info_shows(report, tmp_path):
+    (tmp_path / "a.ctf").write_text("|word 3:1\n")
+    columns = by_name(report(tmp_path / "a.ctf")["dataset"]["columns"])
+    assert columns["word"]["type"].startswith("sparse float32")

@@ -71,7 +71,7 @@ std::string ColumnsJson(const Dataset& data, const Description& description,
   size_t number = 0;
   return JsonList(schema->fields(), [&](const std::shared_ptr<arrow::Field>& field) {
     JsonObject json;
-    json.Text("name", field->name()).Text("type", TypeName(field->type()));
+    json.Text("name", field->name()).Text("type", DescribeType(*field));
     json.Text("unit", UnitOf(*field));
     const auto presence = [&](int64_t present, int64_t of) {
       json.Add("present", std::to_string(present)).Add("of", std::to_string(of));
