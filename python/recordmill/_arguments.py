@@ -47,6 +47,14 @@ def choice(name: str, value: object, choices: Sequence[object]) -> int:
     return choices.index(value)
 
 
+def refuse_unknown(given: Iterable[str], options: type) -> None:
+    """Raises for a keyword that the TypedDict `options` lacks."""
+    known = options.__annotations__
+    for name in given:
+        if name not in known:
+            raise ArgumentTypeError(f"there is no argument {name!r}; there are: {', '.join(known)}")
+
+
 def names(columns: str | Iterable[str]) -> list[str]:
     listed = [columns] if isinstance(columns, str) else list(columns)
     if not all(isinstance(name, str) for name in listed):

@@ -64,6 +64,8 @@ class Maker:
         fill = self._fill.get(name or "") if isinstance(self._fill, Mapping) else None
         if mask is None or fill is None:
             return Bytes(values, offsets, mask, text)
+        if not isinstance(fill, str | bytes | bytearray):
+            raise ArgumentError(f"the fill {fill!r} does not fit column {name!r}, of bytes or text")
         stand_in = np.frombuffer(fill.encode() if isinstance(fill, str) else fill, np.uint8)
         places = np.repeat(offsets[:-1][mask], len(stand_in))
         values = np.insert(values, places, np.tile(stand_in, mask.sum()))

@@ -225,9 +225,9 @@ def _reopen(recipe: Callable[[], Dataset], fingerprint: int) -> Dataset:
     return data
 
 
-def _anchored(path: Path) -> bytes:
-    encoded = os.fsencode(path)
-    return encoded if b"://" in encoded else os.path.abspath(encoded)
+def _anchored(path: bytes) -> bytes:
+    """The same place from any working folder. Unlike abspath, it keeps a `..` after a link."""
+    return path if b"://" in path or os.path.isabs(path) else os.path.join(os.getcwdb(), path)
 
 
 def open(source: Source, **options: Unpack[OpenOptions]) -> Dataset:
@@ -236,6 +236,8 @@ def open(source: Source, **options: Unpack[OpenOptions]) -> Dataset:
     if (columns := options.get("columns")) is not None:
         options["columns"] = names(columns)
     core = _core.open(sources, open_options(options))
+    if (index := options.get("index")) and not isinstance(index, bool):
+        options["index"] = _anchored(paths(index)[0])
     return Dataset(core, functools.partial(open, [_anchored(path) for path in sources], **options))
 
 

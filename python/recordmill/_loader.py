@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 import pyarrow as pa
 
 from recordmill import _core
-from recordmill._arguments import byte_size, choice, optional_number, whole_number
+from recordmill._arguments import byte_size, choice, optional_number, refuse_unknown, whole_number
 from recordmill._batches import Fill, Output, Presenter
 from recordmill._distributed import mark_iterable, refuse_duplicates, resolve_ranks
 from recordmill._errors import ArgumentError, ArgumentTypeError, Damage
@@ -50,9 +50,7 @@ class Loader:
     def __init__(
         self, data: "Dataset | Mixture", batch_size: int | None, options: LoaderOptions
     ) -> None:
-        for name in options.keys() - LoaderOptions.__optional_keys__:
-            known = ", ".join(LoaderOptions.__annotations__)
-            raise ArgumentTypeError(f"there is no argument {name!r}; there are: {known}")
+        refuse_unknown(options, LoaderOptions)
         if batch_size is None and options.get("max_tokens") is None:
             raise ArgumentError("give batch_size, or max_tokens and length")
         self._transform = options.get("transform")

@@ -18,13 +18,13 @@ class Mixture:
     def __init__(
         self, datasets: Sequence[Dataset], weights: Sequence[float] | None, total: int | None
     ) -> None:
-        if isinstance(datasets, Dataset) or not all(isinstance(part, Dataset) for part in datasets):
+        parts = None if isinstance(datasets, Dataset) else list(datasets)
+        if parts is None or not all(isinstance(part, Dataset) for part in parts):
             raise ArgumentTypeError("mix takes a list of data sets from rm.open")
-        self._arguments = list(datasets), weights, total
+        shares = [] if weights is None else [float(weight) for weight in weights]
+        self._arguments = parts, shares, total
         self._core = _core.mix(
-            [part._core for part in datasets],
-            [] if weights is None else [float(weight) for weight in weights],
-            optional_number("total", total),
+            [part._core for part in parts], shares, optional_number("total", total)
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

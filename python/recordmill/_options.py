@@ -1,13 +1,12 @@
 """The options that `open` and `stream` share."""
 
-import os
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
 from recordmill import _core
-from recordmill._arguments import Path, choice, names, optional_number
-from recordmill._errors import ArgumentError, ArgumentTypeError
+from recordmill._arguments import Path, choice, names, optional_number, paths, refuse_unknown
+from recordmill._errors import ArgumentError
 from recordmill._feature import Feature
 
 
@@ -65,9 +64,7 @@ def storage(options: Mapping[str, Any] | None) -> _core.StorageOptions:
 
 
 def open_options(given: OpenOptions) -> _core.OpenOptions:
-    for name in given.keys() - OpenOptions.__optional_keys__:
-        known = ", ".join(OpenOptions.__annotations__)
-        raise ArgumentTypeError(f"there is no argument {name!r}; there are: {known}")
+    refuse_unknown(given, OpenOptions)
     features = given.get("features") or {}
     if not isinstance(features, Mapping):
         raise ArgumentError("features is a dict from column name to rm.Feature")
@@ -84,7 +81,7 @@ def open_options(given: OpenOptions) -> _core.OpenOptions:
         options=format_options(given.get("options")),
         skip=bool(choice("on_error", given.get("on_error", "raise"), ("raise", "skip"))),
         max_errors=optional_number("max_errors", given.get("max_errors")),
-        index=b"" if index is None or isinstance(index, bool) else os.fsencode(index),
+        index=b"" if index is None or isinstance(index, bool) else paths(index)[0],
         cache_index=index is not False,
         storage=storage(given.get("storage_options")),
         mmap=bool(given.get("mmap")),

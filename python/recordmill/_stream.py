@@ -116,7 +116,8 @@ def stream(
     settings = _core.StreamOptions(
         open_options(options), whole_number("batch_size", batch_size, 1), bool(follow), idle_timeout
     )
-    if isinstance(source, io.TextIOBase):
+    # A named temporary file keeps the real one in `file`.
+    if isinstance(getattr(source, "file", source), io.TextIOBase):
         raise ArgumentTypeError("the file object must be binary: open it with 'rb'")
     if not hasattr(source, "read"):
         return Stream(_core.stream(paths(source), settings), present)

@@ -55,23 +55,38 @@ def _widened(kind: pa.DataType) -> pa.DataType:
     return {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}.get(kind, kind)
 
 
+def _item(item: Any) -> Any:
+    """None for an absent value, NumPy for a tensor, and a scalar for an array without axes."""
+    item = _numpy(item)
+    if isinstance(item, np.ndarray) and item.ndim == 0:
+        item = item[()]
+    return None if item is np.ma.masked else item
+
+
+def _joined(rows: list[Any]) -> pa.Array:
+    """The items of all rows, end to end."""
+    if all(isinstance(row, np.ndarray) and row.dtype.kind in "biuf" for row in rows):
+        # numpy.array([]) is float64, which must not decide the type of the other rows.
+        rows = [row for row in rows if len(row)] or rows
+        kinds = {row.dtype for row in rows}
+        if np.result_type(*kinds).kind == "f" and any(kind.kind in "iu" for kind in kinds):
+            # NumPy would round large integers to make one type of these.
+            return _from_items([part for row in rows for part in row.tolist()])
+        if len({row.shape[1:] for row in rows}) == 1:
+            masked = any(np.ma.isMaskedArray(row) for row in rows)
+            return _from_ndarray((np.ma if masked else np).concatenate(rows))
+    return _from_items([part for row in rows for part in row])
+
+
 def _from_items(items: list[Any]) -> pa.Array:
-    items = [None if item is np.ma.masked else _numpy(item) for item in items]
+    items = [_item(item) for item in items]
     present = [item for item in items if item is not None]
     if present and all(
         isinstance(item, list | tuple | np.ndarray | Ragged | Bytes) for item in present
     ):
-        if all(isinstance(item, np.ndarray) and item.dtype.kind in "biuf" for item in present):
-            masked = any(np.ma.isMaskedArray(item) for item in present)
-            if len({item.shape[1:] for item in present}) == 1:
-                inner = _from_ndarray((np.ma if masked else np).concatenate(present))
-            else:
-                inner = _from_items([part for item in present for part in item])
-        else:
-            inner = _from_items([part for item in present for part in item])
         offsets = np.cumsum([0, *(0 if item is None else len(item) for item in items)])
         absent = _mask(np.array([item is None for item in items]))
-        return pa.LargeListArray.from_arrays(offsets, inner, mask=absent)
+        return pa.LargeListArray.from_arrays(offsets, _joined(present), mask=absent)
     if any(isinstance(item, Mapping) for item in present):
         keys = dict.fromkeys(key for item in present for key in item)
         members = [_from_items([(item or {}).get(key) for item in items]) for key in keys]

@@ -89,6 +89,7 @@ bool IsList(Type::type id) {
   return id == Type::LARGE_LIST || id == Type::LIST || id == Type::FIXED_SIZE_LIST;
 }
 
+/// As the library's ListOffset(), which the public headers do not offer.
 int64_t OffsetAt(const ArrayData& data, int64_t row) {
   if (data.type->id() == Type::FIXED_SIZE_LIST) {
     return (data.offset + row) *

@@ -1,0 +1,77 @@
+"""Forms that the package's arguments may take."""
+
+import pickle
+import tempfile
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import recordmill as rm
+from helpers import ids, open_records, write_ids
+
+
+def test_an_index_folder_may_start_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(write_ids(tmp_path / "data", [3]))
+    rm.open(".", index="~/index")
+    assert any((tmp_path / "index").iterdir()) and not (tmp_path / "data/~").exists()
+
+
+def test_a_pickle_means_the_same_places_from_another_folder(tmp_path, monkeypatch):
+    (tmp_path / "disk/deep").mkdir(parents=True)
+    write_ids(tmp_path / "disk/data", [3])
+    (tmp_path / "link").symlink_to("disk/deep")
+    monkeypatch.chdir(tmp_path)
+    pickled = pickle.dumps(rm.open("link/../data", index="index"))
+    monkeypatch.chdir("disk/deep")
+    assert ids(pickle.loads(pickled).batches(2)) == [0, 1, 2]
+    assert not any((tmp_path / "disk/deep").iterdir())
+
+
+def test_mix_takes_generators(tmp_path):
+    data = rm.open(write_ids(tmp_path, [8]))
+    mixed = rm.mix((data[i : i + 4] for i in (0, 4)), weights=(w for w in (3, 1)), total=4)
+    for mixture in (mixed, pickle.loads(pickle.dumps(mixed))):
+        assert sorted(ids(mixture.batches(4))) == [0, 1, 2, 4]
+
+
+def test_a_number_does_not_fill_bytes(tmp_path):
+    data = open_records(tmp_path / "a", [{"name": b"a"}, {"id": 1}])
+    with pytest.raises(rm.Error, match="the fill 0 does not fit column 'name'"):
+        data.take([0, 1], fill={"name": 0})
+
+
+def test_a_temporary_file_of_text_is_refused(tmp_path):
+    with (
+        tempfile.NamedTemporaryFile("w+", dir=tmp_path) as file,
+        pytest.raises(rm.Error, match="must be binary"),
+    ):
+        rm.stream(file)
+
+
+def written(path, column):
+    with rm.Writer(path) as writer:
+        writer.write_batch({"v": column})
+    return pa.table(rm.open(path)).column("v").to_pylist()
+
+
+ODD = 2**53 + 1  # The first integer that float64 lacks.
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        ([np.array([ODD]), np.array([])], [[ODD], []]),
+        ([np.array([ODD]), np.array([3], np.uint64)], [[ODD], [3]]),
+        ([np.array([1]), np.array([0.5])], [[1.0], [0.5]]),
+        ([np.array(ODD), np.ma.array(2, mask=True)], [ODD, None]),
+    ],
+)
+def test_rows_of_different_numpy_types_keep_their_values(tmp_path, column, expected):
+    assert written(tmp_path / "a.parquet", column) == expected
+
+
+def test_an_integer_is_not_rounded_to_share_a_column_with_floats(tmp_path):
+    with pytest.raises(rm.Error, match=f"column 'v'.*{ODD}"):
+        written(tmp_path / "a.parquet", [np.array([ODD]), np.array([0.5])])
