@@ -15,6 +15,7 @@ def write_doc_files(folder):
             {"label": i % 2, "x": [i / 4] * 4, "tokens": [7] * (1 + i % 30)} for i in range(300)
         ]
         write_tfrecord(folder / f"data/train-{shard:05}-of-00002.tfrecord.gz", rows, "gzip")
+    write_tfrecord(folder / "train-0.tfrecord.gz", rows, "gzip")
     for name in ("train.tfrecord", "train-7.tfrecord"):
         write_tfrecord(folder / name, rows)
     write_tfrecord(

@@ -1,47 +1,52 @@
-"""Runs the examples in the manual, and follows its links."""
+"""Runs the examples in the manual and in --help, and checks that the manual is whole."""
 
 import os
 import re
 import subprocess
 import sys
-from pathlib import Path
+import textwrap
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+import recordmill as rm
+from doc_examples import PAGES, ROOT, SCALE, blocks, commands, fences, run_commands
 from doc_files import write_doc_files
+from helpers import command
+from recordio_files import paddle_chunk
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-
-
-def commands(page):
-    """Those of ours that end by themselves and need no bucket."""
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
-    return [
-        line
-        for line in lines
-        if re.search(r"(^|\| )recordmill ", line) and not re.search("://| -f ", line)
-    ]
+BUILD = ROOT / os.environ.get("BUILD", "build/release")
 
 
 def pages(examples):
-    chosen = [page for page in PAGES if examples(page)]
+    chosen = [page for page in PAGES if examples(page) and page != SCALE]
     return pytest.mark.parametrize("page", chosen, ids=[page.stem for page in chosen])
 
 
 @pytest.fixture
-def run(tmp_path):
+def folder(tmp_path):
     write_doc_files(tmp_path)
+    return tmp_path
 
-    def run_there(*call):
-        done = subprocess.run(call, cwd=tmp_path, capture_output=True, text=True, timeout=300)
-        assert done.returncode == 0, done.stderr
+
+@pytest.fixture
+def run(folder):
+    def run_there(*call, stdin=None):
+        done = subprocess.run(call, cwd=folder, input=stdin, capture_output=True, timeout=300)
+        assert done.returncode == 0, done.stderr.decode()
+        return done.stdout.decode()
 
     return run_there
+
+
+@pytest.fixture(scope="module")
+def helps():
+    """What --help prints, by verb."""
+    listing = command("--help").stdout.split("Subcommands:")[1].split("Example:")[0]
+    verbs = [line.split()[0] for line in listing.splitlines() if line[2:3].strip()]
+    assert {"info", "trace"} < set(verbs)
+    return {verb: command(verb, "--help").stdout for verb in verbs}
 
 
 @pages(lambda page: blocks(page, "python"))
@@ -50,19 +55,70 @@ def test_python_examples(page, run):
 
 
 @pages(commands)
-def test_command_examples(page, run):
-    define = f'recordmill() {{ "{sys.executable}" -m recordmill "$@"; }}'
-    run("bash", "-euo", "pipefail", "-c", "\n".join([define, *commands(page)]))
+def test_command_examples(page, folder):
+    assert "://" not in "".join(commands(page))
+    run_commands(commands(page), folder)
 
 
-def test_the_cpp_page_shows_the_example_that_is_built(run):
-    (shown,) = blocks(ROOT / "docs/cpp.md", "cpp")
-    assert shown == (ROOT / "examples/read_batches.cc").read_text()
-    run(ROOT / os.environ.get("BUILD", "build/release") / "example_read_batches")
+def test_every_help_shows_an_example_that_runs(helps, folder):
+    examples = [text.split("Example:")[1].strip() for text in helps.values()]
+    assert [example.split()[:2] for example in examples] == [["recordmill", v] for v in helps]
+    run_commands(examples, folder)
+
+
+@pages(lambda page: blocks(page, "cpp"))
+def test_cpp_examples_are_parts_of_the_programs_below(page):
+    names = ("read_batches", "perf_table", "paddle_chunks")
+    programs = [(ROOT / f"examples/{name}.cc").read_text() for name in names]
+    for block in blocks(page, "cpp"):
+        indented = [textwrap.indent(block, "  " * depth) for depth in range(4)]
+        assert any(text in program for text in indented for program in programs), block
+
+
+def test_read_batches(run):
+    run(BUILD / "example_read_batches")
+
+
+def test_perf_table(run, folder):
+    shapes = {"m": [1000, 2000], "n": [1000] * 2, "k": [1000] * 2}
+    table = pa.table({"gemm_dtype": ["fp8"] * 2, "latency": [1.0, 0.5], **shapes})
+    pq.write_table(table, folder / "gemm.parquet")
+    words = " ".join(run(BUILD / "example_perf_table", "gemm.parquet").split())
+    assert words == "2 measurements fp8 8.0 TFLOP/s at 2000 x 1000 x 1000, 0 W"
+
+
+def test_paddle_chunks(run):
+    chunks = paddle_chunk([b"abc", b""]) + paddle_chunk([b"z"])
+    assert run(BUILD / "example_paddle_chunks", stdin=chunks).split() == ["3", "0", "1"]
+
+
+def test_the_cmake_example_is_what_the_install_tests_build():
+    (block,) = blocks(ROOT / "docs/install.md", "cmake")
+    built = (ROOT / "tests/install/consumer/CMakeLists.txt").read_text()
+    assert set(block.replace("my_program", "consumer").splitlines()) <= set(built.splitlines())
 
 
 def test_the_demo_trains(run):
     run(sys.executable, ROOT / "examples/demo.py")
+
+
+def test_no_example_hides_under_another_language():
+    for page in PAGES:
+        for language, text in fences(page):
+            if language not in ("python", "sh", "cpp", "cmake"):
+                assert not re.search(r"recordmill\b|\brm[.:]", text), f"{page.name}: {text}"
+
+
+def test_the_references_name_all_that_is_public(helps):
+    def missing(names, *pages):
+        text = "".join((ROOT / "docs" / page).read_text() for page in pages)
+        return [name for name in names if not re.search(rf"`{re.escape(name)}(?![\w-])", text)]
+
+    flags = set(re.findall(r"--[a-z-]+", "".join(helps.values()))) - {"--help"}
+    assert missing([*helps, *flags], "command.md", "writing.md") == []
+    assert missing([f"rm.{name}" for name in rm.__all__], "python.md") == []
+    headers = {path.name for path in (ROOT / "include/recordmill").iterdir()} - {"recordmill.h"}
+    assert missing(headers, "cpp.md") == []
 
 
 def test_links_lead_somewhere():
