@@ -22,6 +22,16 @@ def test_absent_no_kind_empty_and_one_value_stay_distinct(tmp_path):
     assert batch["a/no_kind"].tolist() == [False, True, False, False]
 
 
+@pytest.mark.filterwarnings("ignore:skipped")
+def test_a_repeated_key_or_a_bad_record_does_not_hide_an_absence(tmp_path):
+    twice = example({"a": 1, "b": 1}) + example({"a": 2}) + example({"a": 3})
+    bad = example({"a": 4, "b": 4}) + b"\x0a\x7f"
+    records = [{"a": 0, "b": 0}, twice, bad, {"b": 5}]
+    ds = open_records(tmp_path / "x", records, on_error="skip")
+    assert [field.nullable for field in ds.schema] == [True, False]
+    assert pa.table(ds).to_pydict() == {"a": [0, 3, None], "b": [0, 1, 5]}
+
+
 def test_a_columns_type_follows_from_the_whole_data(tmp_path):
     common = {"one": 1, "fixed": [1.0, 2.0], "varies": [1], "gaps": 3, "text": b"a\0"}
     last = {**common, "varies": [1, 2]}

@@ -39,11 +39,13 @@ struct Keys {
     Seen feature;  // For a list, `values` is the number of steps.
     size_t first_step;
   };
+  /// The key's entry in the current record is among its `singles` already.
+  static constexpr uint32_t kCounted = UINT32_MAX;
   /// Nearly all of a usual record touches only this.
   struct Hot {
     uint64_t payload = 0;  // The last one that had the key.
     int64_t singles = 0;   // Features of one number of `kind` that are not yet in the figures.
-    uint32_t place = 0;    // In `pending`.
+    uint32_t place = 0;    // In `pending`, or kCounted.
     ValueKind kind = ValueKind::kNone;
   };
 
@@ -58,14 +60,32 @@ struct Keys {
     figures.emplace_back();
     hot.emplace_back();
     pending.emplace_back();
+    counted.emplace_back();
     if (AsText(key) == kRldsStepKey) rlds_step_key = table.size();
     return table.Add(AsText(key));
   }
 
+  /// Counts one number at once, if the key has had such before. See TakeBack().
+  [[gnu::always_inline]] bool CountSingle(uint64_t payload, int32_t number, ValueKind kind) {
+    Hot& key = hot[number];
+    if (key.kind != kind || key.payload == payload) return false;
+    key = {payload, key.singles + 1, kCounted, kind};
+    counted[counted_keys++] = number;
+    return true;
+  }
+
+  /// Undoes CountSingle(), for a record that turns out to be bad.
+  void TakeBack() {
+    for (const int32_t number : std::span(counted).first(counted_keys)) {
+      hot[number].singles -= hot[number].place == kCounted ? 1 : 0;
+    }
+  }
+
   /// A key that comes again replaces its earlier entry.
-  void Note(uint64_t payload, const Pending& entry) {
+  [[gnu::noinline]] void Note(uint64_t payload, const Pending& entry) {
     Hot& key = hot[entry.key];
-    if (key.payload != payload) {
+    if (key.payload != payload || key.place == kCounted) {
+      key.singles -= key.payload == payload ? 1 : 0;
       key.payload = payload;
       key.place = count++;
     }
@@ -84,6 +104,8 @@ struct Keys {
   std::vector<Hot> hot;
   std::vector<Pending> pending;  // The first `count`.
   uint32_t count = 0;
+  std::vector<int32_t> counted;  // The first `counted_keys`.
+  size_t counted_keys = 0;
   std::optional<size_t> rlds_step_key;
 };
 
@@ -100,14 +122,15 @@ class ExampleSurvey final : public Survey {
       if (deciding)
         payload_ = LooksLikeExample() ? ExampleFindings::kExample : ExampleFindings::kRaw;
     } catch (const BadData& bad) {
-      if (bad.kind() == Kind::kLimit && !(deciding && features_.count + lists_.count == 0)) throw;
+      features_.TakeBack();
+      if (bad.kind() == Kind::kLimit && !(deciding && !SawKeys())) throw;
       if (!deciding) {
         Corrupt("the payload is not an Example: {}; payload=\"raw\" reads it as bytes", bad.what());
       }
       payload_ = ExampleFindings::kRaw;
     }
     if (payload_ == ExampleFindings::kRaw) return {};
-    if (unknown_ && !deciding && features_.count + lists_.count == 0 && !expected_) {
+    if (unknown_ && !deciding && !SawKeys() && !expected_) {
       Corrupt(
           "the payload is a message of another type than the Examples before it; "
           "payload=\"raw\" reads it as bytes");
@@ -143,9 +166,11 @@ class ExampleSurvey final : public Survey {
   }
 
  private:
+  bool SawKeys() const { return features_.counted_keys + features_.count + lists_.count > 0; }
+
   void Parse(Bytes payload) {
     ++payloads_;
-    features_.count = lists_.count = 0;
+    features_.counted_keys = features_.count = lists_.count = 0;
     steps_.clear();
     unknown_ = false;
     ForEachField(payload, [&](const WireField& field) {
@@ -162,7 +187,10 @@ class ExampleSurvey final : public Survey {
   void ParseFeatures(Bytes map) {
     const uint64_t payload = payloads_;
     const auto on_number = [&](const NumberEntry& entry) {
-      features_.Note(payload, {features_.Number(entry.key), {entry.kind, 0, 1}, 0});
+      const int32_t key = features_.Number(entry.key);
+      if (!features_.CountSingle(payload, key, entry.kind)) [[unlikely]] {
+        features_.Note(payload, {key, {entry.kind, 0, 1}, 0});
+      }
       return true;
     };
     const bool unknown = ForEachEntry(map, on_number, [&](Bytes entry) { ParseFeature(entry); });
@@ -227,7 +255,8 @@ class ExampleSurvey final : public Survey {
   uint32_t RldsSteps() const {
     if (!features_.rlds_step_key) return 0;
     const Keys::Hot& key = features_.hot[*features_.rlds_step_key];
-    return key.payload == payloads_ ? features_.pending[key.place].feature.values : 0;
+    if (key.payload != payloads_) return 0;
+    return key.place == Keys::kCounted ? 1 : features_.pending[key.place].feature.values;
   }
 
   void Commit(uint64_t offset, int64_t record) {
@@ -245,10 +274,6 @@ class ExampleSurvey final : public Survey {
     for (const Keys::Pending& entry : std::span(features_.pending).first(features_.count)) {
       Keys::Hot& hot = features_.hot[entry.key];
       const Seen& seen = entry.feature;
-      if (seen.values == 1 && seen.kind == hot.kind) [[likely]] {
-        ++hot.singles;
-        continue;
-      }
       ++features_.figures[entry.key].records;
       add(features_.figures[entry.key], seen);
       if (seen.values == 1 && hot.kind == ValueKind::kNone && seen.kind != ValueKind::kBytes)
