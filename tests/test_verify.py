@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import recordmill as rm
-from helpers import example, frame, write_tfrecord
+from helpers import example, frame, sized, write_tfrecord
 from recordio_files import image_record, write_rec
 from recordmill import _core
 from specimens import IDS, SPECIMENS, flipped
@@ -100,6 +100,26 @@ def test_payloads_are_checked_too(run, tmp_path):
     run(0, "verify", path, "--payload", "raw")
     run(3, "recover", path, "-o", tmp_path / "b.tfrecord")
     assert (tmp_path / "b.tfrecord").read_bytes() == TFRECORD.content([0, 3])
+
+
+@pytest.mark.parametrize("before", [0, 40])
+def test_an_overlong_varint_is_found_without_decoding(before, run, tmp_path):
+    values = sized(3, sized(1, b"\x01" * before + b"\x80" * 10 + b"\x01"))
+    overlong = sized(1, sized(1, sized(1, b"id") + sized(2, values)))
+    path = write_tfrecord(tmp_path / "a.tfrecord", [{"id": 0}, overlong, {"id": [1, 2]}])
+    found = run(3, "verify", path, "--json")
+    assert found["records"] == 2
+    assert "longer than 10 bytes" in found["damage"][0]["cause"]
+
+
+def test_a_huge_row_group_is_lost_as_one(run, tmp_path):
+    path = tmp_path / "a.parquet"
+    table = pa.table({"id": pa.array(range(600_000), pa.int32())})
+    pq.write_table(table, path, row_group_size=500_000, write_page_checksum=True)
+    path.write_bytes(flipped(path.read_bytes(), 1000))
+    found = run(3, "verify", path, "--json")
+    assert [damage["records_lost"] for damage in found["damage"]] == [500_000]
+    assert found["records"] == 100_000
 
 
 def test_no_index_is_read_or_left(run, tmp_path):
