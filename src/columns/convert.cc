@@ -1,13 +1,11 @@
 #include "columns/convert.h"
 
-#include <arrow/array/array_base.h>
-#include <arrow/array/util.h>
-
+#include "base/fail.h"
 #include "base/limits.h"
-#include "base/status.h"
 #include "columns/cast.h"
 #include "columns/encodings.h"
 #include "columns/image_column.h"
+#include "columns/null_array.h"
 #include "columns/take.h"
 #include "columns/tensor_proto.h"
 
@@ -173,9 +171,7 @@ ArrayPtr Conversion::Apply(const ArrayPtr& stored) const {
                      "this record has no value; declare it optional, or give a default");
       }
     }
-    const ArrayPtr stand_in =
-        default_row_ ? default_row_
-                     : Unwrap(arrow::MakeArrayOfNull(field_->type(), 1, ArrowPool()))->data();
+    const ArrayPtr stand_in = default_row_ ? default_row_ : NullArray(field_->type(), 1);
     const arrow::ArrayData* const all = stored.get();
     const ArrayPtr converted =
         present.empty() ? stand_in : Convert(TakeRows(stored->type, {&all, 1}, present));
@@ -197,7 +193,7 @@ ArrayPtr Conversion::Convert(const ArrayPtr& stored) const {
     return DecodeImages(std::move(column), feature_, *field_);
   if (column.values->type->id() == arrow::Type::NA) {
     // Lists of steps that all have no kind.
-    column.values = Unwrap(arrow::MakeArrayOfNull(feature_.dtype, column.values->length))->data();
+    column.values = NullArray(feature_.dtype, column.values->length);
   }
   const size_t level = column.axes.size();
   int64_t at = 0;

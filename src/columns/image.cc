@@ -1,20 +1,21 @@
 #include "columns/image.h"
 
-#include <array>
 #include <string_view>
 
 #include "base/fail.h"
 #include "base/limits.h"
+#include "columns/types.h"
 
 namespace recordmill {
 namespace {
 
 void Decode(Bytes file, const Raster& wish, const PlaceImage& place) {
-  const std::string_view text = AsText(file);
-  if (text.starts_with("\xFF\xD8\xFF")) return DecodeJpeg(file, wish, place);
-  if (text.starts_with("\x89PNG")) return DecodePng(file, wish, place);
+  const std::string_view format = ImageFormatOf(file);
+  if (format == "JPEG") return DecodeJpeg(file, wish, place);
+  if (format == "PNG") return DecodePng(file, wish, place);
   if (file.empty()) Corrupt("an image is empty");
-  Corrupt("an image is neither JPEG nor PNG: it starts with '{}'", Printable(text.substr(0, 12)));
+  Corrupt("an image is neither JPEG nor PNG: it starts with '{}'",
+          Printable(AsText(file).substr(0, 12)));
 }
 
 /// Gives pixels the channels and depth of `to`, which is at least as deep. Colour turns grey by
@@ -82,7 +83,7 @@ Raster ImageReader::Read(Bytes file, Buffer& out) {
     result = Admit(found);
     header = found;
     if (floats) {
-      if (found.raster.channels != 4 || file[0] == 0xFF) {
+      if (found.raster.channels != 4 || ImageFormatOf(file) != "PNG") {
         throw BadData(Kind::kSchema, "a float32 image is not stored as a PNG of four channels");
       }
       header.raster = {found.height, found.width, 1, sizeof(float)};

@@ -1,10 +1,8 @@
-#include <arrow/array/array_base.h>
-#include <arrow/array/util.h>
-
 #include <array>
 
-#include "base/status.h"
+#include "base/fail.h"
 #include "columns/image_column.h"
+#include "columns/null_array.h"
 #include "columns/take.h"
 #include "recordmill/images.h"
 
@@ -50,7 +48,7 @@ ArrayPtr StackAroundNulls(const arrow::Field& field, const arrow::ArrayData* ima
     if (images->IsValid(row)) present.push_back({0, row});
   }
   const ArrayPtr stacked = Stack(field, *TakeRows(images->type, {&images, 1}, present));
-  const ArrayPtr null = Unwrap(arrow::MakeArrayOfNull(stacked->type, 1, ArrowPool()))->data();
+  const ArrayPtr null = NullArray(stacked->type, 1);
   const std::array<const arrow::ArrayData*, 2> parts = {stacked.get(), null.get()};
   return TakeRows(stacked->type, parts, merged);
 }

@@ -1,12 +1,11 @@
 #include "columns/unify.h"
 
-#include <arrow/array/array_base.h>
-#include <arrow/array/util.h>
 #include <arrow/record_batch.h>
 #include <arrow/type_traits.h>
 
-#include "base/status.h"
+#include "base/fail.h"
 #include "columns/arrow_cast.h"
+#include "columns/null_array.h"
 
 namespace recordmill {
 namespace {
@@ -132,7 +131,7 @@ BatchPtr Conform(const BatchPtr& batch, const std::shared_ptr<arrow::Schema>& sc
     const int at = batch->schema()->GetFieldIndex(field->name());
     ArrayPtr column = at < 0 ? nullptr : batch->column_data(at);
     if (column == nullptr || column->type->id() == Id::NA) {
-      column = Unwrap(arrow::MakeArrayOfNull(type, batch->num_rows(), ArrowPool()))->data();
+      column = NullArray(type, batch->num_rows());
     } else if (!column->type->Equals(*type)) {
       if (!CastIsChecked(column->type, type, field->name())) {
         refuse(field->name(), fmt::format("{} does not fit the {} that is already written",

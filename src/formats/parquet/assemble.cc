@@ -1,12 +1,10 @@
 #include "formats/parquet/assemble.h"
 
-#include <arrow/array/array_base.h>
-#include <arrow/array/util.h>
-
 #include <algorithm>
 
+#include "base/fail.h"
 #include "base/limits.h"
-#include "base/status.h"
+#include "columns/null_array.h"
 #include "columns/take.h"
 #include "formats/parquet/leaf_array.h"
 
@@ -179,10 +177,6 @@ class Assembler {
 };
 
 }  // namespace
-
-ArrayPtr NullArray(const TypePtr& type, int64_t rows) {
-  return Unwrap(arrow::MakeArrayOfNull(type, rows, ArrowPool()))->data();
-}
 
 ArrayPtr Assemble(const Footer& footer, const Node& field, const TypePtr& type, int64_t rows,
                   std::span<LeafRows> leaves) {

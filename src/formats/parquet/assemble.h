@@ -12,7 +12,4 @@ namespace recordmill::pq {
 ArrayPtr Assemble(const Footer& footer, const Node& field, const TypePtr& type, int64_t rows,
                   std::span<LeafRows> leaves);
 
-/// For a field that a file lacks.
-ArrayPtr NullArray(const TypePtr& type, int64_t rows);
-
 }  // namespace recordmill::pq

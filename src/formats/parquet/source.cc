@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/fail.h"
+#include "columns/null_array.h"
 #include "columns/take.h"
 #include "formats/parquet/assemble.h"
 #include "formats/parquet/describe.h"
