@@ -105,6 +105,22 @@ def test_raw_and_zlib_encodings(read):
         read([[zlib.compress(bytes(10**6))]], Feature("int16", (2,), encoding="zlib"))
 
 
+def test_a_zlib_value_that_is_measured_first_reads_whole(read):
+    array = np.repeat(np.arange(2500, dtype="<i4"), 2500)
+    stored = zlib.compress(array.tobytes())
+    assert np.array_equal(read([[stored]], Feature("int32", encoding="zlib"))[0], array)
+    with pytest.raises(rm.Error, match="not a sound zlib stream"):
+        read([[stored[:-50]]], Feature("int32", encoding="zlib"))
+
+
+def test_a_tensor_may_hold_its_strings_as_content(read):
+    feature = Feature("bytes", (2,), encoding="tensor")
+    assert read([[tensor(7, (2,), b"\x01\x02abc")]], feature).tolist() == [[b"a", b"bc"]]
+    for content in (b"\x01\x02ab", b"\x01\x02abcd"):
+        with pytest.raises(rm.Error, match="record 0: column 'x'"):
+            read([[tensor(7, (2,), content)]], feature)
+
+
 def test_tensor_encoding(read):
     wide, tall = tensor(4, (2, 3), bytes(range(6))), tensor(4, (3, 2), bytes(range(6)))
     assert read([[wide]], Feature("uint8", encoding="tensor")).shape == (1, 2, 3)

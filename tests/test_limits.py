@@ -49,9 +49,12 @@ def gzip_bomb(start=b"", byte=b"\0"):
     return gzip.compress(start) + gzip.compress(b"")[:10] + deflated(byte, 5)
 
 
+def axes(*shape):
+    return b"".join(sized(2, b"\x08" + varint(size)) for size in shape)
+
+
 def tensor(*shape):
-    dimensions = b"".join(sized(2, b"\x08" + varint(size)) for size in shape)
-    return frame(example({"v": b"\x08\x01" + sized(2, dimensions) + sized(5, bytes(4))}))
+    return frame(example({"v": b"\x08\x01" + sized(2, axes(*shape)) + sized(5, bytes(4))}))
 
 
 def paddle_bomb():
@@ -80,6 +83,16 @@ CASES = {
         {"v": {"dtype": "uint8", "shape": [None], "encoding": "zlib"}},
         "memory",
     ),
+    "long-value.tfrecord": (
+        lambda: frame(sized(1, sized(1, sized(1, b"v") + sized(2, zlib_feature(5))))),
+        {"v": {"dtype": "uint8", "shape": [None], "encoding": "zlib"}},
+        "MAX_RECORD_BYTES",
+    ),
+    "empty-tensor.tfrecord": (
+        lambda: frame(example({"v": b"\x08\x04" + sized(2, axes(2**31, 0))})),
+        {"v": {"dtype": "uint8", "shape": [None, None], "encoding": "tensor"}},
+        "MAX_RECORD_BYTES",
+    ),
     "tensor.tfrecord": (
         lambda: tensor(2**20, 2**20),
         {"v": {"dtype": "float32", "shape": [None, None], "encoding": "tensor"}},
@@ -105,8 +118,8 @@ CASES = {
 }
 
 
-def zlib_feature():
-    return sized(1, sized(1, b"\x78\x9c" + deflated(b"\0", 1)))
+def zlib_feature(gibibytes=1):
+    return sized(1, sized(1, b"\x78\x9c" + deflated(b"\0", gibibytes)))
 
 
 @pytest.fixture(scope="module")

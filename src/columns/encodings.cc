@@ -6,11 +6,27 @@
 #include "base/fail.h"
 #include "base/limits.h"
 #include "columns/cast.h"
+#include "columns/inflated_size.h"
 #include "columns/tensor_proto.h"
 #include "recordmill/options.h"
 
 namespace recordmill {
 namespace {
+
+constexpr size_t kZlibHeader = 2;
+constexpr uint64_t kLargestStep = 4 * kMiB;
+// A value that grows this large at this ratio may be a bomb. Filling memory with one takes
+// seconds, so it is measured first.
+constexpr uint64_t kMeasuredFrom = 16 * kMiB;
+constexpr uint64_t kMeasuredRatio = 32;
+
+uint8_t* RoomForValue(Buffer& out, size_t size) {
+  try {
+    return out.Room(size);
+  } catch (const Error& out_of_memory) {
+    throw BadData(Kind::kLimit, out_of_memory.detail());  // So that the record is named.
+  }
+}
 
 void AppendInflated(Bytes compressed, uint64_t most, Buffer& out) {
   z_stream stream{};
@@ -19,22 +35,27 @@ void AppendInflated(Bytes compressed, uint64_t most, Buffer& out) {
   stream.next_in = const_cast<uint8_t*>(compressed.data());
   stream.avail_in = compressed.size();
   const uint64_t limit = kMaxRecordBytes.value();
+  const auto admit = [&](uint64_t size) {
+    if (size > limit) kMaxRecordBytes.Refuse("an inflated size", size);
+    if (size <= most) return;
+    throw BadData(Kind::kSchema,
+                  fmt::format("it inflates to more than the {} bytes of its shape", most));
+  };
+  bool measured = false;
   for (int status = Z_OK; status != Z_STREAM_END;) {
-    const size_t step = std::clamp<uint64_t>(stream.total_out, 4 * kKiB, 4 * kMiB);
-    try {
-      stream.next_out = out.Room(step);
-    } catch (const Error& out_of_memory) {
-      throw BadData(Kind::kLimit, out_of_memory.detail());  // So that the record is named.
+    if (!measured && stream.total_out > std::max(kMeasuredFrom, kMeasuredRatio * stream.total_in)) {
+      measured = true;
+      const uint64_t size = InflatedSize(compressed.subspan(kZlibHeader), std::min(limit, most));
+      admit(size);
+      RoomForValue(out, size - std::min(size, stream.total_out) + kLargestStep);
     }
+    const size_t step = std::clamp<uint64_t>(stream.total_out, 4 * kKiB, kLargestStep);
+    stream.next_out = RoomForValue(out, step);
     stream.avail_out = step;
     status = inflate(&stream, Z_NO_FLUSH);
     out.Advance(step - stream.avail_out);
     if (status != Z_OK && status != Z_STREAM_END) Corrupt("the value is not a sound zlib stream");
-    if (stream.total_out > limit) kMaxRecordBytes.Refuse("an inflated size", stream.total_out);
-    if (stream.total_out > most) {
-      throw BadData(Kind::kSchema,
-                    fmt::format("it inflates to more than the {} bytes of its shape", most));
-    }
+    admit(stream.total_out);
     CheckInterrupt();
   }
   if (stream.avail_in != 0) Corrupt("bytes follow the value's zlib stream");

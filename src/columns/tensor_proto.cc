@@ -73,6 +73,15 @@ void ExpandListed(Bytes message, const Storage& storage, std::span<uint8_t> out)
   while (!out.empty()) add(last);
 }
 
+/// `tensor_content` holds the length of each string, and then the strings.
+void SplitContent(Bytes content, int64_t count, BytesBuilder& out) {
+  ByteReader lengths(content);
+  ByteReader strings(content);
+  for (int64_t i = 0; i < count; ++i) strings.Varint();
+  for (int64_t i = 0; i < count; ++i) out.Add(strings.Take(lengths.Varint()));
+  if (!strings.done()) Corrupt("a tensor has more values than its shape holds");
+}
+
 }  // namespace
 
 TensorProto::TensorProto(Bytes message) : message_(message) {
@@ -90,7 +99,7 @@ TensorProto::TensorProto(Bytes message) : message_(message) {
       kMaxNesting.Check("a tensor's rank", shape_.size());
     });
   });
-  // Empty axes count as 1 here: the axes before them still cost memory.
+  // Empty axes count as 1 here: the axes before them still cost memory, an offset for each place.
   int64_t places = 1;
   for (const int64_t size : shape_) {
     if (size < 0 || __builtin_mul_overflow(places, std::max<int64_t>(size, 1), &places)) {
@@ -99,7 +108,7 @@ TensorProto::TensorProto(Bytes message) : message_(message) {
     count_ *= size;
   }
   if (places > 1) {
-    const uint64_t width = StorageOf(code_).width;
+    const uint64_t width = count_ > 0 ? StorageOf(code_).width : 0;
     kMaxRecordBytes.Check("a tensor's size",
                           std::min<uint64_t>(places, UINT64_MAX / 8) * (width != 0 ? width : 8));
   }
@@ -130,6 +139,7 @@ void TensorProto::AppendNumbers(Buffer& out) const {
 }
 
 void TensorProto::AppendStrings(BytesBuilder& out) const {
+  if (!content_.empty()) return SplitContent(content_, count_, out);
   int64_t left = count_;
   Bytes last;
   ForEachField(message_, [&](const WireField& field) {
