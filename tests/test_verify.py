@@ -145,6 +145,12 @@ def test_recovered_records_keep_their_keys(run, tmp_path):
 def test_parquet_says_whether_it_has_checksums(checksums, run, tmp_path):
     pq.write_table(pa.table({"id": IDS}), tmp_path / "a", write_page_checksum=checksums)
     assert run(0, "verify", tmp_path / "a", "--json")["checksums"] == checksums
+    assert ("no checksums" in run(0, "verify", tmp_path / "a")) != checksums
+    # Neither rows nor files that have checksums hide those that lack them.
+    with rm.Writer(tmp_path / "a", format="parquet", append=True) as writer:
+        writer.write({"id": 9})
+    pq.write_table(pa.table({"id": IDS}), tmp_path / "b", write_page_checksum=True)
+    assert run(0, "verify", tmp_path / "b", tmp_path / "a", "--json")["checksums"] == checksums
 
 
 def test_parquet_loses_a_row_group_or_with_its_footer_all(run, tmp_path):
