@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import recordmill as rm
-from helpers import command, example, write_ids, write_tfrecord
+from helpers import command, example, frame, write_ids, write_tfrecord
 from recordmill import _core
 
 FORMATS = {
@@ -140,3 +140,11 @@ def test_wrong_calls(tmp_path, monkeypatch, flags):
     source = write_tfrecord(tmp_path / "a.tfrecord", [{"id": [1]}])
     assert convert(source, *flags) == 2
     assert list(tmp_path.iterdir()) == [source]
+
+
+def test_a_skipped_payload_is_not_copied(tmp_path):
+    source = tmp_path / "a.tfrecord"
+    source.write_bytes(frame(example({"id": 1})) + frame(b"\xff\xff") + frame(example({"id": 2})))
+    done = command("convert", source, "-o", tmp_path / "b.tfrecord", "--on-error", "skip")
+    assert done.returncode == 3
+    assert column(tmp_path / "b.tfrecord", "id") == [1, 2]

@@ -367,3 +367,19 @@ def test_a_closed_writer_says_so(tmp_path):
     writer.close()
     with pytest.raises(rm.Error, match="closed"):
         writer.write(b"late")
+
+
+def test_a_feature_list_stays_one(tmp_path):
+    steps, square = [[1], [2, 3]], np.array([[1, 2], [3, 4]])
+    path = write(tmp_path / "a.tfrecord", {"x": steps}, {"x": None}, {"x": square})
+    write(path, {"x": square}, append=True)
+    assert rows_of(path) == [{"x": x} for x in (steps, None, square.tolist(), square.tolist())]
+    with pytest.raises(rm.Error, match=r"record 1: column 'x'.* option feature_lists"):
+        write(path, {"x": square}, {"x": steps})
+    with pytest.raises(rm.Error, match=r"record 1: column 'x': it is one value here"):
+        write(path, {"x": steps}, {"x": 5})
+
+
+def test_a_large_integer_among_floats_is_not_rounded(tmp_path):
+    with pytest.raises(rm.Error, match="float32 cannot hold this integer"):
+        write(tmp_path / "a.tfrecord", {"x": 0.5}, {"x": 2**60 + 1})

@@ -1,8 +1,6 @@
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
 
-#include <set>
-
 #include "base/fail.h"
 #include "dataset/parts.h"
 #include "format/encoder.h"
@@ -86,9 +84,11 @@ Plan MakePlan(const std::vector<std::string>& sources, const std::string& path,
   if (CanCopyPayloads(input, format, options)) {
     OpenOptions raw = options.open;
     raw.payload = "raw";
-    data = Open(sources, raw);
+    // A payload that was skipped as undecodable would come back among the raw ones.
+    if (Dataset payloads = Open(sources, raw); payloads.size() == data.size()) {
+      data = std::move(payloads);
+    }
   }
-
   return {std::move(data), std::move(input), std::move(write)};
 }
 

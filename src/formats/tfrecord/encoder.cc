@@ -30,6 +30,11 @@ ValueKind KindOf(const arrow::DataType& element) {
   return integer ? ValueKind::kInt64 : ValueKind::kBytes;
 }
 
+// Python's `None`, which says nothing of a key.
+bool IsAbsent(const LeafColumn& column) {
+  return column.depth() == 0 && column.content() == LeafColumn::Content::kNothing;
+}
+
 class TfRecordEncoder final : public Encoder {
  public:
   explicit TfRecordEncoder(const EncoderSetup& setup)
@@ -41,7 +46,10 @@ class TfRecordEncoder final : public Encoder {
     if (!setup.existing_rows) return;
     const auto schema = setup.existing_rows->schema();
     for (const auto& field : schema->fields()) {
-      seen_[field->name()].kind = KindOf(*ElementType(field->type()));
+      Seen& seen = seen_[field->name()];
+      seen.kind = KindOf(*ElementType(field->type()));
+      // One axis can be either: a feature list with one value a step reads as a plain list.
+      if (ShapeOf(field->type()).size() > 1) seen.form = Form::kSteps;
     }
   }
 
@@ -62,10 +70,12 @@ class TfRecordEncoder final : public Encoder {
   }
 
  private:
+  enum class Form { kOpen, kFlat, kSteps };
+
   // What earlier rows have made of a key.
   struct Seen {
     ValueKind kind = ValueKind::kNone;
-    bool feature_list = false;
+    Form form = Form::kOpen;
   };
 
   Encoded EncodeExamples(const arrow::RecordBatch& batch, const std::vector<LeafColumn>& columns) {
@@ -80,7 +90,10 @@ class TfRecordEncoder final : public Encoder {
       Warn(fmt::format("column '{}': float64 is rounded to float32, the only float in an Example",
                        examples.rounded()->name()));
     }
-    for (const ExampleKey& key : keys) seen_[key.column->name()] = {key.kind, key.feature_list};
+    for (const ExampleKey& key : keys) {
+      if (IsAbsent(*key.column) || (key.kind == ValueKind::kNone && !key.feature_list)) continue;
+      seen_[key.column->name()] = {key.kind, key.feature_list ? Form::kSteps : Form::kFlat};
+    }
     return encoded;
   }
 
@@ -97,12 +110,18 @@ class TfRecordEncoder final : public Encoder {
       column.Refuse(fmt::format("it holds {} here, but {} in earlier records", ValueKindName(kind),
                                 ValueKindName(before.kind)));
     }
-    const bool list = IsFeatureList(column) || (before.feature_list && column.depth() > 0);
+    const bool list = IsFeatureList(column) || (before.form == Form::kSteps && column.depth() > 0);
     // Flattening keeps the values apart only if no more than the outermost of its axes varies.
     for (size_t axis = list ? 2 : 1; axis < column.depth(); ++axis) {
       if (column.shape()[axis] != Feature::kVarying) continue;
       column.Refuse(fmt::format("{} cannot hold lists that vary in length {} levels deep",
                                 list ? "a SequenceExample" : "an Example", axis + 1));
+    }
+    // As a feature and as a feature list, one key would read back as two columns.
+    if (before.form == (list ? Form::kFlat : Form::kSteps) && !IsAbsent(column)) {
+      column.Refuse(list ? "it is a feature list here, but flat in earlier records; name it in "
+                           "the option feature_lists"
+                         : "it is one value here, but a feature list in earlier records");
     }
     return {&column, kind, list};
   }

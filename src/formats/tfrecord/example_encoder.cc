@@ -111,10 +111,12 @@ void ExampleEncoder::PutFloats(const LeafColumn& column, std::span<const T> valu
   if constexpr (std::is_same_v<T, float>) {
     std::memcpy(at, values.data(), values.size_bytes());
   } else {
+    // A double would itself round integers past 2^53.
+    using Exact = std::conditional_t<std::is_integral_v<T>, long double, double>;
     bool changed = false;
     for (const T value : values) {
       const auto narrow = static_cast<float>(value);
-      changed |= static_cast<double>(narrow) != static_cast<double>(value) && !std::isnan(narrow);
+      changed |= static_cast<Exact>(narrow) != static_cast<Exact>(value) && !std::isnan(narrow);
       Store(at, narrow);
       at += sizeof(float);
     }
