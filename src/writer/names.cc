@@ -61,9 +61,12 @@ std::string NumberedShard(const std::string& path, int64_t number) {
 
 std::vector<std::string> ExistingShards(const std::string& path, const StorageOptions& storage) {
   const auto store = FileSystemFor(path, storage);
+  return store->Stat(FolderOf(path)) ? ListShards(*store, path) : std::vector<std::string>();
+}
+
+std::vector<std::string> ListShards(const FileSystem& store, const std::string& path) {
   std::vector<std::string> shards;
-  if (!store->Stat(FolderOf(path))) return shards;
-  for (const FileInfo& entry : store->List(FolderOf(path))) {
+  for (const FileInfo& entry : store.List(FolderOf(path))) {
     if (IsShardName(path, BaseName(entry.path))) shards.push_back(entry.path);
   }
   std::ranges::sort(shards);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "format/format.h"
 
@@ -20,5 +21,8 @@ std::string ShardPath(const std::string& path, int64_t index, std::optional<int6
 
 /// Whether `name`, in the folder of `path`, is one of its shards under any count or none.
 bool IsShardName(const std::string& path, const std::string& name);
+
+/// The paths of all such shards, sorted. The folder must exist.
+std::vector<std::string> ListShards(const FileSystem& store, const std::string& path);
 
 }  // namespace recordmill

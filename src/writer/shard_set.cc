@@ -88,14 +88,11 @@ void ShardSet::Close() {
 void ShardSet::WarnOfOtherShards() const {
   std::set<std::string> own;
   for (const std::string& path : published_) own.insert(BaseName(path));
-  const std::string folder = FolderOf(path_);
   std::vector<std::string> others;
-  for (const FileInfo& entry : store_->List(folder.empty() ? "." : folder)) {
-    std::string name = BaseName(entry.path);
-    if (IsShardName(path_, name) && !own.contains(name)) others.push_back(std::move(name));
+  for (const std::string& shard : ListShards(*store_, path_)) {
+    if (!own.contains(BaseName(shard))) others.push_back(BaseName(shard));
   }
   if (others.empty()) return;
-  std::ranges::sort(others);
   Warn(
       fmt::format("{}: shards of an earlier set lie beside the new one, and a pattern would match "
                   "both: {}",
