@@ -158,6 +158,12 @@ def test_sets_with_poor_metadata_still_read(robot, members):
     assert ids(robot, "train") == list(range(10))
 
 
+def test_a_split_without_lengths_cannot_be_repeated(robot):
+    edit_train(robot, shardLengths=[], numShards="2")
+    with pytest.raises(rm.Error, match="cannot be repeated"):
+        rm.open(robot, split="train+train")
+
+
 def test_a_template_may_name_a_subfolder(robot):
     (robot / "train").mkdir()
     for i, shard in enumerate(sorted(robot.glob("set-train*"))):

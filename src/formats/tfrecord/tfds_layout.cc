@@ -126,6 +126,9 @@ void AddShards(const TfdsInfo& info, const std::vector<ShardSlice>& slices, List
     ranges.back().second = first + slice.end;
   }
   if (!missing.empty()) FailForMissing(listing, info, missing, placed.size());
+  if (!counted && placed.size() < slices.size()) {
+    throw BadData(Kind::kInvalidArgument, "records cannot be repeated without shardLengths");
+  }
   if (counted && ranges != decltype(ranges){{0, rows}}) {
     layout.ranges = std::move(ranges);
   } else if (!counted && std::ranges::any_of(slices, [](const ShardSlice& slice) {
