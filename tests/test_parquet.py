@@ -248,20 +248,3 @@ def test_units_and_metadata_come_through(tmp_path):
     data = rm.open(write(tmp_path, pa.table({"t": [1]}, schema)))
     assert data.schema.field("t").metadata == {b"unit": b"ms"}
     assert data.metadata["key_value"] == {"origin": "lab"}
-
-
-def test_text_that_is_not_utf8_names_its_column_when_it_is_read(tmp_path):
-    text, path = pa.array([b"ok", b"a\xffb"]).view(pa.string()), tmp_path / "a.parquet"
-    lists = pa.ListArray.from_arrays([0, 1, 2], text)
-    structs = pa.StructArray.from_arrays([text], ["member"])
-    pq.write_table(pa.table({"text": text, "lists": lists, "structs": structs}), path)
-    for name in ("text", "lists", "structs"):
-        data = rm.open(path, columns=[name])
-        message = rf"column '{name}': .* not UTF-8, at byte 1 .*a\\xffb"
-        with pytest.raises(rm.Error, match=message):
-            data[1]
-        with pytest.raises(rm.Error, match=message):
-            data.take([0, 1])[name].tolist()
-    features = {"text": rm.Feature(bytes), "lists": rm.Feature(bytes)}
-    row = rm.open(path, columns=list(features), features=features)[1]
-    assert row == {"text": b"a\xffb", "lists": [b"a\xffb"]}

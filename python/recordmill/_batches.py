@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from recordmill import _core
 from recordmill._arguments import choice
 from recordmill._columns import Bytes, Ragged, fitted
-from recordmill._errors import ArgumentError, refuse_text
+from recordmill._errors import ArgumentError
 from recordmill._sparse import Sparse
 
 Output: TypeAlias = Literal["numpy", "torch", "arrow"]
@@ -33,7 +33,6 @@ class Maker:
 
     ragged = Ragged
     sparse = Sparse
-    refuse_text = staticmethod(refuse_text)
 
     def __init__(self, fill: Fill = None) -> None:
         self._fill = fill
@@ -61,21 +60,19 @@ class Maker:
         masked._mask = mask  # type: ignore[attr-defined]
         return masked
 
-    def strings(
-        self, name: str | None, column: str, values: Any, offsets: Any, mask: Any, text: bool
-    ) -> Bytes:
+    def strings(self, name: str | None, values: Any, offsets: Any, mask: Any, text: bool) -> Bytes:
         fill = self._fill.get(name or "") if isinstance(self._fill, Mapping) else None
         if mask is None or fill is None:
-            return Bytes(values, offsets, mask, text, column)
+            return Bytes(values, offsets, mask, text)
         if not isinstance(fill, str | bytes | bytearray):
             raise ArgumentError(f"the fill {fill!r} does not fit column {name!r}, of bytes or text")
         stand_in = np.frombuffer(fill.encode() if isinstance(fill, str) else fill, np.uint8)
         places = np.repeat(offsets[:-1][mask], len(stand_in))
         values = np.insert(values, places, np.tile(stand_in, mask.sum()))
         offsets[1:] += np.cumsum(mask) * len(stand_in)
-        return Bytes(values, offsets, None, text, column)
+        return Bytes(values, offsets, None, text)
 
-    def other(self, name: str | None, column_name: str, batch: _core.Batch) -> Any:
+    def other(self, name: str | None, batch: _core.Batch) -> Any:
         """Times, decimals, structs, maps, and columns that never have a value."""
         column = pa.record_batch(batch).column(0)
         if pa.types.is_null(column.type):
@@ -84,13 +81,10 @@ class Maker:
             )
         if pa.types.is_temporal(column.type):
             return column.to_numpy(zero_copy_only=False, writable=True)
-        try:
-            return np.fromiter(column.to_pylist(), object, len(column))
-        except UnicodeDecodeError as error:
-            refuse_text(column_name, error, in_struct=True)
+        return np.fromiter(column.to_pylist(), object, len(column))
 
-    def other_value(self, column_name: str, batch: _core.Batch) -> Any:
-        return self.other(None, column_name, batch)[0]
+    def other_value(self, batch: _core.Batch) -> Any:
+        return self.other(None, batch)[0]
 
 
 def _as_tensors(name: str, column: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordmill._arguments import row_number, whole_number
-from recordmill._errors import ArgumentError, refuse_text
+from recordmill._errors import ArgumentError
 
 
 class _Rows(Sequence[Any]):
@@ -55,20 +55,14 @@ class _Rows(Sequence[Any]):
 class Bytes(_Rows):
     """Items of `bytes`, or of `str` if `text`, made on access from one shared buffer."""
 
-    __slots__ = ("_column", "text")
+    __slots__ = ("text",)
 
-    def __init__(
-        self, values: Any, offsets: Any, mask: Any = None, text: bool = False, column: str = ""
-    ) -> None:
+    def __init__(self, values: Any, offsets: Any, mask: Any = None, text: bool = False) -> None:
         super().__init__(values, offsets, mask)
         self.text = text
-        self._column = column
 
     def _item(self, values: Any) -> bytes | str:
-        try:
-            return str(values, "utf-8") if self.text else values.tobytes()
-        except UnicodeDecodeError as error:
-            refuse_text(self._column, error)
+        return str(values, "utf-8") if self.text else values.tobytes()
 
     def tolist(self) -> list[Any]:
         return list(self)

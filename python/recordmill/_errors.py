@@ -3,7 +3,7 @@
 import sys
 import warnings
 from types import FrameType
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 
 class Error(Exception):
@@ -74,17 +74,6 @@ def make_error(
     message: str, kind: str, path: str | None, offset: int | None, record: int | None
 ) -> Error:
     return _CLASSES.get(kind, Error)(message, kind, path, offset, record)
-
-
-def refuse_text(column: str, error: UnicodeDecodeError, in_struct: bool = False) -> NoReturn:
-    """A file can call any bytes text, and they are decoded only when an item is asked for."""
-    near = error.object[max(error.start - 20, 0) : error.end + 20]
-    remedy = 'output="arrow"' if in_struct else f"features={{{column!r}: rm.Feature(bytes)}}"
-    raise Error(
-        f"column {column!r}: the file stores text that is not UTF-8, at byte {error.start} of a "
-        f"value, in {near!r}; {remedy} reads it undecoded",
-        "schema",
-    ) from None
 
 
 def warn(message: str) -> None:

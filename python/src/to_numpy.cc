@@ -156,10 +156,10 @@ class Converter {
     if (arrow::is_base_binary_like(id)) {
       const int64_t size = OffsetAt(*data, row + 1) - OffsetAt(*data, row);
       const char* const bytes = size > 0 ? data->GetValues<char>(2, OffsetAt(*data, row)) : "";
-      return arrow::is_string(id) ? Text(bytes, size)
-                                  : Checked(PyBytes_FromStringAndSize(bytes, size));
+      return Checked(arrow::is_string(id) ? PyUnicode_DecodeUTF8(bytes, size, "strict")
+                                          : PyBytes_FromStringAndSize(bytes, size));
     }
-    if (!IsList(id)) return maker_.attr("other_value")(name_, AsBatch(data->Slice(row, 1)));
+    if (!IsList(id)) return maker_.attr("other_value")(AsBatch(data->Slice(row, 1)));
     const ArrayPtr items = ItemsOf(*data, row, row + 1);
     if (IsDense(*items->type)) return Dense(items, false, nb::none());
     nb::list values;
@@ -168,13 +168,6 @@ class Converter {
   }
 
  private:
-  nb::object Text(const char* bytes, int64_t size) const {
-    if (PyObject* text = PyUnicode_DecodeUTF8(bytes, size, "strict")) return nb::steal(text);
-    nb::python_error error;
-    if (!error.matches(PyExc_UnicodeDecodeError)) throw error;
-    return maker_.attr("refuse_text")(name_, error.value());
-  }
-
   static Batch AsBatch(const ArrayPtr& data) {
     return {arrow::RecordBatch::Make(arrow::schema({arrow::field("", data->type)}), data->length,
                                      {data})};
@@ -185,7 +178,7 @@ class Converter {
     const Type::type id = data->type->id();
     if (IsDense(*data->type)) return Dense(data, nullable, name);
     if (!IsList(id) && !arrow::is_base_binary_like(id))
-      return maker_.attr("other")(name, name_, AsBatch(data));
+      return maker_.attr("other")(name, AsBatch(data));
     const nb::object mask =
         nullable || data->GetNullCount() > 0 ? NullMask(*data, {data->length}) : nb::none();
     if (IsList(id)) {
@@ -198,8 +191,7 @@ class Converter {
     }
     const int64_t first = OffsetAt(*data, 0);
     return maker_.attr("strings")(
-        name, name_,
-        Lend(data->buffers[2], first, {OffsetAt(*data, data->length) - first}, NPY_UINT8),
+        name, Lend(data->buffers[2], first, {OffsetAt(*data, data->length) - first}, NPY_UINT8),
         OffsetsOf(*data), mask, arrow::is_string(id));
   }
 
