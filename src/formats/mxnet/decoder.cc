@@ -128,6 +128,8 @@ Findings MergeFindings(const DecoderSetup& setup, std::span<const Findings> find
     all.offsets.count += found.offsets.count;
     all.least_flag = std::min(all.least_flag, found.least_flag);
     all.largest_flag = std::max(all.largest_flag, found.largest_flag);
+    if (all.payload != Payload::kSageMaker) continue;
+    all.unparsed += found.unparsed;
     try {
       for (const auto& [column, figures] : found.values) all.values[column].Merge(column, figures);
     } catch (const BadData& bad) {
@@ -135,6 +137,22 @@ Findings MergeFindings(const DecoderSetup& setup, std::span<const Findings> find
     }
   }
   return all;
+}
+
+// Data sets that must agree on a sparse dimension declare it.
+void DeclareDimensions(const Features& features, ValueColumns& columns) {
+  for (const auto& [name, feature] : features) {
+    const auto column = columns.find(feature.key.empty() ? name : feature.key);
+    if (column == columns.end() || !column->second.sparse) continue;
+    if (!feature.shape || feature.shape->empty() || feature.shape->back() < 0) continue;
+    const uint64_t declared = feature.shape->back();
+    if (declared < column->second.dimension) {
+      Fail(Kind::kSchema, {},
+           "feature '{}' is declared with the dimension {}, but its records have {}", name,
+           declared, column->second.dimension);
+    }
+    column->second.dimension = declared;
+  }
 }
 
 TypePtr LabelType(const Findings& found) {
@@ -160,8 +178,9 @@ std::vector<RecordColumn> PayloadColumns(const Findings& found) {
             column("content", bytes, RecordColumn::kContent)};
   }
   std::vector<RecordColumn> columns;
+  const uint64_t rows = found.offsets.count - found.unparsed;
   for (const auto& [name, figures] : found.values) {
-    columns.push_back({ValueField(name, figures, found.offsets.count), RecordColumn::kValue});
+    columns.push_back({ValueField(name, figures, rows), RecordColumn::kValue});
   }
   return columns;
 }
@@ -186,7 +205,8 @@ std::shared_ptr<const Decoder> MakeRecordDecoder(const DecoderSetup& setup) {
     rows += shard.rows;
     if (setup.complete) WarnOfHeaderWithImage(shard, findings.back());
   }
-  const Findings all = MergeFindings(setup, findings);
+  Findings all = MergeFindings(setup, findings);
+  DeclareDimensions(setup.options.features, all.values);
   const auto keys = std::make_shared<const Keys>(setup, findings);
   std::vector<RecordColumn> columns = PayloadColumns(all);
   columns.push_back({keys->field(), RecordColumn::kKey});

@@ -38,9 +38,7 @@ class MxNetRecordIo final : public RecordFormat, public OffsetListing {
 
   Match Detect(Bytes head, bool /*whole*/) const override {
     if (head.size() < sizeof(kMagic) || Load<uint32_t>(head.data()) != kMagic) return Match::kNo;
-    const bool starts_record = head.size() >= kPartHeaderSize &&
-                               Load<uint32_t>(&head[sizeof(kMagic)]) >> kLengthBits <= kFirst;
-    return starts_record ? Match::kYes : Match::kDamaged;
+    return head.size() >= kPartHeaderSize && CouldStartRecord(head) ? Match::kYes : Match::kDamaged;
   }
 
   std::unique_ptr<Framing> MakeFraming(const OpenOptions& options) const override {
@@ -60,7 +58,7 @@ class MxNetRecordIo final : public RecordFormat, public OffsetListing {
     return MakeRecordDecoder(setup);
   }
 
-  std::string IndexVariant(const OpenOptions& /*options*/) const override { return "1"; }
+  std::string IndexVariant(const OpenOptions& /*options*/) const override { return "2"; }
 
   std::string ListingPath(const std::string& path) const override { return IdxPathFor(path); }
 

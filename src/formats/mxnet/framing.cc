@@ -61,12 +61,6 @@ Joint TellJoint(Bytes frame) {
   return protobuf ? Joint::kPlain : Joint::kMagic;
 }
 
-bool CouldStartRecord(Bytes bytes) {
-  if (std::memcmp(bytes.data(), &kMagic, std::min(bytes.size(), sizeof(kMagic))) != 0) return false;
-  return bytes.size() < kPartHeaderSize ||
-         Load<uint32_t>(&bytes[sizeof(kMagic)]) >> kLengthBits <= kFirst;
-}
-
 }  // namespace
 
 Extent PartFraming::Measure(Bytes bytes, uint64_t offset, bool /*final*/) {

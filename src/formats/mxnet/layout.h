@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <string>
 
+#include "base/bytes.h"
+
 namespace recordmill::mxnet {
 
 inline constexpr uint32_t kMagic = 0xCED7230A;
@@ -17,6 +19,13 @@ inline constexpr uint32_t kMaxLength = (1U << kLengthBits) - 1;
 enum PartKind : uint32_t { kWhole = 0, kFirst = 1, kMiddle = 2, kLast = 3 };
 
 constexpr uint64_t Padded(uint64_t length) { return (length + 3) & ~uint64_t{3}; }
+
+/// Whether `bytes`, which are not empty, agree with the start of a record as far as they go.
+inline bool CouldStartRecord(Bytes bytes) {
+  if (std::memcmp(bytes.data(), &kMagic, std::min(bytes.size(), sizeof(kMagic))) != 0) return false;
+  return bytes.size() < kPartHeaderSize ||
+         Load<uint32_t>(&bytes[sizeof(kMagic)]) >> kLengthBits <= kFirst;
+}
 
 /// The start of an image record, as stored. `flag` float32 labels follow, and then the content.
 struct ImageHeader {

@@ -1,7 +1,6 @@
 #include "formats/mxnet/sagemaker.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/limits.h"
 #include "base/text.h"
@@ -9,11 +8,6 @@
 
 namespace recordmill::mxnet {
 namespace {
-
-// By field of the Record, from 1. The first two are maps.
-constexpr std::array<std::string_view, 5> kFieldNames = {"features", "label", "uid", "metadata",
-                                                         "configuration"};
-constexpr uint64_t kMapFields = 2;
 
 template <typename Visit>
 void ForEachVarint(const std::vector<Bytes>& runs, Visit&& visit) {

@@ -2,6 +2,7 @@
 
 // SageMaker's protobuf Record: what files hold, and how one value is read.
 
+#include <array>
 #include <map>
 #include <string>
 #include <vector>
@@ -10,6 +11,11 @@
 #include "format/decoder.h"
 
 namespace recordmill::mxnet {
+
+/// By field of the Record, from 1. The first kMapFields are maps.
+inline constexpr std::array<std::string_view, 5> kFieldNames = {"features", "label", "uid",
+                                                                "metadata", "configuration"};
+inline constexpr uint64_t kMapFields = 2;
 
 /// The numbers are the fields of SageMaker's Value.
 enum class ValueType : uint8_t { kFloat32 = 2, kFloat64 = 3, kInt32 = 7, kBytes = 9 };

@@ -1,6 +1,5 @@
 #include "formats/mxnet/sagemaker_encoder.h"
 
-#include <array>
 #include <set>
 
 #include "base/wire_writer.h"
@@ -63,19 +62,18 @@ void AppendTensor(const LeafColumn& values, const LeafColumn* indices, int64_t r
 }  // namespace
 
 SageMakerEncoder::SageMakerEncoder(const std::vector<LeafColumn>& columns) {
-  constexpr std::array<std::string_view, 5> kFields = {"features", "label", "uid", "metadata",
-                                                       "configuration"};
   std::set<std::pair<uint8_t, std::optional<std::string>>> taken;
   for (auto column = columns.begin(); column != columns.end(); ++column) {
     const LeafColumn* indices = column->sparse_dim() ? &*column++ : nullptr;
     const std::string name = column->whole_name();
     const size_t slash = name.find('/');
-    const size_t field = std::ranges::find(kFields, name.substr(0, slash)) - kFields.begin();
+    const size_t field =
+        std::ranges::find(kFieldNames, name.substr(0, slash)) - kFieldNames.begin();
     Entry entry{Sized(1), name, &*column, indices};
-    if (field < 2) {
+    if (field < kMapFields) {
       entry.tag = Sized(field + 1);
       entry.key = slash == std::string::npos ? "values" : name.substr(slash + 1);
-    } else if (field < kFields.size() && slash == std::string::npos && column->depth() == 0 &&
+    } else if (field < kFieldNames.size() && slash == std::string::npos && column->depth() == 0 &&
                column->content() == LeafColumn::Content::kBytes) {
       entry.tag = Sized(field + 1);
       entry.key.reset();

@@ -33,6 +33,8 @@ class RecordSurvey final : public Survey {
       AddValues(payload);
     } else if (found_.payload != Payload::kBytes) {
       is_row = AddImage(payload);
+    } else if (!settled_) {
+      AddInDoubt(payload);
     }
     found_.offsets.Add(offset);
     left_out_ += !is_row;
@@ -42,9 +44,9 @@ class RecordSurvey final : public Survey {
   std::string Findings() const override {
     std::string out;
     const OffsetDigest& offsets = found_.offsets;
-    for (const uint64_t number :
-         {static_cast<uint64_t>(found_.payload), offsets.count, offsets.sum, offsets.largest,
-          found_.largest_id, found_.least_flag, found_.largest_flag, found_.label_arrays}) {
+    for (const uint64_t number : {static_cast<uint64_t>(found_.payload), offsets.count, offsets.sum,
+                                  offsets.largest, found_.largest_id, found_.least_flag,
+                                  found_.largest_flag, found_.label_arrays, found_.unparsed}) {
       AppendVarint(out, number);
     }
     for (const auto& [column, figures] : found_.values) {
@@ -62,7 +64,7 @@ class RecordSurvey final : public Survey {
       hash = HashCombine(hash, number);
     }
     for (auto [column, figures] : found_.values) {
-      figures.records = figures.records == found_.offsets.count;
+      figures.records = figures.records + found_.unparsed == found_.offsets.count;
       std::string encoded = column;
       figures.Encode(encoded);
       hash = HashText(hash, encoded);
@@ -72,15 +74,33 @@ class RecordSurvey final : public Survey {
 
  private:
   // The first picture settles it. There are no checksums, so a later record without a header is
-  // likelier damaged than of another sort. Headers without content, which may lead, prove little.
+  // likelier damaged than of another sort; and as the first may be damaged too, it takes two to
+  // settle on raw bytes. Headers without content, which may lead, prove little.
   void Tell(Bytes payload) {
     const std::optional<ImageRecord> image = ParseImageRecord(payload);
-    settled_ = !image || !image->content.empty() || image->header.flag == 0;
-    if (image && (!settled_ || IsPicture(image->content))) {
+    if (image && image->content.empty() && image->header.flag != 0) {
+      if (strangers_ == 0) found_.payload = Payload::kImage;
+      return;
+    }
+    if (image && IsPicture(image->content)) {
       found_.payload = Payload::kImage;
+    } else if (found_.offsets.count == strangers_ && IsSageMakerRecord(payload)) {
+      found_.payload = Payload::kSageMaker;
     } else {
-      const bool protobuf = found_.offsets.count == 0 && IsSageMakerRecord(payload);
-      found_.payload = protobuf ? Payload::kSageMaker : Payload::kBytes;
+      found_.payload = Payload::kBytes;
+      if (++strangers_ < 2) return;
+    }
+    settled_ = true;
+  }
+
+  // The record is a row whatever the payload turns out to be. If it is none of that sort, decoding
+  // reports it.
+  void AddInDoubt(Bytes payload) {
+    if (ParseImageRecord(payload)) AddImage(payload);
+    try {
+      AddValues(payload);
+    } catch (const BadData&) {
+      ++found_.unparsed;
     }
   }
 
@@ -124,6 +144,7 @@ class RecordSurvey final : public Survey {
   bool declared_;
   bool settled_;
   bool skip_header_;
+  uint64_t strangers_ = 0;  // Records that were neither an image nor SageMaker's.
   uint64_t left_out_ = 0;
   mxnet::Findings found_;
 };
@@ -147,7 +168,8 @@ Findings Findings::Decode(std::string_view encoded) {
                  .largest_id = in.Varint(),
                  .least_flag = in.Varint(),
                  .largest_flag = in.Varint(),
-                 .label_arrays = in.Varint()};
+                 .label_arrays = in.Varint(),
+                 .unparsed = in.Varint()};
   while (!in.done()) {
     const std::string column = in.Text();
     found.values[column] = ValueFigures::Decode(in);

@@ -40,7 +40,9 @@ struct Findings {
   uint64_t largest_flag = 0;
   uint64_t label_arrays = 0;  ///< Rows whose flag is not 0.
 
-  ValueColumns values{};  ///< Of SageMaker's records.
+  // Of SageMaker's records.
+  uint64_t unparsed = 0;  ///< Records that became rows before the payload was known, and are none.
+  ValueColumns values{};
 
   static Findings Decode(std::string_view encoded);
 };
