@@ -5,8 +5,10 @@ import shutil
 import numpy as np
 import pyarrow as pa
 import pytest
+from PIL import Image
 
 import recordmill as rm
+from helpers import command
 from recordio_files import (
     PNG,
     REC_MAGIC,
@@ -16,6 +18,8 @@ from recordio_files import (
     sagemaker_entry,
     write_rec,
 )
+from specimens import flipped
+from tfds_files import encode, photo
 
 
 def column(data, name):
@@ -166,6 +170,41 @@ def test_an_idx_that_does_not_match_is_reported(tmp_path, content, cause):
         assert column(rm.open(path, on_error="skip"), "record") == [b"a", b"b", b"c"]
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("7\t0\n8\t12\n", "lists 2 records, not 3"),
+        ("7\t0\n8\t16\n9\t24\n", "line 2 puts the key '8' at byte 16"),
+        ("7\t0\n8\t12\n9\t24\n10\t36\n", "line 4"),
+        ("7,0\n", "expected a key"),
+    ],
+)
+def test_verify_lists_an_idx_that_does_not_match(tmp_path, content, cause):
+    path = write_rec(tmp_path / "a.rec", [b"a", b"b", b"c"])
+    path.with_suffix(".idx").write_text(content)
+    done = command("verify", path, "--json")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["ok"], report["records"]) == (3, False, 3)
+    (damage,) = report["damage"]
+    assert damage["file"] == str(path.with_suffix(".idx")) and cause in damage["cause"]
+
+
+@pytest.mark.filterwarnings("ignore:skipped")
+def test_a_killed_writer_costs_only_the_keys_that_it_had_not_written(tmp_path):
+    path = write_rec(tmp_path / "a.rec", [b"a", b"b", b"c", b"d"])
+    path.write_bytes(path.read_bytes()[:-2])
+    path.with_suffix(".idx").write_text("7\t0\n8\t12\n")
+    data = rm.open(path, on_error="skip")
+    assert (column(data, "record"), column(data, "_key")) == ([b"a", b"b", b"c"], [7, 8, None])
+    assert [damage.path for damage in data.skipped] == [str(path.with_suffix(".idx")), str(path)]
+
+
+@pytest.mark.parametrize("key", ["", " a", "a ", "a\tb"])
+def test_a_key_that_would_read_back_as_another_is_refused(tmp_path, key):
+    with pytest.raises(rm.Error, match="cannot hold the key"), rm.Writer(tmp_path / "a.rec") as out:
+        out.write({"record": b"x", "_key": key})
+
+
 def test_a_new_idx_counts_although_the_index_is_cached(tmp_path):
     path = write_rec(tmp_path / "a.rec", [image_record(0, 5), image_record(0, 3)])
     assert column(rm.open(path), "_key") == [5, 3]
@@ -201,6 +240,65 @@ def test_content_that_is_no_picture_needs_the_payload_named(tmp_path):
     assert rm.open(path, payload="image").take([0])["label"].tolist() == [[1, 2]]
     with pytest.raises(rm.Error, match=r"record 1: .* no room for an image header"):
         rm.open(write_rec(tmp_path / "b.rec", [image_record(1, 1), PNG]))
+
+
+@pytest.mark.parametrize(("payload", "key"), [(None, "content"), ("insightface", "image")])
+def test_pictures_are_decoded_and_resized(tmp_path, payload, key):
+    pictures = [Image.fromarray(photo(40 + 8 * n, 64, n)) for n in range(2)]
+    files = [encode(pictures[0]), encode(pictures[1], "JPEG", quality=98, subsampling=0), PNG]
+    path = write_rec(tmp_path / "a.rec", [image_record(n, n, file) for n, file in enumerate(files)])
+
+    def decoded(**feature):
+        features = {"pixels": rm.Feature("uint8", encoding="image", key=key, **feature)}
+        return rm.open(path, payload=payload, features=features)
+
+    assert np.array_equal(decoded()[0]["pixels"], pictures[0])
+    batch = decoded(resize=(20, 32)).take([0, 1])
+    assert (batch["pixels"].shape, batch["label"].tolist()) == ((2, 20, 32, 3), [0, 1])
+    for ours, picture in zip(batch["pixels"], pictures, strict=True):
+        assert np.abs(ours - np.asarray(picture.resize((32, 20), Image.BILINEAR), float)).mean() < 3
+    with pytest.raises(rm.Error) as error:
+        decoded(resize=(20, 32)).take([0, 2])
+    assert (error.value.path, error.value.record) == (str(path), 2)
+
+
+@pytest.mark.filterwarnings("ignore:skipped")
+@pytest.mark.parametrize("how", [rm.open, rm.stream])
+def test_a_damaged_first_record_spares_the_columns_of_the_rest(tmp_path, how):
+    def table(first, *rest):
+        data = how(write_rec(tmp_path / "a.rec", [first, *rest]), on_error="skip", index=False)
+        batches = data.batches(9) if how is rm.open else data
+        return next(iter(batches))
+
+    images = [image_record(n, n) for n in range(3)]
+    for at in range(len(images[0])):
+        batch = table(flipped(images[0], at), *images[1:])
+        assert batch["label"][-2:].tolist() == [1, 2], at
+        assert len(batch["content"]) == (2 if at < 4 else 3), at
+
+    records = [sagemaker_entry(1, "values", np.float32([n, n])) for n in range(3)]
+    features = table(flipped(records[0], 1), *records[1:])["features"]
+    assert (type(features), features.tolist()) == (np.ndarray, [[1, 1], [2, 2]])
+    assert list(table(b"one", b"two", images[0])) == ["record", "_key"]
+
+
+def test_a_damaged_first_record_is_an_error_unless_skipped(tmp_path):
+    path = write_rec(tmp_path / "a.rec", [flipped(image_record(0, 1), 3), image_record(1, 2)])
+    with pytest.raises(rm.Error, match=r"record 0: .* no room for an image header"):
+        rm.open(path)[0]
+
+
+def test_a_declared_sparse_dimension_must_hold_the_records(tmp_path):
+    record = sagemaker_entry(1, "values", np.float32([5]), keys=[7], shape=[10])
+    path = write_rec(tmp_path / "a.pr", [record])
+
+    def declared(dim):
+        feature = rm.Feature("float32", shape=(None, dim), sparse=True, key="features")
+        return rm.open(path, features={"x": feature})
+
+    assert declared(50).take([0])["x"].dense().shape == (1, 50)
+    with pytest.raises(rm.Error, match="the dimension 5, but its records have 10"):
+        declared(5)
 
 
 def test_sagemaker_values_of_every_kind(tmp_path):

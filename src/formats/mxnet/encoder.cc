@@ -167,7 +167,8 @@ class MxnetEncoder final : public Encoder {
  private:
   static std::string CheckedKey(const LeafColumn& column, int64_t row) {
     std::string key = KeyText(column, row);
-    if (key.empty() || key.front() == ' ' || key.find_first_of("\t\r\n") != std::string::npos) {
+    if (key.empty() || key.front() == ' ' || key.back() == ' ' ||
+        key.find_first_of("\t\r\n") != std::string::npos) {
       column.Refuse(fmt::format("an .idx line cannot hold the key '{}'", key));
     }
     return key;

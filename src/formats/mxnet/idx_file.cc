@@ -95,10 +95,10 @@ void ForEachEntry(const File& idx, bool growing, Visit&& visit) {
 }
 
 bool StartsRecord(const File& rec, uint64_t offset) {
-  uint32_t header[2];
+  uint8_t header[kPartHeaderSize];
   if (offset + sizeof(header) > rec.size()) return false;
-  rec.ReadAt(offset, {reinterpret_cast<uint8_t*>(header), sizeof(header)});
-  return header[0] == kMagic && header[1] >> kLengthBits <= kFirst;
+  rec.ReadAt(offset, header);
+  return CouldStartRecord(header);
 }
 
 }  // namespace
@@ -115,6 +115,8 @@ IdxFile::IdxFile(const File& idx, const std::optional<OffsetDigest>& records, bo
   });
   matches_ = listed == records;
   if (!matches_ || !ascending || !numeric_) KeepEveryEntry(idx, growing);
+  falls_short_ = records && records->count > 0 &&
+                 (listed.count < records->count || !Find(records->count - 1, records->largest));
 }
 
 void IdxFile::AddNumber(size_t entry, int64_t key) {

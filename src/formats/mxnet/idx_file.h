@@ -20,6 +20,8 @@ class IdxFile {
 
   /// Whether it lists each of `records` once, and nothing else.
   bool matches() const { return matches_; }
+  /// Whether it has fewer entries than there are `records`, or none for the last of them.
+  bool falls_short() const { return falls_short_; }
   /// Whether every key is an int64 as Python prints one; "007" is not.
   bool numeric() const { return numeric_; }
   bool utf8() const { return utf8_; }
@@ -41,6 +43,7 @@ class IdxFile {
   void KeepEveryEntry(const File& idx, bool growing);
 
   bool matches_ = false;
+  bool falls_short_ = false;
   bool numeric_ = true;
   bool utf8_ = true;
   std::vector<Run> runs_;

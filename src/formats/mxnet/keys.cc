@@ -41,8 +41,8 @@ Listing ReadIdx(const DecoderSetup& setup, const Shard& shard, const OffsetDiges
     return {};
   }
   // Where records were lost, the index is not to blame for listing them.
-  listing.mismatched =
-      setup.complete && !listing.idx->matches() && !LostRecords(*setup.skip_log, shard.path);
+  listing.mismatched = setup.complete && !listing.idx->matches() &&
+                       (listing.idx->falls_short() || !LostRecords(*setup.skip_log, shard.path));
   if (listing.mismatched) setup.skip_log->Report(ExplainMismatch(*file, shard.file.get(), records));
   return listing;
 }
