@@ -193,6 +193,9 @@ def test_declarations_are_held_to(ctf):
         ("|y 1\n", {"shape": ()}, "line 1 has no sample of 'x'"),
         ("|y 1\n", {}, "it has: y"),
         ("|x 1\n", {"shape": (2**30,)}, "RECORDMILL_MAX_RECORD_BYTES"),
+        ("1 |x 1\n" * 5000, {"shape": (None, 2**28)}, "MAX_RECORD_BYTES allows once 'x' is padded"),
+        ("|x 1:1\n", {"shape": (None, 3, 4), "sparse": True}, "a list of vectors"),
+        ("|x 1:1\n", {"shape": (None, 2**63), "sparse": True}, "at most"),
     ]:
         with pytest.raises(rm.Error, match=cause):
             read(text, **feature)
@@ -215,6 +218,40 @@ def test_a_sequence_that_loses_its_only_sample_is_skipped_whole(ctf):
     with pytest.raises(rm.Error, match=r"line 2: bad number.*has no sample"):
         columns(ctf(text, max_errors=5))
     assert columns(ctf(text, on_error="skip", max_errors=1)) == {"x": [1, 3], "_key": [0, 2]}
+
+
+@pytest.mark.filterwarnings("ignore:skipped")
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ("|x 1 2 oops |w 1:1", "bad number"),
+        ("|x 1 2 w 1:1", "bad number"),
+        ("|x 1:1 2:1 3:1 |w 1:1", "bad number"),
+        ("|x 1e39 2,5 |w 1:1", "does not fit float32"),
+        ("|x 1 2 |w 99:1 3:0,5", "decimal comma"),
+        ("|x 1 2 |w 123456789012:", "bad number"),
+        ("|x 1 2 |w 99:1 7", "missing colon"),
+        ("|x 1 2 |w 1:1|x 1 2 3", "comes twice"),
+    ],
+)
+@pytest.mark.parametrize("place", [0, 2])
+def test_a_bad_line_changes_no_inferred_type(ctf, fields, cause, place):
+    lines = ["|x 3 4 |w 4:1 0:2\n", "|x 5 6 |w 2:1\n"]
+    clean = ctf("".join(lines))
+    lines.insert(place, fields + "\n")
+    data = ctf("".join(lines), format="ctf", on_error="skip")
+    assert data.schema.field("x").type == clean.schema.field("x").type
+    batch = data.take(range(3))
+    assert batch["w"].dim == 5
+    assert [row for row in batch["x"].tolist() if row != [1, 2]] == [[3, 4], [5, 6]]
+    (damage,) = data.skipped
+    assert cause in damage.cause
+
+
+@pytest.mark.parametrize("key", ["#1", "\ufeffa"])
+def test_a_key_that_would_not_read_back_is_refused(tmp_path, key):
+    with pytest.raises(rm.Error, match="cannot hold the key"), rm.Writer(tmp_path / "a.ctf") as out:
+        out.write({"x": 1.0, "_key": key})
 
 
 def test_a_line_past_the_limit_is_refused(ctf, monkeypatch):

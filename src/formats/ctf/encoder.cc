@@ -6,6 +6,7 @@
 #include <map>
 
 #include "formats/ctf/stream_encoder.h"
+#include "formats/ctf/syntax.h"
 #include "recordmill/options.h"
 
 namespace recordmill::ctf {
@@ -118,7 +119,9 @@ class CtfEncoder final : public Encoder {
     const bool padded =
         key.size() > 1 && key[0] == '0' && key.find_first_not_of("0123456789") == std::string::npos;
     const bool negative = column.content() == LeafColumn::Content::kInteger && key[0] == '-';
-    if (key.empty() || padded || negative || !std::ranges::all_of(key, plain)) {
+    // A reader takes these for a shell's comment, and for the start of a joined file.
+    const bool marked = key.starts_with('#') || key.starts_with(kByteOrderMark);
+    if (key.empty() || padded || negative || marked || !std::ranges::all_of(key, plain)) {
       column.Refuse(fmt::format("CNTK text cannot hold the key '{}'", key));
     }
     return key;

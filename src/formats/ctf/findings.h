@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -14,13 +15,14 @@ struct StreamFigures {
   uint64_t samples = 0;
   uint64_t items = 0;
   uint64_t colons = 0;
-  uint64_t most_items = 0;  ///< In a sample.
+  // Of sound samples alone.
+  uint64_t most_items = 0;  ///< In a dense one.
   uint64_t past_indices = 0;
   bool past_float = false;  ///< A value is too large for float32.
 
   /// A stray colon, or one that is missing, is then an error in its sample.
   bool sparse() const { return 2 * colons >= items; }
-  uint64_t dimension() const { return sparse() ? past_indices : most_items; }
+  uint64_t dimension() const { return sparse() ? past_indices : std::max<uint64_t>(most_items, 1); }
   void Merge(const StreamFigures& more);
 };
 

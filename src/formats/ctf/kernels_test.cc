@@ -19,10 +19,10 @@ struct Text {
   std::map<std::string, uint64_t> dimensions;
 };
 
-void AddRandomField(std::mt19937_64& random, Text& text) {
+void AddRandomField(std::mt19937_64& random, uint64_t number, Text& text) {
   static const std::array<std::string, 5> names = {"a", "features", "one_features", "two_features",
                                                    std::string(40, 'e')};
-  const size_t stream = random() % names.size();
+  const size_t stream = number % names.size();
   uint64_t& dimension = text.dimensions[names[stream]];
   text.bytes += "|" + names[stream];
   const uint64_t count = 1 + random() % 30;
@@ -43,7 +43,11 @@ Text RandomText(uint64_t seed) {
     text.sequences.emplace_back(text.bytes.size(), 1 + random() % 4);
     for (uint64_t line = 0; line < text.sequences.back().second; ++line) {
       if (line == 0 || random() % 2 == 0) text.bytes += key + std::string(random() % 3, ' ');
-      for (uint64_t field = random() % 3; field < 3; ++field) AddRandomField(random, text);
+      // No stream comes twice on a line.
+      const uint64_t first = random() % 5, stride = 1 + random() % 4;
+      for (uint64_t field = random() % 3; field < 3; ++field) {
+        AddRandomField(random, first + field * stride, text);
+      }
       text.bytes += std::array{"\n", "\r\n", "\n\n|# c\n"}[random() % 3];
     }
   }

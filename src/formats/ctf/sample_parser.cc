@@ -25,6 +25,8 @@ class SampleParser {
   }
 
   std::optional<Flaw> Sparse() {
+    // An inferred dimension covers every sound sample, so past it the real flaw is still to come.
+    const char* outside = nullptr;
     while (NextItem()) {
       uint64_t index = 0;
       bool overflow = false;
@@ -33,12 +35,16 @@ class SampleParser {
         overflow |= __builtin_add_overflow(index, *at_ - '0', &index);
       }
       if (at_ == item_) return Bad("bad sparse index");
-      if (overflow || index >= spec().dimension) return IndexOutOfRange();
+      if (overflow || index >= spec().dimension) {
+        if (overflow || !spec().inferred) return IndexOutOfRange(item_);
+        outside = item_;
+      }
       if (*at_ != ':') return Bad("missing colon");
       ++at_;
       if (const Parsed parsed = Value(); parsed != Parsed::kFine) return BadValue(parsed);
       out_.indices().Push(index);
     }
+    if (outside != nullptr) return IndexOutOfRange(outside);
     return std::nullopt;
   }
 
@@ -87,10 +93,10 @@ class SampleParser {
                         std::is_same_v<T, float> ? "; read it as float64" : "")};
   }
 
-  [[gnu::cold]] Flaw IndexOutOfRange() const {
+  [[gnu::cold]] Flaw IndexOutOfRange(const char* item) const {
     return {Kind::kSchema,
             fmt::format("sparse index out of range: '{}' in stream '{}' of dimension {}",
-                        WordAt(item_, prefix_), spec().name, spec().dimension)};
+                        WordAt(item, prefix_), spec().name, spec().dimension)};
   }
 
   const char* at_;

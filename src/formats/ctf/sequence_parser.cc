@@ -16,7 +16,8 @@ class SequenceParser {
       : settings_(settings),
         syntax_(settings.syntax),
         builders_(streams.begin(), streams.end()),
-        seen_on_(streams.size()) {
+        seen_on_(streams.size()),
+        sized_for_(streams.size()) {
     for (size_t i = 0; i < streams.size(); ++i) by_name_[streams[i]->name] = i;
   }
 
@@ -124,6 +125,10 @@ class SequenceParser {
     } else if (!syntax_.strict) {
       LineError(Kind::kCorrupt,
                 fmt::format("stream '{}' comes twice on the line", builder.spec().name));
+      if (builder.spec().layout == StreamSpec::kOneSample) {
+        SkipField();
+        return false;
+      }
     }
     std::optional<Flaw> flaw = ParseSample(at_, syntax_, builder);
     if (!flaw && at_ == added_newline_) flaw = CutShort(builder);
@@ -133,7 +138,7 @@ class SequenceParser {
       SkipField();
       return false;
     }
-    if (builder.pads() && builder.value_count() < builder.spec().dimension) NotePadding(builder);
+    if (builder.pads() && builder.value_count() < builder.spec().dimension) NotePadding(stream);
     builder.KeepSample();
     return true;
   }
@@ -155,9 +160,18 @@ class SequenceParser {
     return Flaw{Kind::kTruncated, fmt::format("the file ends before a value of '{}'", spec.name)};
   }
 
-  void NotePadding(const StreamBuilder& builder) const {
+  // Told before the memory is taken. Nearly always the sequence's size alone settles it.
+  bool FitsOncePadded(const StreamSpec& spec) const {
+    const uint64_t most_samples = max_bytes_ / (spec.dimension * spec.element->byte_width());
+    return row_->payload.size() <= most_samples ||
+           LinesNaming(AsText(row_->payload), spec.name, syntax_.prefix) <= most_samples;
+  }
+
+  void NotePadding(size_t stream) {
+    const StreamBuilder& builder = builders_[stream];
     const StreamSpec& spec = builder.spec();
-    if (builder.sequence_bytes() > max_bytes_) {
+    const bool first = std::exchange(sized_for_[stream], row_) != row_;
+    if ((first && !FitsOncePadded(spec)) || builder.sequence_bytes() > max_bytes_) {
       Lose(Kind::kLimit, fmt::format("is larger than {} allows once '{}' is padded",
                                      kMaxRecordBytes.variable, spec.name));
     }
@@ -232,8 +246,9 @@ class SequenceParser {
   std::vector<StreamBuilder> builders_;
   std::unordered_map<std::string_view, size_t> by_name_;
   size_t last_found_ = 0;
-  uint64_t serial_ = 0;            // Counts the lines of the batch.
-  std::vector<uint64_t> seen_on_;  // By stream: the serial of the last line that named it.
+  uint64_t serial_ = 0;                // Counts the lines of the batch.
+  std::vector<uint64_t> seen_on_;      // By stream: the serial of the last line that named it.
+  std::vector<const Row*> sized_for_;  // By stream: the last sequence in which it was padded.
 
   // Of the sequence at hand.
   const Row* row_ = nullptr;

@@ -36,6 +36,7 @@ TypePtr ElementFor(const std::string& name, const TypePtr& declared) {
 
 void InferLayout(const StreamFigures& figures, StreamSpec& spec) {
   spec.dimension = figures.dimension();
+  spec.inferred = true;
   spec.layout = figures.sparse()                       ? StreamSpec::kSparse
                 : figures.samples == figures.sequences ? StreamSpec::kOneSample
                                                        : StreamSpec::kSamples;
@@ -46,6 +47,10 @@ void DeclareLayout(const std::string& name, const Feature& feature, StreamSpec& 
   if (feature.sparse) {
     if (shape.empty() || shape.back() < 0) {
       WrongCall("the shape of the sparse feature '{}' must end in its dimension", name);
+    }
+    if (shape.size() > 2 || (shape.size() == 2 && shape[0] > 1)) {
+      WrongCall("the sparse feature '{}' is a list of vectors; declare it as (None, dimension)",
+                name);
     }
     spec.layout = StreamSpec::kSparse;
     spec.dimension = shape.back();

@@ -25,6 +25,7 @@ struct StreamSpec {
   Layout layout = kSamples;
   TypePtr element{};  ///< float32, float64, int64 or uint64.
   uint64_t dimension = 0;
+  bool inferred = false;  ///< Whether `dimension` comes from the text.
   bool required = false;  ///< Whether a sequence without a sample is an error.
   std::shared_ptr<arrow::Field> field{};
   /// Set once padding has been warned of.

@@ -11,13 +11,13 @@
 
 namespace recordmill::ctf {
 
-/// Gathers StreamFigures from fields without parsing their values: it counts gaps and colons, and
-/// compares indices as digits.
+/// Gathers StreamFigures from fields: it counts gaps and colons, and compares indices as digits.
+/// Only a field that would widen its stream is parsed, so that a bad one changes nothing.
 class StreamTable {
  public:
   class Walker;
 
-  explicit StreamTable(char prefix) : prefix_(prefix) { nameless_.next = &nameless_; }
+  explicit StreamTable(Syntax syntax) : syntax_(std::move(syntax)) { nameless_.next = &nameless_; }
   StreamTable(const StreamTable&) = delete;
   StreamTable& operator=(const StreamTable&) = delete;
 
@@ -29,15 +29,20 @@ class StreamTable {
     Stream* next = nullptr;  // The stream of the field that last came after one of this.
     WordPattern start{};
     uint64_t last_sequence = 0;
-    uint64_t largest_digits = 0;  // Of an index of up to 7 digits, a digit a byte.
+    const char* last_name = nullptr;  // Of its latest field in that sequence.
+    uint64_t past_digits = 0;         // figures.past_indices, up to 10^7, a digit a byte.
   };
 
   [[gnu::noinline]] Stream* Find(const char* name, Stream* before);
   Stream* FindOrAdd(std::string_view name);
-  [[gnu::noinline]] void AddLongIndex(const char* colon, Stream& stream) const;
-  [[gnu::noinline]] void AddExponent(const char* mark, Stream& stream) const;
+  [[gnu::noinline]] bool IsPastIndices(const char* colon, const Stream& stream) const;
+  [[gnu::noinline]] bool IsPastFloat(const char* mark) const;
+  /// Whether its latest field is an error for sharing a line with the one named at `before`.
+  [[gnu::noinline]] bool ComesTwice(const char* before, const Stream& stream) const;
+  /// By its latest field.
+  [[gnu::noinline]] void Widen(bool sparse, Stream& stream) const;
 
-  char prefix_;
+  Syntax syntax_;
   std::string_view text_;
   uint64_t sequence_ = 0;
   std::deque<Stream> streams_;
@@ -75,7 +80,7 @@ class StreamTable::Walker {
         items_ = -seen;
         BeginField(event + 1);
       } else if (event >= name_end_) {
-        *event == ':' ? AddIndex(event) : table_.AddExponent(event, *stream_);
+        *event == ':' ? AddIndex(event) : AddExponent(event);
       }
     }
     items_ += std::popcount(items);
@@ -85,7 +90,12 @@ class StreamTable::Walker {
   void EndField() {
     StreamFigures& figures = stream_->figures;
     figures.items += items_;
-    figures.most_items = std::max(figures.most_items, items_);
+    figures.colons += colons_;
+    if (widens_ || (colons_ == 0 && items_ > figures.most_items)) [[unlikely]] {
+      table_.Widen(colons_ > 0, *stream_);
+      widens_ = false;
+    }
+    colons_ = 0;
   }
 
  private:
@@ -102,32 +112,46 @@ class StreamTable::Walker {
     Stream* const guess = stream_->next;
     const bool same = guess->start.Starts(name) && name + guess->figures.name.size() < end;
     stream_ = same ? guess : table_.Find(name, stream_);
-    name_end_ = name + stream_->figures.name.size();
-    ++stream_->figures.samples;
+    StreamFigures& figures = stream_->figures;
+    name_end_ = name + figures.name.size();
+    const char* const before = std::exchange(stream_->last_name, name);
     if (std::exchange(stream_->last_sequence, table_.sequence_) != table_.sequence_) {
-      ++stream_->figures.sequences;
+      ++figures.sequences;
+    } else if (figures.samples == figures.sequences && table_.ComesTwice(before, *stream_)) {
+      // Twice on a line is an error, which must not turn single samples into lists of them.
+      stream_ = &table_.nameless_;
+      return;
     }
+    ++figures.samples;
+  }
+
+  void AddExponent(const char* mark) {
+    widens_ |= !stream_->figures.past_float && table_.IsPastFloat(mark);
   }
 
   void AddIndex(const char* colon) {
     constexpr uint64_t kEach = 0x0101010101010101;
-    ++stream_->figures.colons;
+    ++colons_;
     if (colon - table_.text_.data() >= 8) {
       const uint64_t digits = __builtin_bswap64(Load<uint64_t>(colon - 8)) ^ ('0' * kEach);
       const uint64_t others = ((digits + (0x80 - 10) * kEach) | digits) & (0x80 * kEach);
       if (others != 0) {
         const uint64_t index = digits & ((others - 1) ^ others) >> 8;
-        if (index > stream_->largest_digits) stream_->largest_digits = index;
+        if (index >= stream_->past_digits) [[unlikely]]
+          widens_ = true;
         return;
       }
     }
-    table_.AddLongIndex(colon, *stream_);
+    widens_ |= table_.IsPastIndices(colon, *stream_);
   }
 
   StreamTable& table_;
   Stream* stream_;
+  // Of the field at hand.
   const char* name_end_ = nullptr;
-  uint64_t items_ = 0;  // Of the field at hand, counted from the start of the block.
+  uint64_t items_ = 0;  // Counted from the start of the block.
+  uint64_t colons_ = 0;
+  bool widens_ = false;
   // What one block hands to the next.
   uint64_t carry_ = 0;
   uint64_t field_before_ = 0;

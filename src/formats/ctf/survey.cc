@@ -53,22 +53,10 @@ RECORDMILL_CTF_VECTOR LineCounts WalkVector(std::string_view text, char prefix,
   return Walk<VectorLanes>(text, prefix, table);
 }
 
-uint64_t LinesNaming(std::string_view text, std::string_view name, char prefix) {
-  uint64_t lines = 0;
-  for (size_t at = text.find(prefix); at != text.npos; at = text.find(prefix, at)) {
-    const size_t end = ++at + name.size();
-    if (!text.substr(at).starts_with(name)) continue;
-    if (end < text.size() && !EndsWord(text[end]) && text[end] != prefix) continue;
-    ++lines;
-    at = text.find('\n', end);
-  }
-  return lines;
-}
-
 class SequenceSurvey final : public Survey {
  public:
   SequenceSurvey(Syntax syntax, bool streams, bool vector)
-      : syntax_(std::move(syntax)), table_(syntax_.prefix), streams_(streams), vector_(vector) {}
+      : syntax_(std::move(syntax)), table_(syntax_), streams_(streams), vector_(vector) {}
 
   Tally Add(Bytes payload, uint64_t /*offset*/, int64_t /*record*/) override {
     const std::string_view text = AsText(payload);

@@ -75,6 +75,18 @@ bool IsIdle(std::string_view line, char prefix) {
   return true;
 }
 
+uint64_t LinesNaming(std::string_view text, std::string_view name, char prefix) {
+  uint64_t lines = 0;
+  for (size_t at = text.find(prefix); at != text.npos; at = text.find(prefix, at)) {
+    const size_t end = ++at + name.size();
+    if (!text.substr(at).starts_with(name)) continue;
+    if (end < text.size() && !EndsWord(text[end]) && text[end] != prefix) continue;
+    ++lines;
+    at = text.find('\n', end);
+  }
+  return lines;
+}
+
 bool IsWideText(std::string_view head) {
   if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) return true;
   if (head.starts_with(std::string_view("\0\0\xFE\xFF", 4))) return true;

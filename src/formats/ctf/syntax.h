@@ -62,6 +62,9 @@ std::optional<uint64_t> KeyNumber(std::string_view digits);
 /// Whether a line holds nothing but space and comments.
 bool IsIdle(std::string_view line, char prefix);
 
+/// How many lines have a field of that name.
+uint64_t LinesNaming(std::string_view text, std::string_view name, char prefix);
+
 /// Whether a file that starts so is text in UTF-16 or UTF-32.
 bool IsWideText(std::string_view head);
 
