@@ -120,7 +120,8 @@ def test_tensors_are_renamed_and_cast_by_features(tmp_path):
 def test_a_record_that_is_no_tensor_list_makes_the_set_raw(tmp_path):
     good = fluid_record(fluid_tensor(np.int32([1, 2])))
     huge = fluid_record(fluid_tensor(np.zeros((2**40, 0), np.uint8)))
-    others = [good + b"\0", good[:-1], struct.pack("<I", 0), huge]
+    many = fluid_record(*[fluid_tensor(np.zeros((2**16, 0), np.uint8))] * 100)
+    others = [good + b"\0", good[:-1], struct.pack("<I", 0), huge, many]
     for number, other in zip(itertools.count(), others):
         path = written(tmp_path, paddle_chunk([good, other]), name=str(number))
         assert records_of(rm.open(path)) == [good, other]

@@ -27,20 +27,22 @@ void ReadDescriptor(Bytes message, Tensor& tensor) {
   });
 }
 
-// Each leading part of a shape costs an offset a row, even where a later axis is empty, so each is
-// bounded by the record's size.
-uint64_t CountElements(const std::vector<int64_t>& dims, uint64_t record_size) {
-  const uint64_t most = std::max(record_size, 64 * kKiB);
+// Each leading part of a shape costs an offset a row, even where a later axis is empty. `room` is
+// what is left of the record's allowance for those, which grows with its size.
+uint64_t CountElements(const std::vector<int64_t>& dims, uint64_t& room) {
   uint64_t count = 1;
+  uint64_t most = 0;
   for (const int64_t size : dims) {
-    if (size < 0 || __builtin_mul_overflow(count, size, &count) || count > most) {
-      Corrupt("a tensor's shape does not fit a record of {} bytes", record_size);
+    if (size < 0 || __builtin_mul_overflow(count, size, &count) || count > room) {
+      Corrupt("a tensor's shape does not fit its record");
     }
+    most = std::max(most, count);
   }
+  room -= most;
   return count;
 }
 
-Tensor ReadTensor(ByteReader& in, uint64_t record_size) {
+Tensor ReadTensor(ByteReader& in, uint64_t& room) {
   Tensor tensor;
   ReadVersion(in);
   const auto levels = in.Fixed<uint64_t>();
@@ -56,7 +58,7 @@ Tensor ReadTensor(ByteReader& in, uint64_t record_size) {
   const TypePtr type = ElementTypeOf(tensor.type_id);
   if (type == nullptr) Corrupt("a tensor has no known element type");
   const auto width = CeilDiv<uint64_t>(type->bit_width(), 8);
-  tensor.values = in.Take(CountElements(tensor.dims, record_size) * width);
+  tensor.values = in.Take(CountElements(tensor.dims, room) * width);
   return tensor;
 }
 
@@ -79,7 +81,8 @@ std::vector<Tensor> ParseTensorList(Bytes record) {
   if (count == 0) Corrupt("the record counts no tensors");
   if (count > 16) kMaxColumns.Check("a tensor count", count);
   std::vector<Tensor> tensors;
-  for (uint32_t i = 0; i < count; ++i) tensors.push_back(ReadTensor(in, record.size()));
+  uint64_t room = record.size() + kMiB;
+  for (uint32_t i = 0; i < count; ++i) tensors.push_back(ReadTensor(in, room));
   if (!in.done()) Corrupt("{} bytes follow the record's last tensor", in.left());
   return tensors;
 }
