@@ -78,11 +78,14 @@ Buffer::~Buffer() {
 void Buffer::Grow(size_t capacity) {
   constexpr size_t kBeyondAnyMachine = size_t{1} << 48;
   const size_t block = capacity < kBeyondAnyMachine ? BlockSize(capacity + kPadding) : 0;
-  uint8_t* data = block != 0 ? TakeBlock(block) : nullptr;
-  if (data == nullptr) Fail(Kind::kLimit, {}, "out of memory for {}", HumanBytes(capacity));
-  if (data_ != nullptr) {
-    std::memcpy(data, data_, size_);
-    ReturnBlock(data_, capacity_ + kPadding);
+  uint8_t* data = block != 0 ? ExtendBlock(data_, capacity_ + kPadding, block) : nullptr;
+  if (data == nullptr) {
+    data = block != 0 ? TakeBlock(block) : nullptr;
+    if (data == nullptr) Fail(Kind::kLimit, {}, "out of memory for {}", HumanBytes(capacity));
+    if (data_ != nullptr) {
+      std::memcpy(data, data_, size_);
+      ReturnBlock(data_, capacity_ + kPadding);
+    }
   }
   data_ = data;
   capacity_ = block - kPadding;

@@ -63,6 +63,15 @@ class Pool {
     if (users_ == 0) TrimTo(kIdleWithoutUsers);
   }
 
+  uint8_t* Extend(uint8_t* block, size_t size, size_t larger) {
+    const std::lock_guard lock(ForkSafeMutex(LockRank::kPool));
+    if (!classes_[larger].idle.empty()) return nullptr;
+    void* const moved = mremap(block, size, larger, MREMAP_MAYMOVE);
+    if (moved == MAP_FAILED) return nullptr;
+    peak_ = std::max(peak_, in_use_ += larger - size);
+    return static_cast<uint8_t*>(moved);
+  }
+
   void ChangeUsers(int change) {
     const std::lock_guard lock(ForkSafeMutex(LockRank::kPool));
     users_ += change;
@@ -136,6 +145,10 @@ uint8_t* TakeBlock(size_t size) {
 void ReturnBlock(uint8_t* block, size_t size) {
   if (!kPooling || size < kSmallestPooled) return std::free(block);
   Immortal<Pool>().Return(block, size);
+}
+
+uint8_t* ExtendBlock(uint8_t* block, size_t size, size_t larger) {
+  return kPooling && size >= kArena ? Immortal<Pool>().Extend(block, size, larger) : nullptr;
 }
 
 void AddPoolUser() { Immortal<Pool>().ChangeUsers(1); }

@@ -49,16 +49,9 @@ bool Scanner::Fill(uint64_t wanted) {
   if (at_ + wanted + ahead > buffer_.capacity()) {
     // The kernel copies far faster to the start of a page, so the kept bytes end at one.
     const size_t lead = (kPage - had % kPage) % kPage;
-    if (lead + wanted + ahead > buffer_.capacity()) {
-      Buffer larger;
-      larger.Reserve(kPage + wanted + ahead);
-      larger.Resize(lead);
-      larger.Append(unread());
-      buffer_ = std::move(larger);
-    } else {
-      std::memmove(buffer_.data() + lead, unread().data(), had);
-      buffer_.Resize(lead + had);
-    }
+    if (lead + wanted + ahead > buffer_.capacity()) buffer_.Reserve(kPage + wanted + ahead);
+    std::memmove(buffer_.data() + lead, unread().data(), had);
+    buffer_.Resize(lead + had);
     at_ = lead;
   }
   while (unread().size() < wanted && !dry()) {

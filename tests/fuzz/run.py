@@ -16,7 +16,7 @@ from targets import TARGETS
 ENVIRONMENT = {
     "RECORDMILL_MAX_RECORD_BYTES": str(2**22),
     "RECORDMILL_MAX_IMAGE_PIXELS": str(2**16),
-    "ASAN_OPTIONS": "quarantine_size_mb=32",
+    "ASAN_OPTIONS": "quarantine_size_mb=32:malloc_context_size=2",
     "UBSAN_OPTIONS": "print_stacktrace=1",
 }
 CAPS = ["-max_len=8192", "-malloc_limit_mb=1024", "-rss_limit_mb=2048", "-timeout=60"]
