@@ -87,6 +87,7 @@ Contents Contents::Parse(std::string_view findings) {
     contents.metrics.push_back({.name = in.Text(), .unit = in.Text()});
     contents.present.push_back(static_cast<int64_t>(in.Varint()));
   }
+  if (contents.system_columns > contents.metrics.size()) Corrupt("its index lacks a system column");
   return contents;
 }
 
