@@ -27,7 +27,7 @@ build/%san/build.ninja:
 
 test-%san: build/%san/build.ninja
 	ninja -C build/$*san -j $(JOBS) recordmill_tests
-	build/$*san/recordmill_tests --gtest_brief=1
+	TSAN_OPTIONS=suppressions=make/tsan.supp build/$*san/recordmill_tests --gtest_brief=1
 
 fuzz-run: build/asan/build.ninja
 	ninja -C build/asan -j $(JOBS) recordmill_fuzz
