@@ -16,6 +16,7 @@ def torchrun(ranks, script, *arguments):
     command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
     command += ["--master-addr=127.0.0.1", "--local-addr=127.0.0.1", f"--master-port={port}"]
     env = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    env["RES_OPTIONS"] = "attempts:0"  # Or PyTorch asks the name server about its peers.
     return subprocess.run(
         [*command, script, *map(str, arguments)],
         env=env,

@@ -40,5 +40,7 @@ def switch_off_the_network() -> None:
         HF_HUB_DISABLE_TELEMETRY="1",
         DO_NOT_TRACK="1",
         GLOO_SOCKET_IFNAME="lo",
+        # PyTorch asks the name server what its loopback peers are called.
+        RES_OPTIONS="attempts:0",
         TF_CPP_MIN_LOG_LEVEL="2",
     )
