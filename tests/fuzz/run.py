@@ -19,7 +19,13 @@ ENVIRONMENT = {
     "ASAN_OPTIONS": "quarantine_size_mb=32:malloc_context_size=2",
     "UBSAN_OPTIONS": "print_stacktrace=1",
 }
-CAPS = ["-max_len=8192", "-malloc_limit_mb=1024", "-rss_limit_mb=2048", "-timeout=60", "-print_funcs=0"]
+CAPS = [
+    "-max_len=8192",
+    "-malloc_limit_mb=1024",
+    "-rss_limit_mb=2048",
+    "-timeout=60",
+    "-print_funcs=0",
+]
 
 
 def prepare(name, folder):
