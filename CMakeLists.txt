@@ -35,7 +35,8 @@ target_link_libraries(recordmill PUBLIC Arrow::arrow_shared PRIVATE recordmill_i
 # conda-forge's Arrow needs the newer C++ runtime that lies beside it, not the compiler's.
 cmake_path(SET arrow_libraries NORMALIZE "${Arrow_DIR}/../..")
 if(Arrow_DIR AND EXISTS ${arrow_libraries}/libstdc++.so)
-  target_link_directories(recordmill INTERFACE ${arrow_libraries})
+  # As a link directory, CMake would refuse one inside the checkout.
+  target_link_options(recordmill INTERFACE -L${arrow_libraries})
 endif()
 
 set_source_files_properties(src/cli/parser.cc PROPERTIES
