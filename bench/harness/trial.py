@@ -84,6 +84,17 @@ class Trial:
         self.result.peak_mb = peak_mb()
         return timing
 
+    def take_turns(self, works: dict[str, Callable[[], int]], rounds: int = 7) -> None:
+        """As `time` for each, but in turns, so that a machine whose speed drifts favours none."""
+        timed = [
+            {name: self.time(work, name, warm_up=first, repeats=1) for name, work in works.items()}
+            for first in [True] + [False] * (rounds - 1)
+        ]
+        for name, timing in timed[0].items():
+            cpu = statistics.median(timings[name].cpu for timings in timed)
+            wall = statistics.median(timings[name].wall for timings in timed)
+            self.result.timings[name] = Timing(timing.items, cpu, wall)
+
     def note(self, **notes: Any) -> None:
         """Any other figures, as JSON values."""
         self.result.notes.update(notes)

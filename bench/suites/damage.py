@@ -1,6 +1,7 @@
 """Verifying, and searching damaged files
 
-Each figure is the median of three runs after a warm-up.
+Each figure is a median after a warm-up: of seven turns for `verify` and the epoch, and of three
+runs for a search.
 """
 
 import struct
@@ -28,8 +29,7 @@ def verify_and_read(trial: Trial, case: str, paths: list[str]) -> None:
         assert _core.main([word.encode() for word in ("verify", *paths)]) == 0
         return len(data)
 
-    trial.time(verify, "verify")
-    trial.time(lambda: sum(1 for _ in loader) and len(data), "epoch")
+    trial.take_turns({"verify": verify, "epoch": lambda: sum(1 for _ in loader) and len(data)})
 
 
 def write_garbage(trial: Trial, folder: str) -> None:

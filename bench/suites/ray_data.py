@@ -1,11 +1,12 @@
 """Ray Data
 
 `clicks`, read into the object store of a local Ray with two workers. Ray's own reader is slow, so
-it gets the first 4,096 records of each shard; Recordmill is timed on that sample, where Ray's fixed
+it gets the first 2,048 records of each shard; Recordmill is timed on that sample, where Ray's fixed
 cost for a job counts most, and on the whole. Each figure is the median of three after a warm-up.
 """
 
 import itertools
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from harness.table import Goal
 from harness.trial import Trial
 from harness.workloads import WORKLOADS
 
-SAMPLE = 4096
+SAMPLE = 2048
 
 
 def write_sample(trial: Trial, folder: str, paths: list[str]) -> None:
@@ -34,15 +35,19 @@ def read(trial: Trial, ours: bool, sources: dict[str, list[str]]) -> None:
     import recordmill.ray
 
     reader = recordmill.ray.read if ours else ray.data.read_tfrecords
+
+    def count(paths: list[str]) -> int:
+        return reader(paths).materialize().count()
+
     with local_ray():
-        for name, paths in sources.items():
-            trial.time(lambda paths=paths: reader(paths).materialize().count(), name)
         tables = reader(sources["sample"]).iter_batches(batch_size=None, batch_format="pyarrow")
         batches = (
             {name: np.array([v or 0 for v in values]) for name, values in table.to_pydict().items()}
             for table in tables
         )
         trial.delivered(digest(batches, WORKLOADS["clicks"].columns))
+        for name, paths in sources.items():
+            trial.time(partial(count, paths), name, warm_up=name != "sample")
 
 
 def run(bench: Bench) -> None:

@@ -5,7 +5,6 @@ uncompressed Paddle RecordIO. `small` records have 500 to 900 bytes and `large` 
 The formats take turns in one process, and each figure is the median of nine epochs.
 """
 
-import statistics
 import zlib
 from functools import partial
 from typing import Any
@@ -14,7 +13,7 @@ import numpy as np
 
 from harness.bench import Bench
 from harness.table import Goal
-from harness.trial import Timing, Trial
+from harness.trial import Trial
 
 TOTAL_BYTES = 220_000_000
 # The least and most bytes of a record, and the batch size.
@@ -50,14 +49,7 @@ def epochs(trial: Trial, folder: str, case: str, shuffle: bool) -> None:
         sum(zlib.crc32(r) for batch in each for r in batch["record"]) for each in loaders.values()
     }
     assert len(sums) == 1, "the formats' payloads differ"
-    rounds = [
-        {name: trial.time(partial(epoch, each), name, repeats=1) for name, each in loaders.items()}
-        for _ in range(9)
-    ]
-    for name in FILES:
-        cpu = statistics.median(timings[name].cpu for timings in rounds)
-        wall = statistics.median(timings[name].wall for timings in rounds)
-        trial.result.timings[name] = Timing(rounds[0][name].items, cpu, wall)
+    trial.take_turns({name: partial(epoch, each) for name, each in loaders.items()}, rounds=9)
 
 
 def bounded_epoch(trial: Trial, path: str, case: str) -> None:

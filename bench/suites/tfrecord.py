@@ -14,7 +14,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from harness import readers
@@ -60,6 +60,14 @@ def drain(batches: Iterable[object], records: int) -> int:
     return records
 
 
+def shuffled_epoch(case: str, paths: list[str], threads: int | None = None) -> Callable[[], int]:
+    import recordmill as rm
+
+    data = rm.open(paths)
+    loader = data.batches(workload_of(case).batch_size, shuffle=True, threads=threads)
+    return partial(drain, loader, len(data))
+
+
 def our_epoch(trial: Trial, case: str, paths: list[str]) -> None:
     import recordmill as rm
 
@@ -88,27 +96,21 @@ def tf_epoch(trial: Trial, case: str, paths: list[str]) -> None:
 def our_start(trial: Trial, case: str, paths: list[str], scratch: str) -> None:
     import recordmill as rm
 
-    trial.time(lambda: len(rm.open(paths, index=tempfile.mkdtemp(dir=scratch))), "index")
+    def first_open() -> int:
+        return len(rm.open(paths, index=tempfile.mkdtemp(dir=scratch)))
+
+    trial.take_turns({"index": first_open, "epoch": shuffled_epoch(case, paths)}, rounds=5)
     command = [sys.executable, "-c", FIRST_BATCH, str(workload_of(case).batch_size), *paths]
     trial.time(lambda: subprocess.run(command, check=True).returncode + 1, "first batch")
 
 
 def our_threads(trial: Trial, case: str, paths: list[str]) -> None:
-    import recordmill as rm
-
-    data = rm.open(paths)
-    for threads in (1, 2):
-        loader = data.batches(workload_of(case).batch_size, shuffle=True, threads=threads)
-        trial.time(partial(drain, loader, len(data)), str(threads))
+    trial.take_turns({str(n): shuffled_epoch(case, paths, threads=n) for n in (1, 2)}, rounds=5)
 
 
 def our_long_epoch(trial: Trial, case: str, paths: list[str]) -> None:
-    import recordmill as rm
-
-    data = rm.open(paths * 10)
-    assert len(data) == 10 * workload_of(case).records
-    loader = data.batches(workload_of(case).batch_size, shuffle=True)
-    trial.time(lambda: drain(loader, len(data)), repeats=1)
+    trial.take_turns({str(n): shuffled_epoch(case, paths * n) for n in (1, 10)}, rounds=3)
+    assert trial.result["10"].items == 10 * workload_of(case).records
 
 
 def our_small_batches(trial: Trial, cases: Cases) -> None:
@@ -206,24 +208,25 @@ def other_peers(bench: Bench, cases: Cases, ours: dict[str, Result]) -> None:
     table.row("peak MB", *(peer.peak_mb for peer in peers.values()), None, None)
 
 
-def starting_and_scaling(bench: Bench, cases: Cases, ours: dict[str, Result]) -> None:
+def starting_and_scaling(bench: Bench, cases: Cases) -> None:
     start = bench.table(
         "Starting",
         ["Data", "First open, CPU seconds", "Over one epoch", "From launching Python to a batch"],
-        "The first open builds the index. The first batch is shuffled, and uses that index.",
+        "The first open builds the index, and is timed in turns with a shuffled epoch. The first "
+        "batch is shuffled, and uses that index.",
     )
     scale = bench.table(
         "Scaling",
         ["Data", "Two threads over one", "CPU time a record at 10x the data", "Peak at 10x"],
-        "Threads are compared in wall time. Ten times the data is each shard named ten times.",
+        "Both sides of a ratio are timed in turns, threads in wall time. Ten times the data is "
+        "each shard named ten times.",
     )
     for case, paths in cases.items():
-        epoch = ours[case].timing
         times = bench.measure(our_start, case=case, paths=paths, scratch=bench.scratch)
         start.row(
             case,
             times["index"].cpu,
-            Goal(times["index"].cpu / epoch.cpu, at_most=1),
+            Goal(times["index"].cpu / times["epoch"].cpu, at_most=1),
             Goal(times["first batch"].wall, at_most=0.5, unit="s"),
         )
         threads = bench.measure(our_threads, case=case, paths=paths)
@@ -231,7 +234,7 @@ def starting_and_scaling(bench: Bench, cases: Cases, ours: dict[str, Result]) ->
         scale.row(
             case,
             Goal(threads["1"].wall / threads["2"].wall, at_least=1.7),
-            Goal(epoch.per_cpu / long.timing.per_cpu, at_most=1.2),
+            Goal(long["1"].per_cpu / long["10"].per_cpu, at_most=1.2),
             Goal(long.peak_mb, at_most=MEMORY_MB, unit="MB"),
         )
 
@@ -259,6 +262,6 @@ def run(bench: Bench) -> None:
     if "epoch" in bench.only:
         return
     other_peers(bench, cases, ours)
-    starting_and_scaling(bench, cases, ours)
+    starting_and_scaling(bench, cases)
     if small := bench.cases(["clicks", "tokens"]):
         small_batches(bench, small)
