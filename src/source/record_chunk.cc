@@ -3,6 +3,7 @@
 #include <arrow/buffer.h>
 
 #include "base/checksum.h"
+#include "base/limits.h"
 #include "index/indexer.h"
 
 namespace recordmill {
@@ -10,6 +11,22 @@ namespace {
 
 // An empty payload may come with a null pointer, which in a slot means "lost".
 constexpr uint8_t kNothing[kPadding] = {};
+
+/// A checksum does not prove an index honest, so its sizes are judged before memory is taken.
+void CheckSizes(const ChunkRequest& request, const ChunkExtent& extent) {
+  constexpr uint64_t kBestDeflateRatio = 1032;
+  if (extent.restart.has_value() == (request.compression == Compression::kNone)) {
+    Corrupt("a restart point is missing or astray");
+  }
+  if (extent.size / (extent.restart ? kBestDeflateRatio : 1) > request.file->size()) {
+    Corrupt("a chunk is larger than its file");
+  }
+  // A row takes a byte at least, if only in a frame that has been decompressed.
+  const auto rows = static_cast<uint64_t>(request.rows);
+  if (rows > extent.size && rows - extent.size > kMaxRecordBytes.value()) {
+    Corrupt("a chunk has more rows than bytes");
+  }
+}
 
 }  // namespace
 
@@ -19,9 +36,7 @@ RecordChunk::RecordChunk(const ChunkRequest& request,
   static_assert(sizeof(Slot) == kRowOverhead);
   ChunkMapReader map(request.map, true);
   offset_ = map.extent().offset;
-  if (map.extent().restart.has_value() == (request.compression == Compression::kNone)) {
-    Corrupt("a restart point is missing or astray");
-  }
+  CheckSizes(request, map.extent());
   if (wanted && !map.extent().restart) {
     held_.assign(wanted->begin(), wanted->end());
     ChunkMapReader copy = map;
@@ -113,7 +128,6 @@ void RecordChunk::LoadSome(const ChunkRequest& request, ChunkMapReader& map) {
 }
 
 Bytes RecordChunk::Read(const ChunkRequest& request, uint64_t offset, size_t size) {
-  if (size > request.file->size()) Corrupt("a chunk is larger than its file");
   return {bytes_.emplace_back(request.file->Read(offset, size))->data(), size};
 }
 
