@@ -170,6 +170,7 @@ Findings Findings::Decode(std::string_view encoded) {
                  .largest_flag = in.Varint(),
                  .label_arrays = in.Varint(),
                  .unparsed = in.Varint()};
+  if (found.payload > Payload::kSageMaker) Corrupt("its index names no known payload");
   while (!in.done()) {
     const std::string column = in.Text();
     found.values[column] = ValueFigures::Decode(in);

@@ -89,6 +89,10 @@ void Findings::Merge(std::string_view encoded) {
     while (figures.shape.size() < kind.rank) {
       figures.shape.push_back(static_cast<int64_t>(in.Varint()));
     }
+    const auto impossible = [](int64_t size) { return size < Feature::kVarying; };
+    if (ElementTypeOf(kind.type_id) == nullptr || std::ranges::any_of(figures.shape, impossible)) {
+      Corrupt("its index lists an impossible tensor");
+    }
     Add(kind, figures);
   }
 }

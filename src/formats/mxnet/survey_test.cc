@@ -1,0 +1,15 @@
+#include "formats/mxnet/survey.h"
+
+#include <gtest/gtest.h>
+
+namespace recordmill::mxnet {
+namespace {
+
+TEST(MxNetFindings, AnUnknownPayloadIsRefused) {
+  const std::string counts(8, '\0');
+  EXPECT_EQ(Findings::Decode("\3" + counts).payload, Payload::kSageMaker);
+  EXPECT_THROW(Findings::Decode("\4" + counts), BadData);
+}
+
+}  // namespace
+}  // namespace recordmill::mxnet
