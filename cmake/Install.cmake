@@ -4,7 +4,9 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/recordmill)
 
-set_target_properties(recordmill_command PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# The link path alone leaves out an Arrow that lies inside the checkout.
+set_target_properties(recordmill_command PROPERTIES
+  INSTALL_RPATH ${arrow_libraries} INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS recordmill_command)
 install(TARGETS recordmill recordmill_internals EXPORT recordmill
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
