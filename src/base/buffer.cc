@@ -12,6 +12,10 @@
 namespace recordmill {
 namespace {
 
+[[noreturn]] void FailOutOfMemory(size_t size) {
+  Fail(Kind::kLimit, {}, "out of memory for {}", HumanBytes(size));
+}
+
 class PooledArrowBuffer final : public arrow::MutableBuffer {
  public:
   explicit PooledArrowBuffer(recordmill::Buffer&& bytes)
@@ -77,11 +81,12 @@ Buffer::~Buffer() {
 
 void Buffer::Grow(size_t capacity) {
   constexpr size_t kBeyondAnyMachine = size_t{1} << 48;
-  const size_t block = capacity < kBeyondAnyMachine ? BlockSize(capacity + kPadding) : 0;
-  uint8_t* data = block != 0 ? ExtendBlock(data_, capacity_ + kPadding, block) : nullptr;
+  if (capacity >= kBeyondAnyMachine) FailOutOfMemory(capacity);
+  const size_t block = BlockSize(capacity + kPadding);
+  uint8_t* data = ExtendBlock(data_, capacity_ + kPadding, block);
   if (data == nullptr) {
-    data = block != 0 ? TakeBlock(block) : nullptr;
-    if (data == nullptr) Fail(Kind::kLimit, {}, "out of memory for {}", HumanBytes(capacity));
+    data = TakeBlock(block);
+    if (data == nullptr) FailOutOfMemory(capacity);
     if (data_ != nullptr) {
       std::memcpy(data, data_, size_);
       ReturnBlock(data_, capacity_ + kPadding);
