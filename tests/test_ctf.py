@@ -105,6 +105,22 @@ def test_messages_name_the_line_and_the_cause(ctf, text, cause):
         columns(ctf(text))
 
 
+@pytest.mark.filterwarnings("ignore::recordmill.DataWarning")
+@pytest.mark.parametrize("tail", ["9 ", "9 |", "9 |la", "9 |label", "9 |label ", "9 |w 1:1 |lab"])
+def test_a_line_that_is_cut_before_a_value_has_no_say_in_the_schema(ctf, tail):
+    with pytest.raises(rm.Error, match="line 5: the file ends") as caught:
+        ctf(KEYED + tail)
+    assert (caught.value.kind, caught.value.offset) == ("truncated", len(KEYED))
+    data = ctf(KEYED + tail, on_error="skip")
+    assert pa.table(data).equals(pa.table(ctf(KEYED)))
+    assert [(d.kind, d.records_lost) for d in data.skipped] == [("truncated", 1)]
+
+
+@pytest.mark.parametrize("tail", ["8 |w", "8 |w ", "|#note", "|# a note", " "])
+def test_what_may_end_a_file_without_a_newline(ctf, tail):
+    assert columns(ctf(KEYED + tail)) == columns(ctf(KEYED + tail + "\n"))
+
+
 def test_strict_follows_cntk(ctf):
     def strict(text, **options):
         return ctf(text, format="ctf", options={"strict": True, **options})

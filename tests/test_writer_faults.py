@@ -79,6 +79,16 @@ def numbers(source, **options):
     return [int(x) for batch in ds.batches(1 << 16) for x in batch[ds.schema.names[0]]]
 
 
+def assert_prefix(path, least):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        found = numbers(path, on_error="skip", index=False)
+    # Text has no mark for a cut line, whose number may have lost digits.
+    whole = found[:-1] if path.suffix == ".ctf" else found
+    assert len(found) >= least
+    assert whole == list(range(len(whole)))
+
+
 def wait_for(condition, seed):
     deadline = time.monotonic() + 60
     while not condition():
@@ -108,13 +118,22 @@ def test_a_writer_killed_before_it_publishes_changes_nothing(
 def test_a_writer_killed_while_it_flushes_leaves_a_prefix(run_writer, tmp_path, ending, seed):
     path = tmp_path / f"a.{ending}"
     run_writer(path, 0, 10**6, {}, True, kill_when=lambda: wait_for(path.exists, seed))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        found = numbers(path, on_error="skip")
-    # Text has no mark for a cut line, whose number may have lost digits.
-    whole = found[:-1] if ending == "ctf" else found
-    assert len(found) >= ROWS
-    assert whole == list(range(len(whole)))
+    assert_prefix(path, ROWS)
+
+
+# Parquet has its footer last, so its flushes replace the file.
+@pytest.mark.parametrize("ending", [ending for ending in ENDINGS if ending != "parquet"])
+def test_a_flush_that_stops_at_any_byte_leaves_a_prefix(tmp_path, ending):
+    path, cut = tmp_path / f"a.{ending}", tmp_path / f"cut.{ending}"
+    with rm.Writer(path) as writer:
+        writer.write_batch({"label": np.arange(10, dtype=np.int32)})
+        writer.flush()
+        flushed = path.stat().st_size
+        writer.write_batch({"label": np.arange(10, 13, dtype=np.int32)})
+    content = path.read_bytes()
+    for size in range(flushed, len(content) + 1):
+        cut.write_bytes(content[:size])
+        assert_prefix(cut, 10)
 
 
 @pytest.mark.parametrize("seed", range(2))

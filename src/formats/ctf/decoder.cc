@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/parse_number.h"
 #include "format/column_decoder.h"
 #include "formats/ctf/sequence_parser.h"
 
@@ -66,7 +67,8 @@ struct SequenceReader {
       }
       const LineStart start = ReadLineStart(AsText(row.payload), syntax);
       if (!numeric) return texts.Add(AsBytes(start.key));
-      const std::optional<uint64_t> key = start.numeric ? KeyNumber(start.key) : std::nullopt;
+      const std::optional<uint64_t> key =
+          start.numeric ? ParseNumber<uint64_t>(start.key) : std::nullopt;
       if (!key) throw BadData(Kind::kChanged, "the sequence no longer starts with its key");
       numbers.Push(*key);
     });

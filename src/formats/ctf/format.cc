@@ -40,7 +40,7 @@ class CntkText final : public RecordFormat {
   }
 
   std::string IndexVariant(const OpenOptions& options) const override {
-    return NeedsInference(options) ? "2 inferred" : "1 declared";
+    return NeedsInference(options) ? "3 inferred" : "1 declared";
   }
 
   uint64_t ChunkBytes(const OpenOptions& options, bool compressed) const override {

@@ -34,6 +34,11 @@ std::vector<StreamFigures> StreamTable::Figures() const {
   return all;
 }
 
+bool StreamTable::IsSparse(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  return found != by_name_.end() && found->second->figures.sparse();
+}
+
 StreamTable::Stream* StreamTable::Find(const char* name, Stream* before) {
   const char* end = name;
   size_t hash = 0;

@@ -22,6 +22,8 @@ class StreamTable {
   StreamTable& operator=(const StreamTable&) = delete;
 
   std::vector<StreamFigures> Figures() const;
+  /// By the fields so far; false for a name that has not come.
+  bool IsSparse(std::string_view name) const;
 
  private:
   struct Stream {

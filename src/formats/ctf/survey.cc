@@ -4,6 +4,7 @@
 
 #include "base/checksum.h"
 #include "base/fail.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 #include "formats/ctf/stream_table.h"
 
@@ -91,6 +92,7 @@ class SequenceSurvey final : public Survey {
  private:
   Tally AddSequence(std::string_view text) {
     if (!started_) Start(text);
+    if (streams_ && !syntax_.strict && text.back() != '\n') RefuseCutLine(text);
     if (found_.keyed) AddKey(ReadLineStart(text, syntax_));
     const bool has_main = !syntax_.main_stream.empty();
     uint64_t samples = has_main ? LinesNaming(text, syntax_.main_stream, syntax_.prefix) : 0;
@@ -122,6 +124,28 @@ class SequenceSurvey final : public Survey {
     found_.first_line = line_;
   }
 
+  // A file that stops where a value is due was cut there. Its last word may be half a name, and its
+  // last sequence lacks streams, so that sequence must have no say in the schema.
+  void RefuseCutLine(std::string_view text) const {
+    std::string_view line = text.substr(text.rfind('\n') + 1);
+    while (!line.empty() && IsBlank(line.back())) line.remove_suffix(1);
+    const size_t field = line.rfind(syntax_.prefix);
+    if (field == line.npos) {
+      const bool key_alone = found_.keyed && !line.empty() && IsBlank(text.back()) &&
+                             std::ranges::all_of(line, IsDigit);
+      if (key_alone) throw BadData(Kind::kTruncated, "the file ends after a key");
+      return;
+    }
+    const std::string_view name = line.substr(field + 1);
+    // A sparse sample may be empty.
+    if (std::ranges::any_of(name, EndsWord) || name.starts_with(kCommentMark) ||
+        table_.IsSparse(name)) {
+      return;
+    }
+    throw BadData(Kind::kTruncated,
+                  fmt::format("the file ends before a value of '{}'", name.substr(0, 40)));
+  }
+
   void AddKey(const LineStart& start) {
     if (!start.numeric || found_.symbolic) {
       found_.symbolic = true;
@@ -131,7 +155,7 @@ class SequenceSurvey final : public Survey {
     // Only keys past the range of int64 change the column's type.
     constexpr size_t kSafeDigits = 18;
     if (start.key.size() <= kSafeDigits) return;
-    const std::optional<uint64_t> key = KeyNumber(start.key);
+    const std::optional<uint64_t> key = ParseNumber<uint64_t>(start.key);
     if (!key) {
       Corrupt("the key {} does not fit 64 bits; keys='symbolic' reads it as text",
               start.key.substr(0, 40));

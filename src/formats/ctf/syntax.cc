@@ -1,7 +1,6 @@
 #include "formats/ctf/syntax.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/fail.h"
 #include "format/format.h"
@@ -56,14 +55,6 @@ LineStart ReadOtherLineStart(std::string_view text, const Syntax& syntax) {
     if (text[next] != syntax.prefix || text[begin] == '#') return {.size = begin};
   }
   return {text.substr(begin, end - begin), end, numeric};
-}
-
-std::optional<uint64_t> KeyNumber(std::string_view digits) {
-  uint64_t number = 0;
-  if (std::from_chars(digits.data(), digits.data() + digits.size(), number).ec != std::errc()) {
-    return std::nullopt;
-  }
-  return number;
 }
 
 bool IsIdle(std::string_view line, char prefix) {

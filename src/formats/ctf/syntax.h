@@ -56,9 +56,6 @@ inline LineStart ReadLineStart(std::string_view text, const Syntax& syntax) {
   return ReadOtherLineStart(text, syntax);
 }
 
-/// Nullopt from 2^64 on.
-std::optional<uint64_t> KeyNumber(std::string_view digits);
-
 /// Whether a line holds nothing but space and comments.
 bool IsIdle(std::string_view line, char prefix);
 
