@@ -221,3 +221,21 @@ def test_pyarrow_reads_parquet_after_flushes_and_appends(table, rows):
         assert pq.read_table(path, page_checksum_verification=True).equals(twice)
         order = np.arange(len(twice))[::-1]
         assert rm.open(path).take(order)["id"].tolist() == twice["id"].take(order).to_pylist()
+
+
+def test_an_empty_list_may_come_before_a_feature_list(tmp_path):
+    with rm.Writer(tmp_path / "a.tfrecord") as writer:
+        writer.write({"boxes": []})
+        writer.write({"boxes": [[1, 2], [3]]})
+    table = pa.table(rm.open(tmp_path / "a.tfrecord"))
+    assert table.to_pydict() == {"boxes": [None, [[1, 2], [3]]]}
+
+
+@pytest.mark.parametrize("key_size", [1, 97, 98, 99, 110, 200])
+def test_a_single_number_is_written_as_a_list_of_one_is(tmp_path, key_size):
+    edges = [-(2**63), -1, 2**63 - 1, *(2**bits - n for bits in range(0, 63, 7) for n in (0, 1))]
+    columns = {"i" * key_size: np.array(edges), "f" * key_size: np.array(edges, np.float32)}
+    for name, shape in [("single", (-1,)), ("lists", (-1, 1))]:
+        with rm.Writer(tmp_path / name, format="tfrecord") as writer:
+            writer.write_batch({key: values.reshape(shape) for key, values in columns.items()})
+    assert (tmp_path / "single").read_bytes() == (tmp_path / "lists").read_bytes()

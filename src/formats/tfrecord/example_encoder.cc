@@ -11,6 +11,17 @@ namespace {
 constexpr uint8_t kFirst = Tag(1, kSized);
 constexpr uint8_t kSecond = Tag(2, kSized);
 
+// An entry with such a key and one number is under 128 bytes, so each of its lengths is one byte.
+constexpr size_t kShortKeyField = 100;
+
+template <typename T>
+int64_t AsInt64(const LeafColumn& column, T number) {
+  if constexpr (std::is_same_v<T, uint64_t>) {
+    if (number > INT64_MAX) column.Refuse(fmt::format("{} does not fit in int64", number));
+  }
+  return static_cast<int64_t>(number);
+}
+
 // The bytes of the list message inside a Feature.
 size_t ListSize(const ExampleKey& key, Run values, size_t& packed) {
   const LeafColumn& column = *key.column;
@@ -26,12 +37,7 @@ size_t ListSize(const ExampleKey& key, Run values, size_t& packed) {
   if (key.kind == ValueKind::kFloat) return SizedFieldSize(packed = 4 * values.size());
   column.VisitNumbers(values, [&]<typename T>(std::span<const T> numbers) {
     size_t size = 0;
-    for (const T number : numbers) {
-      if constexpr (std::is_same_v<T, uint64_t>) {
-        if (number > INT64_MAX) column.Refuse(fmt::format("{} does not fit in int64", number));
-      }
-      size += VarintSize(static_cast<int64_t>(number));
-    }
+    for (const T number : numbers) size += VarintSize(AsInt64(column, number));
     packed = size;
   });
   return SizedFieldSize(packed);
@@ -45,7 +51,9 @@ ExampleEncoder::ExampleEncoder(const std::vector<ExampleKey>& keys) {
     if (!IsUtf8(key.column->name())) key.column->Refuse("a key must be UTF-8");
     std::string field(1, kFirst);
     AppendSized(field, key.column->name());
-    (key.feature_list ? feature_lists_ : features_).push_back({key, std::move(field)});
+    const bool one_number = key.column->depth() == 0 && field.size() <= kShortKeyField &&
+                            (key.kind == ValueKind::kInt64 || key.kind == ValueKind::kFloat);
+    (key.feature_list ? feature_lists_ : features_).push_back({key, std::move(field), one_number});
   }
 }
 
@@ -58,10 +66,29 @@ void ExampleEncoder::AppendMap(uint8_t tag, const std::vector<Entry>& entries, i
                                Buffer& out) const {
   const auto fill = [&] {
     for (const Entry& entry : entries) {
-      if (!entry.column->IsNull(0, row)) AppendEntry(entry, row, out);
+      if (entry.column->IsNull(0, row)) continue;
+      entry.one_number ? AppendNumber(entry, row, out) : AppendEntry(entry, row, out);
     }
   };
   AppendMessage(out, tag, fill, 2);
+}
+
+void ExampleEncoder::AppendNumber(const Entry& entry, int64_t row, Buffer& out) const {
+  // The heads of four nested fields: the entry, its Feature, the list, and the packed run.
+  constexpr size_t kHeads = 8;
+  const size_t key = entry.key_field.size();
+  uint8_t* at = out.Room(key + kHeads + kLongestVarint);
+  uint8_t* const value = at + key + kHeads;
+  size_t size = sizeof(float);
+  entry.column->VisitNumbers({row, row + 1}, [&]<typename T>(std::span<const T> one) {
+    if (entry.kind == ValueKind::kFloat) return PutFloats(*entry.column, one, value);
+    size = PutVarint(value, AsInt64(*entry.column, one[0])) - value;
+  });
+  at = std::ranges::copy(AsBytes(entry.key_field), PutFieldHead(at, kFirst, key + size + 6)).out;
+  at = PutFieldHead(at, kSecond, size + 4);
+  at = PutFieldHead(at, Tag(static_cast<uint8_t>(entry.kind), kSized), size + 2);
+  PutFieldHead(at, kFirst, size);
+  out.Advance(key + kHeads + size);
 }
 
 void ExampleEncoder::AppendEntry(const Entry& entry, int64_t row, Buffer& out) const {

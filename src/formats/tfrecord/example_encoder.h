@@ -30,9 +30,12 @@ class ExampleEncoder {
  private:
   struct Entry : ExampleKey {
     std::string key_field;  ///< The map entry's key, with its tag and length.
+    bool one_number = false;
   };
 
   void AppendMap(uint8_t tag, const std::vector<Entry>& entries, int64_t row, Buffer& out) const;
+  /// What AppendEntry() would give for `one_number`, several times as fast.
+  void AppendNumber(const Entry& entry, int64_t row, Buffer& out) const;
   void AppendEntry(const Entry& entry, int64_t row, Buffer& out) const;
   void AppendFeature(uint8_t tag, const Entry& entry, Run values, Buffer& out) const;
   template <typename T>

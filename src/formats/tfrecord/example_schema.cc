@@ -133,6 +133,8 @@ std::shared_ptr<const Decoder> InferDecoder(const DecoderSetup& setup) {
   Description description{.payload = all.lists.empty() ? "example" : "sequence_example"};
   std::vector<ExampleColumn> columns;
   for (const auto& [key, merged] : all.features) {
+    // A writer cannot know that an empty value belongs to what later records make a feature list.
+    if (merged.kinds.empty() && all.lists.contains(key)) continue;
     columns.push_back(ColumnOf(key, merged, false, all.rows, setup));
     description.columns[key] = SummaryOf(merged, false);
     if (merged.Count(ValueKind::kNone) > 0 &&
