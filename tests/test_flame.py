@@ -97,6 +97,20 @@ def test_a_broken_frame_is_an_error_at_its_row(tmp_path, stream, cause):
         assert rm.scopes(rm.open(path, on_error="skip"))["frame"].to_pylist() == [0, 0, 2, 2]
 
 
+@pytest.mark.filterwarnings("ignore::recordmill.DataWarning")
+def test_a_broken_frame_in_a_puffin_file_can_be_skipped(tmp_path):
+    first, last = (flame_frame(STEP, NAMES, index=index) for index in (0, 2))
+    broken = flame_frame(scope(1, 5, 4), NAMES, index=1) + b"PFD4" * 3
+    path, trace = tmp_path / "a.puffin", tmp_path / "trace.json"
+    path.write_bytes(b"PUF0" + first + broken + last + last[:-5])
+    assert command("trace", path, "-o", trace).returncode == 1
+    result = command("trace", path, "-o", trace, "--on-error", "skip")
+    assert (result.returncode, result.stderr.count("skipped:")) == (3, 2)
+    assert f"byte {4 + len(first)}, record 1" in result.stderr
+    events = json.loads(trace.read_text())["traceEvents"]
+    assert [e["args"]["frame"] for e in events if e["ph"] != "M"] == [0, 0, 2, 2]
+
+
 def test_every_cut_of_a_frame_is_an_error():
     frame = flame_frame(STEP, NAMES)
     for cut in range(1, len(frame)):

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -51,13 +50,13 @@ class Flames {
   int64_t WriteTrace(const std::string& path, const StorageOptions& storage = {}) const;
 
   /// What OnError::kSkip has left out so far.
-  std::vector<Damage> skipped() const { return data_ ? data_->skipped() : std::vector<Damage>(); }
+  std::vector<Damage> skipped() const { return skipped_(); }
 
  private:
   Flames() = default;
 
-  std::optional<Dataset> data_;
   std::function<void(const Visitor&)> scan_;
+  std::function<std::vector<Damage>()> skipped_ = [] { return std::vector<Damage>(); };
 };
 
 }  // namespace recordmill

@@ -15,25 +15,35 @@ namespace recordmill {
 namespace {
 
 /// Visits the frames of a .puffin file, or bare frames laid end to end.
-void VisitFrames(Bytes bytes, const std::string& path, ThreadNumbers& threads,
+void VisitFrames(Bytes bytes, const std::string& path, ThreadNumbers& threads, SkipLog& skip_log,
                  const Flames::Visitor& visit) {
-  PuffinDecoder decoder(threads);
-  ByteReader in(bytes);
-  if (AsText(bytes).starts_with(PuffinDecoder::kFileMagic)) {
-    in.Take(PuffinDecoder::kFileMagic.size());
-  }
   constexpr std::string_view kEndMark("\0\0\0\0", 4);
-  for (uint64_t record = 0; !in.done() && !AsText(in.rest()).starts_with(kEndMark); ++record) {
+  const std::string_view text = AsText(bytes);
+  PuffinDecoder decoder(threads);
+  std::optional<Damage> damage;
+  const auto end_damage = [&](size_t end) {
+    if (!damage) return;
+    damage->size = end - *damage->where.byte_offset;
+    skip_log.Report(*std::exchange(damage, std::nullopt));
+  };
+  size_t at = text.starts_with(PuffinDecoder::kFileMagic) ? PuffinDecoder::kFileMagic.size() : 0;
+  for (uint64_t record = 0; at < text.size() && !text.substr(at).starts_with(kEndMark);) {
     CheckInterrupt();
-    const uint64_t offset = bytes.size() - in.left();
+    ByteReader in(bytes.subspan(at));
     std::span<const Scope> scopes;
     try {
       scopes = decoder.Decode(in);
     } catch (const BadData& cause) {
-      throw Error(cause.kind(), {path, offset, record}, cause.what());
+      if (!damage) damage = {cause.kind(), {path, at, record}, 0, std::nullopt, cause.what()};
+      if (!skip_log.skipping()) throw damage->ToError();
+      at = std::min(text.find(PuffinDecoder::kFrameMagic, at + 1), text.size());
+      continue;
     }
+    end_damage(std::exchange(at, text.size() - in.left()));
+    ++record;
     if (!scopes.empty()) visit(scopes);
   }
+  end_damage(at);
 }
 
 void VisitRows(const Dataset& flames, const Flames::Visitor& visit) {
@@ -78,7 +88,7 @@ std::vector<std::shared_ptr<const File>> PuffinFiles(const std::vector<std::stri
 
 }  // namespace
 
-Flames::Flames(const Dataset& data) : data_(data) {
+Flames::Flames(const Dataset& data) : skipped_([data] { return data.skipped(); }) {
   const auto field = data.schema()->GetFieldByName(kFlameColumn);
   if (field == nullptr || field->type()->id() != arrow::Type::LARGE_BINARY) {
     const Description description = data.Describe();
@@ -97,11 +107,13 @@ Flames::Flames(const std::vector<std::string>& sources, const OpenOptions& optio
     *this = Flames(Open(sources, options));
     return;
   }
-  scan_ = [files = std::move(files)](const Visitor& visit) {
+  const auto skip_log = std::make_shared<SkipLog>(options.on_error, options.max_errors);
+  skipped_ = [skip_log] { return skip_log->entries(); };
+  scan_ = [files = std::move(files), skip_log](const Visitor& visit) {
     ThreadNumbers threads;
     for (const auto& file : files) {
       const auto bytes = file->Read(0, file->size());
-      VisitFrames({bytes->data(), file->size()}, file->path(), threads, visit);
+      VisitFrames({bytes->data(), file->size()}, file->path(), threads, *skip_log, visit);
     }
   };
 }
@@ -111,7 +123,8 @@ Flames Flames::FromBytes(std::string_view bytes) {
   flames.scan_ =
       [copy = std::make_shared<Buffer>(Buffer::CopyOf(AsBytes(bytes)))](const Visitor& visit) {
         ThreadNumbers threads;
-        VisitFrames(copy->bytes(), {}, threads, visit);
+        SkipLog strict(OnError::kRaise, std::nullopt);
+        VisitFrames(copy->bytes(), {}, threads, strict, visit);
       };
   return flames;
 }

@@ -10,7 +10,6 @@
 namespace recordmill {
 namespace {
 
-constexpr std::string_view kFrameMagic = "PFD4";
 constexpr std::string_view kAnyVersion = "PFD";
 
 enum Compression : uint8_t { kStored = 0, kLz4 = 1, kZstd = 2 };

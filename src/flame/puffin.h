@@ -22,6 +22,7 @@ class PuffinDecoder {
   static bool Recognises(std::string_view head);
   /// What starts a file, before its frames.
   static constexpr std::string_view kFileMagic = "PUF0";
+  static constexpr std::string_view kFrameMagic = "PFD4";
 
   /// `threads` outlives the decoder, and may be shared with others.
   explicit PuffinDecoder(ThreadNumbers& threads) : threads_(threads) {}
