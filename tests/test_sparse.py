@@ -40,3 +40,16 @@ def test_a_huge_dimension_costs_nothing_until_it_is_made_dense(path):
     assert sparse.to_scipy().shape == sparse.to_torch().shape == (3, 2**50)
     with pytest.raises(rm.Error, match="does not fit"):
         sparse.dense()
+
+
+def test_a_declaration_widens_a_stored_dimension_and_never_narrows_it(path, tmp_path):
+    with rm.Writer(tmp_path / "a.parquet") as writer:
+        writer.write_batch(rm.open(path))
+
+    def declared(dim):
+        features = {"x": rm.Feature("float32", shape=(None, dim), sparse=True)}
+        return rm.open(tmp_path / "a.parquet", features=features).take([0, 1])["x"].dense()
+
+    assert declared(6).tolist() == [[*row, 0, 0] for row in MATRIX]
+    with pytest.raises(rm.Error, match="dimension is 4, more than the declared 3"):
+        declared(3)

@@ -83,6 +83,15 @@ void Settle(Feature& feature, const TypePtr& stored, const Conversion::Sample& s
   }
 }
 
+/// A declaration may widen a sparse column, so that several data sets agree.
+int64_t DimensionFor(const Feature& feature, const arrow::Field& stored) {
+  const int64_t found = *SparseDim(stored);
+  if (!feature.shape || feature.shape->empty() || Varies(feature.shape->back())) return found;
+  if (feature.shape->back() >= found) return feature.shape->back();
+  throw BadData(Kind::kSchema, fmt::format("its sparse dimension is {}, more than the declared {}",
+                                           found, feature.shape->back()));
+}
+
 ArrayPtr CastSparse(const ArrayPtr& stored, const TypePtr& dtype) {
   Nested column(stored);
   column.values = column.values->Copy();
@@ -134,7 +143,7 @@ Conversion::Conversion(const std::string& name, Feature feature, const arrow::Fi
       if (!SparseDim(stored)) throw BadData(Kind::kSchema, "it is declared sparse, but is not");
       if (!feature_.dtype) feature_.dtype = ElementType(stored.type())->field(1)->type();
       if (!IsNumber(*feature_.dtype)) throw BadData(Kind::kSchema, "sparse values are numbers");
-      field_ = SparseField(name, feature_.dtype, *SparseDim(stored), nullable);
+      field_ = SparseField(name, feature_.dtype, DimensionFor(feature_, stored), nullable);
     } else {
       Settle(feature_, stored.type(), sample);
       const auto metadata = feature_.encoding == Encoding::kImage
