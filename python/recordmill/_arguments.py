@@ -29,6 +29,13 @@ def optional_number(name: str, value: Any, least: int = 0, most: int = 2**63 - 1
     return None if value is None else whole_number(name, value, least, most)
 
 
+def text(name: str, value: object) -> str:
+    """Empty for None, which is how the core takes a word that was not given."""
+    if value is not None and not isinstance(value, str):
+        raise ArgumentTypeError(f"{name} must be a string, not {value!r}")
+    return value or ""
+
+
 def byte_size(name: str, value: int | str | None) -> int | None:
     """A number of bytes, or text such as "512MiB" or "2 GB"."""
     if isinstance(value, str):

@@ -115,13 +115,16 @@ class Presenter:
         self._fill = fill
         self._maker = Maker(fill)
 
-    def check(self, schema: pa.Schema) -> None:
-        """Raises now what every batch of this schema would."""
+    def check_names(self, schema: pa.Schema) -> None:
         for name in self._fill if isinstance(self._fill, Mapping) else ():
             if name not in schema.names:
                 raise ArgumentError(
                     f"fill names {name!r}, but the columns are: {', '.join(schema.names)}"
                 )
+
+    def check(self, schema: pa.Schema) -> None:
+        """Raises now what every batch of this schema would."""
+        self.check_names(schema)
         if self._fill is None and self._output != "torch":
             return
         for field in schema:

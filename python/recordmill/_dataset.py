@@ -18,6 +18,7 @@ from recordmill._arguments import (
     paths,
     row_number,
     row_numbers,
+    text,
     whole_number,
 )
 from recordmill._batches import Fill, Maker, Output, Presenter
@@ -118,7 +119,9 @@ class Dataset:
 
     def take(self, indices: Iterable[int], *, output: Output = "numpy", fill: Fill = None) -> Any:
         """Those rows, in that order, as one batch."""
-        return Presenter(output, fill)(self._core.take(row_numbers(indices, len(self))))
+        present = Presenter(output, fill)
+        present.check_names(self.schema)
+        return present(self._core.take(row_numbers(indices, len(self))))
 
     def batches(self, batch_size: int | None = None, **options: Unpack[LoaderOptions]) -> Loader:
         """A loader: each loop over it is the next epoch. docs/python.md has the options."""
@@ -208,7 +211,9 @@ class Dataset:
     ) -> list["Dataset"]:
         """Disjoint parts that cover the data. Rows that agree in the column `by` stay together."""
         shares = [float(fraction) for fraction in fractions]
-        cores = self._core.random_split(shares, whole_number("seed", seed, 0, 2**64 - 1), by or "")
+        cores = self._core.random_split(
+            shares, whole_number("seed", seed, 0, 2**64 - 1), text("by", by)
+        )
         return [self._view(core, _split_part, shares, seed, by, i) for i, core in enumerate(cores)]
 
 

@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 import pyarrow as pa
 
 from recordmill import _core
-from recordmill._arguments import byte_size, choice, optional_number, refuse_unknown, whole_number
+from recordmill._arguments import (
+    byte_size,
+    choice,
+    optional_number,
+    refuse_unknown,
+    text,
+    whole_number,
+)
 from recordmill._batches import Fill, Output, Presenter
 from recordmill._distributed import mark_iterable, refuse_duplicates, resolve_ranks
 from recordmill._errors import ArgumentError, ArgumentTypeError, Damage
@@ -81,7 +88,7 @@ class Loader:
             threads=self._threads,
             memory=byte_size("memory", options.get("memory")),
             max_tokens=optional_number("max_tokens", options.get("max_tokens"), 1),
-            length=options.get("length") or "",
+            length=text("length", options.get("length")),
         )
         self._core = _core.loader(data._core, settings)
         self._present.check(self.schema)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
 from recordmill import _core
-from recordmill._arguments import Path, choice, names, optional_number, paths, refuse_unknown
+from recordmill._arguments import Path, choice, names, optional_number, paths, refuse_unknown, text
 from recordmill._errors import ArgumentError
 from recordmill._feature import Feature
 
@@ -75,9 +75,9 @@ def open_options(given: OpenOptions) -> _core.OpenOptions:
             (name, (feature if isinstance(feature, Feature) else Feature(feature))._to_core())
             for name, feature in features.items()
         ],
-        split=given.get("split") or "",
-        format=given.get("format") or "",
-        payload=given.get("payload") or "",
+        split=text("split", given.get("split")),
+        format=text("format", given.get("format")),
+        payload=text("payload", given.get("payload")),
         options=format_options(given.get("options")),
         skip=bool(choice("on_error", given.get("on_error", "raise"), ("raise", "skip"))),
         max_errors=optional_number("max_errors", given.get("max_errors")),

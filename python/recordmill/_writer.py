@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from recordmill import _core
-from recordmill._arguments import Path, optional_number, paths
+from recordmill._arguments import Path, optional_number, paths, text
 from recordmill._errors import ArgumentTypeError, Error, warn
 from recordmill._options import format_options, storage
 from recordmill._to_arrow import arrow_batches, value_as_batch
@@ -42,8 +42,8 @@ class Writer:
         self._owner = os.getpid()
         self._core = _core.Writer(
             paths(path)[0],
-            format=format or "",
-            compression=compression or "",
+            format=text("format", format),
+            compression=text("compression", compression),
             options=format_options(settings),
             append=bool(append),
             shard_size=optional_number("shard_size", shard_size, 1),
