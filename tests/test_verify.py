@@ -122,6 +122,27 @@ def test_a_huge_row_group_is_lost_as_one(run, tmp_path):
     assert found["records"] == 100_000
 
 
+def filler(n, inner=b""):
+    """A record of 64 KiB."""
+    return frame(example({"id": n, "bulk": (inner or b".") * (65536 // max(len(inner), 1))}))
+
+
+@pytest.mark.parametrize("inner", [b"", TFRECORD.frame(7)], ids=["plain", "records in payloads"])
+def test_a_large_file_is_judged_as_a_whole_though_the_cores_share_it(inner, run, tmp_path):
+    frames = [filler(n, inner) for n in range(301)]
+    path = TFRECORD.write(tmp_path, b"".join(frames))
+    found = run(0, "verify", path, "--json")
+    assert (found["files"], found["records"], found["checksums"]) == (1, 301, True)
+
+    for hit in (0, 150, 151, 300):
+        offset = sum(map(len, frames[:hit]))
+        for spoilt in (flipped(frames[hit], 20), frame(example({"id": b"text"}))):
+            path.write_bytes(b"".join([*frames[:hit], spoilt, *frames[hit + 1 :]]))
+            found = run(3, "verify", path, "--json")
+            assert found["records"] == 300
+            assert [(d["offset"], d["record"]) for d in found["damage"]] == [(offset, hit)]
+
+
 def test_no_index_is_read_or_left(run, tmp_path):
     run(0, "verify", TFRECORD.write(tmp_path), "--index", tmp_path / "index")
     assert not (tmp_path / "index").exists()

@@ -1,22 +1,17 @@
 #include "base/limits.h"
 
-#include <charconv>
 #include <cstdlib>
 
 #include "base/fail.h"
+#include "base/parse_number.h"
 
 namespace recordmill {
 
 uint64_t Limit::value() const {
   const char* setting = std::getenv(variable);
   if (setting == nullptr || *setting == '\0') return fallback;
-  const char* end = setting + std::strlen(setting);
-  uint64_t limit = 0;
-  const auto [stop, error] = std::from_chars(setting, end, limit);
-  if (error != std::errc() || stop != end) {
-    WrongCall("{} must be a whole number, not '{}'", variable, setting);
-  }
-  return limit;
+  if (const auto limit = ParseNumber<uint64_t>(setting)) return *limit;
+  WrongCall("{} must be a whole number, not '{}'", variable, setting);
 }
 
 void Limit::Refuse(std::string_view what, uint64_t amount) const {

@@ -1,9 +1,9 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/fail.h"
+#include "base/parse_number.h"
 #include "cli/rows.h"
 #include "cli/verb.h"
 #include "recordmill/dataset.h"
@@ -27,12 +27,11 @@ ExitStatus PrintStream(const SourceFlags& input, int64_t most, bool json) {
 /// "5" or "90:99", as in Python: the end is left out, and a negative number counts from the end.
 std::pair<int64_t, int64_t> ParseRows(const std::string& text, int64_t size) {
   const auto number = [&](std::string_view digits, int64_t if_empty) {
-    int64_t value = if_empty;
-    const auto [stop, error] = std::from_chars(digits.begin(), digits.end(), value);
-    if (text.empty() || (!digits.empty() && (error != std::errc() || stop != digits.end()))) {
+    const auto value = digits.empty() ? if_empty : ParseNumber<int64_t>(digits);
+    if (text.empty() || !value) {
       WrongCall("--rows takes numbers and ranges such as 5,90:99, not '{}'", text);
     }
-    return value < 0 ? value + size : value;
+    return *value < 0 ? *value + size : *value;
   };
   const size_t colon = text.find(':');
   if (colon == std::string::npos) {

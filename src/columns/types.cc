@@ -4,9 +4,8 @@
 #include <arrow/util/key_value_metadata.h>
 #include <fmt/format.h>
 
-#include <charconv>
-
 #include "base/fail.h"
+#include "base/parse_number.h"
 #include "recordmill/description.h"
 #include "recordmill/options.h"
 
@@ -77,9 +76,7 @@ std::optional<int64_t> SparseDim(const arrow::Field& field) {
   if (at < 0) return std::nullopt;
   // The mark may come from a file, so check that the rest agrees with it.
   const TypePtr entry = ElementType(field.type());
-  const std::string& text = field.metadata()->value(at);
-  int64_t dim = -1;
-  std::from_chars(text.data(), text.data() + text.size(), dim);
+  const int64_t dim = ParseNumber<int64_t>(field.metadata()->value(at)).value_or(-1);
   if (dim < 0 || ShapeOf(field.type()).size() != 2 || entry->num_fields() != 2) return std::nullopt;
   return dim;
 }

@@ -67,6 +67,8 @@ struct Pairing {
 };
 
 struct JoinedChunk final : Chunk {
+  bool lost() const override { return left->lost(); }
+
   int64_t first_row = 0;
   ChunkPtr left;
   std::map<int64_t, ChunkPtr> right;  // Empty if batches read their own.

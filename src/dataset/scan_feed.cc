@@ -93,10 +93,7 @@ class ScanFeed final : public BatchFeed {
     }
   }
 
-  void Report(const Damage& damage) {
-    if (IsOpenEnd(format(), damage)) return skip_log_->ReportOpenEnd(damage);
-    skip_log_->Report(damage);
-  }
+  void Report(const Damage& damage) { ReportFinding(format(), damage, *skip_log_); }
 
   bool Tolerates(const Damage& damage) {
     try {

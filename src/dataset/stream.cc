@@ -50,7 +50,7 @@ std::unique_ptr<BatchFeed> FeedOf(const std::vector<std::string>& sources,
   const bool needs_source = dynamic_cast<const TableFormat*>(layout.format) != nullptr ||
                             layout.has_schema() || layout.ranges;
   if (files && needs_source) {
-    return MakeSourceFeed(OpenLayout(layout, options.open, skip_log), options.batch_size);
+    return MakeSourceFeed(OpenLayout(layout, options.open, skip_log, sources), options.batch_size);
   }
   return MakeScanFeed(ReadInOrder(std::move(layout), options.open, OpenShard), options, skip_log);
 }

@@ -6,6 +6,7 @@
 #include "dataset/open.h"
 #include "dataset/parts.h"
 #include "format/upkeep.h"
+#include "index/pieces.h"
 #include "source/gather.h"
 
 namespace recordmill {
@@ -13,6 +14,9 @@ namespace {
 
 // Decoded rows can be far larger than stored ones, as images are.
 constexpr uint64_t kDecodedAtOnce = 256 * kKiB;
+constexpr uint64_t kLeastPiece = 8 * kMiB;
+
+int ThreadsFor(bool remote) { return std::max(AvailableCores(), remote ? kRemoteThreads : 1); }
 
 int64_t CountSoundRows(const Source& source, int64_t chunk) {
   const ChunkPtr loaded = source.Load(chunk);
@@ -35,6 +39,7 @@ int64_t CountSoundRows(const Source& source, int64_t chunk) {
 }
 
 int64_t CountSoundRows(const Source& source, const Progress& progress) {
+  if (source.vouched()) return source.num_rows();
   const ChunkTable& chunks = source.chunks();
   const uint64_t total = chunks.total_bytes();
   std::atomic<int64_t> sound = 0;
@@ -48,10 +53,43 @@ int64_t CountSoundRows(const Source& source, const Progress& progress) {
     sound += CountSoundRows(source, chunk);
     done += chunks.bytes(chunk);
   };
-  ParallelFor(chunks.size(), std::max(AvailableCores(), source.remote() ? kRemoteThreads : 1),
-              count, tick);
+  ParallelFor(chunks.size(), ThreadsFor(source.remote()), count, tick);
   if (tick) progress("decoding", total, total);
   return sound;
+}
+
+/// Where files are too few to keep the cores busy: their rows, if they are sound piece by piece.
+/// Places in a piece mean nothing to the user, so damage is left to a pass over whole files.
+std::optional<int64_t> CountInPieces(const Layout& layout, OpenOptions options, uint64_t bytes) {
+  const auto* format = dynamic_cast<const RecordFormat*>(layout.format);
+  const int threads = ThreadsFor(layout.shards[0].file->remote());
+  if (format == nullptr || !format->traits().divisible || threads == 1) return std::nullopt;
+  options.on_error = OnError::kRaise;
+  options.cache_index = false;
+  const uint64_t size = std::max(kLeastPiece, bytes / threads);
+  Layout cut = layout;
+  cut.shards.clear();
+  cut.ranges.reset();
+  std::vector<size_t> owners;
+  try {
+    for (size_t i = 0; i < layout.shards.size(); ++i) {
+      for (auto& piece : CutIntoPieces(layout.shards[i].file, *format, options, size)) {
+        cut.shards.push_back({layout.shards[i].path, std::move(piece), layout.shards[i].label});
+        owners.push_back(i);
+      }
+    }
+    if (cut.shards.size() == layout.shards.size()) return std::nullopt;
+    const SourcePtr source = OpenLayout(cut, options, MakeSkipLog(options));
+    const Description found = source->Describe();
+    std::vector<int64_t> rows(layout.shards.size());
+    for (size_t i = 0; i < owners.size(); ++i) rows[owners[i]] += found.shards[i].records;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (layout.shards[i].rows.value_or(rows[i]) != rows[i]) return std::nullopt;
+    }
+    return CountSoundRows(*source, options.progress);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 bool HaveChecksums(const Layout& layout, const Source& source) {
@@ -76,10 +114,14 @@ SourcePtr OpenToInspect(Layout layout, OpenOptions options) {
 Verified VerifyLayout(const Layout& layout, const OpenOptions& options) {
   Verified found{.format = layout.format->traits().name, .files = std::ssize(layout.shards)};
   if (layout.shards.empty()) return found;
-  const SourcePtr source = OpenToInspect(layout, options);
   for (const Shard& shard : layout.shards) found.bytes += shard.file->size();
-  found.records =
-      source->vouched() ? source->num_rows() : CountSoundRows(*source, options.progress);
+  if (const auto records = CountInPieces(layout, options, found.bytes)) {
+    found.records = *records;
+    found.checksums = layout.format->traits().checksums;
+    return found;
+  }
+  const SourcePtr source = OpenToInspect(layout, options);
+  found.records = CountSoundRows(*source, options.progress);
   found.checksums = HaveChecksums(layout, *source);
   found.damage = source->skip_log()->entries();
   return found;

@@ -1,8 +1,7 @@
 #include "format/format.h"
 
-#include <charconv>
-
 #include "base/fail.h"
+#include "base/parse_number.h"
 
 namespace recordmill {
 
@@ -21,12 +20,8 @@ bool BoolOption(const FormatOptions& options, const std::string& key, bool fallb
 
 uint64_t NumberOption(const FormatOptions& options, const std::string& key, uint64_t fallback) {
   const std::string text = TextOption(options, key, std::to_string(fallback));
-  uint64_t number = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || stop != text.data() + text.size()) {
-    WrongCall("option '{}' must be a whole number, not '{}'", key, text);
-  }
-  return number;
+  if (const auto number = ParseNumber<uint64_t>(text)) return *number;
+  WrongCall("option '{}' must be a whole number, not '{}'", key, text);
 }
 
 }  // namespace recordmill

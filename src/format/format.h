@@ -42,6 +42,9 @@ struct FormatTraits {
   /// Whether the last frame may be cut short, as a running or killed writer leaves it. That is
   /// then a warning, not an error.
   bool open_ended = false;
+  /// Whether cutting a file between two frames gives two files that hold its rows, and are sound
+  /// exactly if it is. Verify() then spreads one file over the cores.
+  bool divisible = false;
   bool writable = false;  ///< Whether it has an Encoder.
 };
 

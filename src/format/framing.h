@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/bytes.h"
+#include "base/checksum.h"
 
 namespace recordmill {
 
@@ -77,6 +78,12 @@ class Framing {
   /// is one frame which Measure() accepted and Unpack() refused.
   virtual std::optional<uint64_t> CountLost(Bytes /*range*/, bool measured) const {
     return measured ? std::optional<uint64_t>(1) : std::nullopt;
+  }
+
+  /// The CRC-32C of a chunk so far, extended by a frame that Unpack() has accepted. A frame that
+  /// states the CRC-32C of most of its bytes can spare the indexer a second pass over them.
+  virtual uint32_t ExtendCrc32c(Bytes frame, uint32_t so_far) const {
+    return Crc32c(frame, so_far);
   }
 };
 

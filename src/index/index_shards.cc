@@ -99,7 +99,7 @@ std::vector<ShardIndex> IndexShards(std::span<const Shard> shards, const RecordF
                                     const std::vector<std::string>& sources) {
   const IndexCache cache(format, options);
   IndexCache::Found found = cache.FindAll(shards);
-  RefuseLongDownload(shards, found, options, sources);
+  if (!sources.empty()) RefuseLongDownload(shards, found, options, sources);
   const bool complete = std::ranges::all_of(found, [](const auto& i) { return i.has_value(); });
   BuildMissing(shards, format, options, cache, found, [&](const File& file, ShardIndex& index) {
     // The stored copy is preferred because it leaves the chunk maps on disk.

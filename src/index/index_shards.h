@@ -10,7 +10,8 @@
 namespace recordmill {
 
 /// Each shard's index, from the cache or else built on all cores and stored. Refuses to download
-/// more than a limit for that, and names the command for `sources` instead.
+/// more than a limit for that, and names the command for `sources` instead; a caller whose job is
+/// to read everything gives none.
 std::vector<ShardIndex> IndexShards(std::span<const Shard> shards, const RecordFormat& format,
                                     const OpenOptions& options,
                                     const std::vector<std::string>& sources);

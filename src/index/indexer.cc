@@ -1,7 +1,7 @@
 #include "index/indexer.h"
 
 #include "base/checksum.h"
-#include "format/frame_checksum.h"
+#include "base/skip_log.h"
 #include "index/chunk_map.h"
 #include "index/scanner.h"
 #include "index/sniff.h"
@@ -13,10 +13,7 @@ namespace {
 class Chunker {
  public:
   Chunker(ShardIndex& index, const Framing& framing, uint64_t chunk_bytes, Inflater* inflater)
-      : index_(index),
-        shortcut_(dynamic_cast<const FrameChecksum*>(&framing)),
-        chunk_bytes_(chunk_bytes),
-        inflater_(inflater) {}
+      : index_(index), framing_(framing), chunk_bytes_(chunk_bytes), inflater_(inflater) {}
 
   void Add(const Scanner& scanner, std::span<const Tally> tallies) {
     int64_t rows = 0;
@@ -32,8 +29,7 @@ class Chunker {
     for (const Tally& tally : tallies) extent_.samples += tally.samples;
     for (const Bytes payload : scanner.payloads()) payload_bytes_ += payload.size();
     extent_.size += frame.size();
-    extent_.crc = shortcut_ != nullptr ? shortcut_->ExtendCrc32c(frame, extent_.crc)
-                                       : Crc32c(frame, extent_.crc);
+    extent_.crc = framing_.ExtendCrc32c(frame, extent_.crc);
     if (inflater_ != nullptr) extent_.stored_end = inflater_->consumed();
     rows_ += rows;
   }
@@ -49,7 +45,7 @@ class Chunker {
 
  private:
   ShardIndex& index_;
-  const FrameChecksum* shortcut_;
+  const Framing& framing_;
   uint64_t chunk_bytes_;
   Inflater* inflater_;
   ChunkMapBuilder map_;
@@ -80,6 +76,11 @@ OpenedInput OpenUncompressed(const std::shared_ptr<const File>& file, const Form
 
 bool IsOpenEnd(const Format& format, const Damage& damage) {
   return format.traits().open_ended && damage.kind == Kind::kTruncated;
+}
+
+void ReportFinding(const Format& format, const Damage& damage, SkipLog& skip_log) {
+  if (IsOpenEnd(format, damage)) return skip_log.ReportOpenEnd(damage);
+  skip_log.Report(damage);
 }
 
 ShardIndex BuildIndex(const std::shared_ptr<const File>& file, const RecordFormat& format,

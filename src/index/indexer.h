@@ -23,6 +23,8 @@ OpenedInput OpenUncompressed(const std::shared_ptr<const File>& file, const Form
 
 /// Whether the format's writers leave this as a matter of course, so that it is only a warning.
 bool IsOpenEnd(const Format& format, const Damage& damage);
+/// Reports what a scan found, as an open end or as damage.
+void ReportFinding(const Format& format, const Damage& damage, SkipLog& skip_log);
 
 /// Reads and verifies the whole file. With `search` it lists damage and goes on after it;
 /// otherwise it throws at the first. Adds the bytes read to `progress`.

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/fail.h"
+#include "base/parse_number.h"
 #include "base/threads.h"
 
 namespace recordmill {
@@ -28,9 +29,7 @@ int64_t Cursors(const Population& population, int64_t lanes, const LoaderOptions
 /// The processes of this job on this machine, as torchrun tells them.
 int LocalRanks() {
   const char* setting = std::getenv("LOCAL_WORLD_SIZE");
-  return setting != nullptr
-             ? static_cast<int>(std::clamp(std::strtol(setting, nullptr, 10), 1L, 4096L))
-             : 1;
+  return std::clamp(ParseNumber<int>(setting != nullptr ? setting : "").value_or(1), 1, 4096);
 }
 
 }  // namespace

@@ -98,11 +98,7 @@ class Files {
   void Admit(const Shard& shard, const ShardIndex& index) const {
     for (Damage damage : index.damage) {
       damage.where.file = shard.path;
-      if (IsOpenEnd(format, damage)) {
-        skip_log->ReportOpenEnd(damage);
-      } else {
-        skip_log->Report(damage);
-      }
+      ReportFinding(format, damage, *skip_log);
     }
     if (shard.rows && *shard.rows != index.rows && index.damage.empty()) {
       skip_log->Report({.kind = index.rows < *shard.rows ? Kind::kTruncated : Kind::kCorrupt,

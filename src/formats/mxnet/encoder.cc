@@ -3,9 +3,9 @@
 #include <arrow/buffer.h>
 #include <arrow/record_batch.h>
 
-#include <charconv>
 #include <cmath>
 
+#include "base/parse_number.h"
 #include "formats/mxnet/layout.h"
 #include "formats/mxnet/sagemaker_encoder.h"
 
@@ -44,13 +44,6 @@ void AppendRecord(Bytes payload, bool escape, Buffer& out) {
   }
 }
 
-std::optional<uint64_t> AsNumber(const std::string& text) {
-  uint64_t number = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && stop == text.data() + text.size() ? std::optional(number)
-                                                                   : std::nullopt;
-}
-
 // The columns of an image record, taken out of a batch's.
 class ImageColumns {
  public:
@@ -69,7 +62,7 @@ class ImageColumns {
     const size_t start = out.size();
     out.Push(ImageHeader{.flag = array ? static_cast<uint32_t>(labels.size()) : 0,
                          .label = 0,
-                         .id = Id(id_, row, AsNumber(key).value_or(0)),
+                         .id = Id(id_, row, ParseNumber<uint64_t>(key).value_or(0)),
                          .id2 = Id(id2_, row, 0)});
     label_->VisitNumbers(labels, [&]<typename T>(std::span<const T> numbers) {
       for (const T number : numbers) {
@@ -87,7 +80,7 @@ class ImageColumns {
  private:
   static uint64_t Id(const std::optional<LeafColumn>& column, int64_t row, uint64_t fallback) {
     if (!column) return fallback;
-    const std::optional<uint64_t> id = AsNumber(KeyText(*column, row));
+    const std::optional<uint64_t> id = ParseNumber<uint64_t>(KeyText(*column, row));
     if (!id) column->Refuse("an id is a whole number that is not negative");
     return *id;
   }

@@ -1,10 +1,10 @@
 #include "formats/mxnet/idx_file.h"
 
 #include <algorithm>
-#include <charconv>
 #include <tuple>
 
 #include "base/limits.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 #include "formats/mxnet/layout.h"
 
@@ -18,17 +18,9 @@ struct Entry {
   uint64_t line_offset;
 };
 
-template <typename T>
-std::optional<T> WholeNumber(std::string_view text) {
-  T number = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || stop != text.data() + text.size()) return std::nullopt;
-  return number;
-}
-
 std::optional<int64_t> NumericKey(std::string_view key) {
   if ((key.starts_with('0') && key.size() > 1) || key.starts_with("-0")) return std::nullopt;
-  return WholeNumber<int64_t>(key);
+  return ParseNumber<int64_t>(key);
 }
 
 bool IsBlank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
@@ -82,7 +74,7 @@ void ForEachEntry(const File& idx, bool growing, Visit&& visit) {
     if (line.empty()) return;
     size_t cut = line.size();
     while (cut > 0 && !IsBlank(line[cut - 1])) --cut;
-    const auto offset = WholeNumber<uint64_t>(line.substr(cut));
+    const auto offset = ParseNumber<uint64_t>(line.substr(cut));
     const std::string_view key = Trim(line.substr(0, cut));
     if (!offset || key.empty() || key.find_first_of("\t\r") != key.npos) {
       Fail(Kind::kCorrupt, {idx.path(), at},

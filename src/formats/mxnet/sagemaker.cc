@@ -170,10 +170,17 @@ void ValueFigures::Encode(std::string& out) const {
 }
 
 ValueFigures ValueFigures::Decode(ByteReader& in) {
+  using enum ValueType;
   ValueFigures figures{in.Varint(), static_cast<ValueType>(in.Varint()), in.Varint() != 0,
                        in.Varint()};
   for (uint64_t rank = in.Varint(); rank > 0; --rank) {
     figures.shape.push_back(static_cast<int64_t>(in.Varint()));
+  }
+  const bool known =
+      std::ranges::count(std::array{kFloat32, kFloat64, kInt32, kBytes}, figures.type) > 0;
+  if (!known || figures.dimension > INT64_MAX ||
+      std::ranges::any_of(figures.shape, [](int64_t size) { return size < Feature::kVarying; })) {
+    Corrupt("its index lists an impossible value");
   }
   return figures;
 }

@@ -74,6 +74,7 @@ class PaddleRecordIo final : public RecordFormat {
                       .payloads = {"tensors", "raw"},
                       .checksums = true,
                       .own_schema = true,
+                      .divisible = true,
                       .writable = true}) {}
 
   std::unique_ptr<Encoder> MakeEncoder(const EncoderSetup& setup) const override {

@@ -25,6 +25,7 @@ class TfRecord final : public RecordFormat {
                       .payloads = {"example", "sequence_example"},
                       .options = {"mark_no_kind"},
                       .checksums = true,
+                      .divisible = true,
                       .writable = true}) {}
 
   Match Detect(Bytes head, bool whole) const override {

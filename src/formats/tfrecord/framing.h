@@ -2,13 +2,12 @@
 
 #include <string>
 
-#include "format/frame_checksum.h"
 #include "format/framing.h"
 
 namespace recordmill {
 
 /// A length, its checksum, the payload, and its checksum.
-class TfRecordFraming final : public Framing, public FrameChecksum {
+class TfRecordFraming final : public Framing {
  public:
   static constexpr size_t kHeaderSize = 12;
   static constexpr size_t kFooterSize = 4;

@@ -3,12 +3,12 @@
 // Typed reads of protobuf's JSON style, in which defaults are left out and 64-bit integers are
 // strings. Every call throws BadData.
 
-#include <charconv>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 
 #include "base/fail.h"
+#include "base/parse_number.h"
 
 namespace recordmill::tfds_json {
 
@@ -43,9 +43,7 @@ inline int64_t Integer(const Json& value, const char* what, int64_t fallback) {
   if (value.is_null()) return fallback;
   if (value.is_number_integer() || value.is_string()) {
     const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
-    int64_t number = 0;
-    const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    if (error == std::errc() && stop == text.data() + text.size()) return number;
+    if (const auto number = ParseNumber<int64_t>(text)) return *number;
   }
   Corrupt("'{}' holds something other than a whole number", what);
 }

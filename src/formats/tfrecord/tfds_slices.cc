@@ -1,12 +1,12 @@
 #include "formats/tfrecord/tfds_slices.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <numeric>
 #include <optional>
 
 #include "base/fail.h"
+#include "base/parse_number.h"
 
 namespace recordmill {
 namespace {
@@ -34,14 +34,12 @@ Bound ParseBound(std::string_view text, std::string_view term) {
   const size_t digits = std::min(text.find_first_not_of("-0123456789._"), text.size());
   std::string number(text.substr(0, digits));
   std::erase(number, '_');
-  double value = 0;
-  const auto [stop, error] = std::from_chars(number.data(), number.data() + number.size(), value);
+  const auto value = ParseNumber<double>(number);
   const std::string unit(text.substr(digits));
-  if (error != std::errc() || stop != number.data() + number.size() || std::abs(value) > 1e18 ||
-      !(unit.empty() || unit == "%" || unit == "shard")) {
+  if (!value || std::abs(*value) > 1e18 || !(unit.empty() || unit == "%" || unit == "shard")) {
     RefuseForm(term);
   }
-  return {value, unit};
+  return {*value, unit};
 }
 
 /// The record number that a bound stands for; negative ones count from the end.

@@ -81,3 +81,8 @@ def test_the_printed_command_lifts_the_stop(url, index_bucket, monkeypatch):
     for part in ("0/2", "1/2"):
         command(*shlex.split(printed.replace("I/N", part)))
     assert len(rm.open(f"{url}/a-*", payload="raw", index=index_bucket.url)) == 60_000
+
+
+def test_verify_reads_any_amount_without_an_index(url, monkeypatch):
+    monkeypatch.setenv("RECORDMILL_MAX_UNINDEXED_BYTES", "1000")
+    assert "60000 records" in command("verify", url).stdout
