@@ -75,3 +75,33 @@ def test_rows_of_different_numpy_types_keep_their_values(tmp_path, column, expec
 def test_an_integer_is_not_rounded_to_share_a_column_with_floats(tmp_path):
     with pytest.raises(rm.Error, match=f"column 'v'.*{ODD}"):
         written(tmp_path / "a.parquet", [np.array([ODD]), np.array([0.5])])
+
+
+def test_a_pickle_keeps_the_features_that_were_given(tmp_path):
+    features = {"id": "int32"}
+    data = rm.open(write_ids(tmp_path, [3], more=float), features=features)
+    features["more"] = "float32"
+    assert pickle.loads(pickle.dumps(data)).schema.names == ["id"]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda path: rm.open(path, split=["train", "test"]), "split must be a string"),
+        (lambda path: rm.open(path).random_split([1], by=["id"]), "by must be a string"),
+        (lambda path: rm.stream(path, idle_timeout="1"), "number of seconds"),
+        (lambda path: rm.open(path).take([0], fill={"di": 0}), "fill names 'di'"),
+        (lambda path: rm.Writer("-"), "/dev/stdout"),
+    ],
+)
+def test_a_wrong_argument_is_named(tmp_path, call, message):
+    with pytest.raises(rm.Error, match=message):
+        call(write_ids(tmp_path, [1]))
+
+
+def test_arrow_output_is_filled_where_numpy_output_is(tmp_path):
+    rows = [{"n": 1, "name": b"a", "list": [1, 2]}, {"list": [1]}, {}]
+    data, fill = open_records(tmp_path / "a", rows), {"n": 7, "name": "?", "list": 0}
+    expected = {name: column.tolist() for name, column in data.take([0, 2], fill=fill).items()}
+    assert expected == {"n": [1, 7], "name": [b"a", b"?"], "list": [[1, 2], None]}
+    assert data.take([0, 2], fill=fill, output="arrow").to_pydict() == expected

@@ -208,3 +208,20 @@ def test_a_closed_pipe_ends_cat_quietly(tmp_path):
         assert cat.stdout.readline().startswith(b'{"id"')
         cat.stdout.close()
         assert (cat.stderr.read(), cat.wait()) == (b"", 0)
+
+
+def test_a_stream_goes_on_in_a_file_that_grows_but_not_in_one_that_is_rewritten(tmp_path):
+    def text(value):
+        return (b"|x" + b" %d" % value * 500 + b"\n") * 6000
+
+    path = tmp_path / "a.ctf"
+    path.write_bytes(text(1))
+    growing, rewritten = rm.stream(path, batch_size=1000), rm.stream(path, batch_size=1000)
+    growing.poll(), rewritten.poll()
+    with path.open("ab") as file:
+        file.write(text(1))
+    assert sum(len(batch["x"]) for batch in growing) == 5000
+    path.write_bytes(text(2))
+    with pytest.raises(rm.Error, match="rewritten") as caught:
+        list(rewritten)
+    assert caught.value.kind == "changed"

@@ -9,6 +9,7 @@ import pytest
 
 import recordmill as rm
 from helpers import command, example, frame, write_ids, write_tfrecord
+from recordio_files import write_rec
 from recordmill import _core
 
 FORMATS = {
@@ -148,3 +149,22 @@ def test_a_skipped_payload_is_not_copied(tmp_path):
     done = command("convert", source, "-o", tmp_path / "b.tfrecord", "--on-error", "skip")
     assert done.returncode == 3
     assert column(tmp_path / "b.tfrecord", "id") == [1, 2]
+
+
+def test_the_inputs_idx_is_never_overwritten(tmp_path):
+    path = write_rec(tmp_path / "a.rec", [b"x", b"y"], [5, 6])
+    assert convert(path, "-o", tmp_path / "a", "--shuffle") == 2
+    assert column(path, "_key") == [5, 6]
+
+
+def test_keys_that_repeat_in_an_idx_are_warned_of(tmp_path):
+    paths = [write_rec(tmp_path / f"{n}.rec", [b"x", b"y"], [n, n + 1]) for n in range(2)]
+    assert "1 records repeat a key" in command("convert", *paths, "-o", tmp_path / "b.rec").stderr
+
+
+@pytest.mark.parametrize("ending", ["rec", "ctf"])
+def test_parts_count_their_keys_on(tmp_path, ending):
+    source = write_ids(tmp_path / "in", [5])
+    for part in ("1/2", "0/2"):
+        assert convert(source, "-o", tmp_path / f"a.{ending}", "--shards", 2, "--part", part) == 0
+    assert column(tmp_path / f"a-*.{ending}", "_key") == list(range(5))

@@ -1,8 +1,10 @@
 """What each kind of damage costs, in every format of frames. Parquet has its own file of tests."""
 
+import bz2
 import contextlib
 import gzip
 import io
+import lzma
 import struct
 
 import numpy as np
@@ -254,3 +256,44 @@ def test_an_index_with_a_sound_checksum_and_wrong_findings(specimen, tmp_path):
     stored.write_bytes(content)
     with contextlib.suppress(rm.Error):
         assert len(rm.open(path, index=tmp_path / "index")) == len(IDS)
+
+
+@pytest.mark.parametrize("name", ["vor", "tfevents"])
+@both_readers
+def test_a_length_past_the_end_is_no_unfinished_record_if_sound_ones_follow(name, how, tmp_path):
+    specimen = SPECIMENS[name]
+    start = struct.pack("<II", 10**5, 10**5) if name == "vor" else sound_header(10**5)
+    before = specimen.content(IDS[:2])
+    path = specimen.write(tmp_path, before + start + b"".join(specimen.frames(IDS[2:])))
+    with pytest.raises(rm.Error) as caught:
+        specimen.read(path, how, index=None)
+    assert (caught.value.kind, caught.value.offset) == ("corrupt", len(before))
+    assert specimen.read(path, how, index=None, on_error="skip")[0] == IDS
+
+
+@both_readers
+def test_skipping_keeps_the_kind_that_most_records_have(how, tmp_path):
+    path = TFRECORD.write(tmp_path, frame(example({"id": 0.5})) + TFRECORD.content())
+    assert TFRECORD.read(path, how, on_error="skip")[0] == IDS
+
+
+def test_zeros_in_text_may_stand_for_any_number_of_records(tmp_path):
+    ctf = SPECIMENS["ctf"]
+    before = ctf.content(IDS[:3])
+    _, (damage,) = ctf.read(
+        ctf.write(tmp_path, before + bytes(99) + b"\n"), rm.open, on_error="skip"
+    )
+    assert (damage.offset, damage.size, damage.records_lost) == (len(before), 99, None)
+
+
+def test_a_cause_goes_on_after_a_nul(tmp_path):
+    (tmp_path / "a.ctf").write_bytes(b"\0\0\0\0end\n")
+    with pytest.raises(rm.Error, match=r"\\x00end"):
+        rm.open(tmp_path / "a.ctf")
+
+
+@pytest.mark.parametrize(("pack", "name"), [(bz2.compress, "bzip2"), (lzma.compress, "xz")])
+def test_another_compression_is_named_and_not_taken_for_damage(pack, name, tmp_path):
+    with pytest.raises(rm.Error, match=f"compressed with {name}") as caught:
+        rm.open(TFRECORD.write(tmp_path, pack(TFRECORD.content())))
+    assert caught.value.kind == "unsupported"

@@ -132,3 +132,14 @@ def test_a_right_side_too_large_to_keep(text, tmp_path, chunk_size):
     rows = pa.Table.from_batches(batches).to_pydict()
     assert sorted(rows["_key"]) == keys
     assert rows["tensor_1"] == [key / 2 for key in rows["_key"]]
+
+
+@pytest.mark.filterwarnings("ignore::recordmill.DataWarning")
+def test_what_the_right_side_skipped_is_listed(text, tmp_path):
+    left = text("x", [1, 2])
+    (tmp_path / "cut.ctf").write_text("1 |y 1\n2 |y")
+    right = rm.open(tmp_path / "cut.ctf", on_error="skip")
+    with pytest.raises(rm.Error, match="where damage was skipped"):
+        left.join(right)
+    joined = left.join(right, missing="drop")[:1]
+    assert joined.skipped == joined.batches(1).skipped == right.skipped != []

@@ -152,6 +152,16 @@ def test_raising_a_limit_reads_what_it_refused(specimen, tmp_path, monkeypatch):
     assert len(rm.open(path)) == 6
 
 
+def test_many_columns_that_most_records_lack_fit_under_the_cap(tmp_path):
+    path = write_tfrecord(tmp_path / "a", [{f"k{n}": n} for n in range(20_000)])
+    script = (
+        "import resource, sys, recordmill as rm\n"
+        "resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9))\n"
+        "assert len(next(iter(rm.open(sys.argv[1]).batches(8, threads=2)))) == 20_000"
+    )
+    subprocess.run([sys.executable, "-c", script, path], check=True, timeout=120)
+
+
 def test_a_limit_that_is_no_number_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("RECORDMILL_MAX_RECORD_BYTES", "8G")
     with pytest.raises(rm.Error, match="RECORDMILL_MAX_RECORD_BYTES must be a whole number"):

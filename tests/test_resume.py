@@ -157,3 +157,30 @@ def test_a_foreign_state_is_refused_by_name(data, tmp_path):
     ):
         with pytest.raises(rm.Error):
             world(data, 1, 4, broken)
+
+
+def test_an_unfinished_loop_does_not_undo_set_epoch(data):
+    loader = data.batches(10)
+    batches = iter(loader)
+    next(batches)
+    loader.set_epoch(5)
+    next(batches)
+    assert (loader.epoch, loader.state_dict()["position"]) == (5, 0)
+
+
+def test_parquet_files_of_one_shape_are_told_apart(tmp_path):
+    paths = [tmp_path / f"{name}.parquet" for name in "ab"]
+    for number, path in enumerate(paths):
+        with rm.Writer(path, compression="none") as writer:
+            writer.write_batch({"id": list(range(10 * number, 10 * number + 10))})
+    state = rm.open(paths).batches(4).state_dict()
+    with pytest.raises(rm.Error, match="their order"):
+        rm.open(paths[::-1]).batches(4).load_state_dict(state)
+
+
+def test_a_refusal_says_when_damage_may_be_the_difference(tmp_path):
+    (path,) = write_ids(tmp_path, [9]).iterdir()
+    state = rm.open(path).batches(4).state_dict()
+    path.write_bytes(path.read_bytes().replace(b"id", b"XX", 1))
+    with pytest.raises(rm.Error, match=r"had 9 records.*damage"):
+        rm.open(path, on_error="skip").batches(4).load_state_dict(state)

@@ -29,3 +29,8 @@ def test_a_stored_state_resumes_with_the_same_batches(tmp_path, case):
     loader = make_data(tmp_path, case["data"]).batches(**case["options"], rank=1, world_size=2)
     loader.load_state_dict(case["state"])
     assert [[ids([batch]) for batch in loader] for _ in range(2)] == case["epochs"]
+
+
+def test_the_fingerprint_of_a_parquet_file_stays(shared_data):
+    loader = rm.open(shared_data / "parquet/testing/alltypes_plain.parquet").batches(2)
+    assert loader.state_dict()["fingerprint"] == "0f38eab0d2a9302b"

@@ -38,3 +38,18 @@ def test_a_loader_refuses_to_repeat_itself_in_workers(tmp_path):
     with pytest.raises(rm.Error, match="workers=N"):
         next(batches)
     batches._shutdown_workers()  # The traceback would keep them until the process ends.
+
+
+@pytest.mark.filterwarnings("error::recordmill.DataWarning")
+def test_a_loader_warns_that_a_worker_advances_only_its_copy(tmp_path):
+    loader = rm.open(write_ids(tmp_path, [9])).batches(2)
+    batches = iter(DataLoader(loader, batch_size=None, num_workers=1))
+    with pytest.raises(rm.DataWarning, match="stand still"):
+        next(batches)
+    batches._shutdown_workers()
+
+
+def test_bfloat16_is_written_as_float32(tmp_path):
+    with rm.Writer(tmp_path / "a") as writer:
+        writer.write({"x": torch.tensor([1.5, -2], dtype=torch.bfloat16)})
+    assert rm.open(tmp_path / "a")[0]["x"].tolist() == [1.5, -2]

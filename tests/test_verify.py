@@ -233,3 +233,45 @@ def test_parts_cover_the_files_once(run, tmp_path):
         (tmp_path / f"part-{shard}").write_bytes(TFRECORD.content())
     parts = [run(0, "verify", tmp_path, "--json", f"--part={i}/5") for i in range(5)]
     assert [sum(part[key] for part in parts) for key in ("files", "records")] == [3, 18]
+
+
+def test_recover_keeps_the_keys_beside_a_bad_idx_line(run, tmp_path):
+    path = write_rec(tmp_path / "a.rec", [image_record(0, n) for n in IDS], range(100, 106))
+    idx = tmp_path / "a.idx"
+    idx.write_text(idx.read_text().replace("102\t", "102?"))
+    with pytest.warns(rm.DataWarning, match="line 3"):
+        skipping = pa.table(rm.open(path, on_error="skip"))
+    assert skipping["_key"].to_pylist() == [100, 101, None, 103, 104, 105]
+    assert "no key for 1 of" in run(3, "recover", path, "-o", tmp_path / "b.rec")
+    assert pa.table(rm.open(tmp_path / "b.rec"))["_key"].to_pylist() == [
+        100,
+        101,
+        -1,
+        103,
+        104,
+        105,
+    ]
+
+    idx.unlink()
+    assert "keys of other data" in run(2, "recover", path, "-o", tmp_path / "b.rec")
+
+
+def test_recover_says_what_dropping_a_sequence_costs(run, tmp_path):
+    path, out = tmp_path / "a.ctf", tmp_path / "b.ctf"
+    path.write_text("1 |x 1\n1 |x zz\n2 |x 3\n")
+    (damage,) = run(3, "recover", path, "-o", out, "--json")["damage"]
+    assert (damage["offset"], damage["size"], damage["records_lost"]) == (0, 15, 1)
+    assert "warning" not in run(3, "recover", path, "-o", out)
+    path.write_text("1 |x 1\n2 |x zz\n1 |x 3\n")
+    assert "reads as 1 records, not 2" in run(3, "recover", path, "-o", out)
+
+    path.write_bytes(gzip.compress(b"|x 1234\n", 0).replace(b"1234", b"1934"))
+    assert "may hold wrong values" in run(3, "recover", path, "-o", out)
+
+
+@pytest.mark.parametrize("name", ["-", os.devnull, "b.parquet"])
+def test_recover_refuses_an_output_that_it_cannot_make(name, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = TFRECORD.write(tmp_path)
+    assert name in run(2, "recover", path, "-o", name)
+    assert list(tmp_path.iterdir()) == [path]

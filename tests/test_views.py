@@ -1,6 +1,5 @@
-"""Random access, views and mixtures."""
+"""Random access and views."""
 
-import collections
 import itertools
 import pickle
 
@@ -67,46 +66,13 @@ def test_random_split(data):
 
 
 @pytest.mark.filterwarnings("ignore::recordmill.DataWarning")
-def test_every_rank_gets_the_mixtures_weights(data):
-    mixture = rm.mix([data[:16], data[40:]], weights=[3, 1], total=320)
-    for rank in range(8):
-        batches = list(mixture.batches(8, shuffle=True, rank=rank, world_size=8))
-        assert collections.Counter(ids(batches, "_source")) == {0: 30, 1: 10}
-        assert all(((b["id"] >= 40) == b["_source"]).all() for b in batches)
+def test_a_filter_may_name_columns_by_position(data):
+    assert ids(data.filter((pc.field(0) > 97) & pc.field("user").is_valid()).batches(5)) == [98, 99]
 
 
-def test_a_mixture_uses_up_a_source_before_it_repeats_one(data):
-    loader = rm.mix([data[:10], data[10:]], weights=[1, 1], total=60).batches(7, shuffle=True)
-    drawn = collections.Counter(i for _ in range(3) for i in ids(loader))
-    assert drawn == {i: 9 if i < 10 else 1 for i in range(100)}
-    assert sorted(ids(rm.mix([data[:13], data[13:50], data[50:]]).batches(9))) == list(range(100))
-
-
-@pytest.mark.filterwarnings("ignore::recordmill.DataWarning")
-def test_a_mixture_resumes_on_another_world_size(data):
-    mixture = rm.mix([data[:30], data[30:]], weights=[0.6, 0.4], total=150)
-
-    def world(size):
-        return [mixture.batches(4, shuffle=True, rank=r, world_size=size) for r in range(size)]
-
-    before = world(3)
-    seen = [i for loader in before for i in ids(itertools.islice(loader, 5))]
-    for loader in world(2):
-        loader.load_state_dict(before[0].state_dict())
-        seen += ids(loader)
-    assert sorted(seen) == sorted(i for loader in world(3) for i in ids(loader))
-    with pytest.raises(rm.Error, match="weight"):
-        rm.mix([data[:30], data[30:]], total=150).batches(4).load_state_dict(before[0].state_dict())
-
-
-def test_mixed_schemas_are_matched_or_named(tmp_path):
-    one = open_records(tmp_path / "a", [{"x": [1]}])
-    many = open_records(tmp_path / "b", [{"x": [2, 3]}, {"x": []}])
-    assert sorted(next(iter(rm.mix([one, many]).batches(3)))["x"].tolist()) == [[], [1], [2, 3]]
-    with pytest.raises(rm.Error, match="'x' is int64 in data set 0 but float32 in data set 1"):
-        rm.mix([one, open_records(tmp_path / "c", [{"x": 0.5}])])
-    with pytest.raises(rm.Error, match="data set 1 has the column 'y'"):
-        rm.mix([one, open_records(tmp_path / "d", [{"x": 1, "y": 1}])])
+def test_both_zeros_are_one_group(tmp_path):
+    data = open_records(tmp_path / "a", [{"id": i, "x": x} for i, x in enumerate([0.0, -0.0])])
+    assert sorted(map(len, data.random_split([0.5, 0.5], by="x"))) == [0, 2]
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import recordmill as rm
+from helpers import example
+from recordio_files import PNG
 
 ENDINGS = ["tfrecord", "tfrecord.gz", "tfrecord.zlib", "recordio", "rec", "ctf", "parquet"]
 
@@ -383,3 +385,37 @@ def test_a_feature_list_stays_one(tmp_path):
 def test_a_large_integer_among_floats_is_not_rounded(tmp_path):
     with pytest.raises(rm.Error, match="float32 cannot hold this integer"):
         write(tmp_path / "a.tfrecord", {"x": 0.5}, {"x": 2**60 + 1})
+
+
+@pytest.mark.parametrize("append", [False, True])
+@pytest.mark.parametrize("second", [{"image": PNG}, {"image": PNG, "label": 1, "more": 2}])
+def test_rows_that_would_make_another_payload_are_refused(tmp_path, second, append):
+    first = {"image": PNG, "label": 0}
+    write(tmp_path / "a.rec", first)
+    with rm.Writer(tmp_path / "a.rec", append=append) as writer:
+        writer.write(first)
+        with pytest.raises(rm.Error, match="the file has 'image' ones"):
+            writer.write(second)
+    assert labels(tmp_path / "a.rec") == [0] * (1 + append)
+
+
+@pytest.mark.parametrize("ending", ["tfrecord", "recordio", "rec"])
+@pytest.mark.parametrize("rows", [({"a": 1}, b"abc", b"d"), (b"abc", {"a": 1}, {"a": 2})])
+def test_raw_records_among_rows_are_warned_of_once(tmp_path, ending, rows):
+    with pytest.warns(rm.DataWarning, match="one sort") as caught:
+        write(tmp_path / f"a.{ending}", *rows)
+    assert len(caught) == 1 and len(rm.open(tmp_path / f"a.{ending}", payload="raw")) == 3
+
+
+@pytest.mark.filterwarnings("error")
+def test_serialised_examples_may_come_among_rows(tmp_path):
+    write(tmp_path / "a.tfrecord", example({"label": 0}), {"label": 1})
+    write(tmp_path / "a.tfrecord", example({"label": 2}), append=True)
+    assert labels(tmp_path / "a.tfrecord") == [0, 1, 2]
+
+
+def test_integers_that_cntk_text_would_round_are_warned_of(tmp_path):
+    with pytest.warns(rm.DataWarning, match="column 'id'.*float32") as caught:
+        write(tmp_path / "a.ctf", *({"id": 2**24 + n, "small": n} for n in range(4)))
+    assert len(caught) == 1
+    assert rm.open(tmp_path / "a.ctf", features={"id": "int64"})[1]["id"] == 2**24 + 1

@@ -23,6 +23,8 @@ struct WriterOptions {
   /// Records a file. "train.parquet" then stands for "train-00000-of-00003.parquet" and so on.
   std::optional<int64_t> shard_size{};
   StorageOptions storage{};
+  /// Where keys start to count, in a format that has them, for rows that bring none.
+  int64_t first_key = 0;
 };
 
 /// Writes one file or one set of shards. Nothing is published, and no existing file is touched,

@@ -28,6 +28,12 @@ def _dense_dtype(kind: pa.DataType) -> np.dtype[Any] | None:
     return None
 
 
+def _stand_in(name: str | None, fill: object) -> bytes:
+    if not isinstance(fill, str | bytes | bytearray):
+        raise ArgumentError(f"the fill {fill!r} does not fit column {name!r}, of bytes or text")
+    return fill.encode() if isinstance(fill, str) else bytes(fill)
+
+
 class Maker:
     """Builds the columns that are more than a plain array, as the extension calls for them."""
 
@@ -64,9 +70,7 @@ class Maker:
         fill = self._fill.get(name or "") if isinstance(self._fill, Mapping) else None
         if mask is None or fill is None:
             return Bytes(values, offsets, mask, text)
-        if not isinstance(fill, str | bytes | bytearray):
-            raise ArgumentError(f"the fill {fill!r} does not fit column {name!r}, of bytes or text")
-        stand_in = np.frombuffer(fill.encode() if isinstance(fill, str) else fill, np.uint8)
+        stand_in = np.frombuffer(_stand_in(name, fill), np.uint8)
         places = np.repeat(offsets[:-1][mask], len(stand_in))
         values = np.insert(values, places, np.tile(stand_in, mask.sum()))
         offsets[1:] += np.cumsum(mask) * len(stand_in)
@@ -147,7 +151,10 @@ class Presenter:
             column, dtype = batch.column(place), _dense_dtype(field.type)
             if not column.null_count or pa.types.is_null(field.type):
                 continue
-            fill: Any = self._fill.get(field.name) if isinstance(self._fill, Mapping) else None
+            strings = field.type in (pa.large_binary(), pa.large_string())
+            by_name = self._fill if strings and isinstance(self._fill, Mapping) else {}
+            fill: Any = by_name.get(field.name)
+            fill = None if fill is None else _stand_in(field.name, fill)
             if dtype is not None and (fill := self._maker.fill_for(field.name, dtype)) is not None:
                 kind, shape = field.type, []
                 while pa.types.is_fixed_size_list(kind):

@@ -161,9 +161,10 @@ class Dataset:
                 f"cannot filter by {expression}: {problem}; "
                 f"the columns are: {', '.join(self.schema.names)}"
             )
-        # An expression does not list its columns, but its text holds their names.
+        # An expression does not list its columns, but its text holds their names or positions.
         needed = [name for name in self.schema.names if name in str(expression)]
-        needed = self.schema.names if fault(needed) or not needed else needed
+        if not needed or "FieldPath(" in str(expression) or fault(needed):
+            needed = self.schema.names
         core = self._core.filter(needed, lambda batch: evaluate(pa.record_batch(batch)))
         return self._view(core, Dataset.filter, expression)
 
@@ -243,7 +244,9 @@ def open(source: Source, **options: Unpack[OpenOptions]) -> Dataset:
     core = _core.open(sources, open_options(options))
     if (index := options.get("index")) and not isinstance(index, bool):
         options["index"] = _anchored(paths(index)[0])
-    return Dataset(core, functools.partial(open, [_anchored(path) for path in sources], **options))
+    # The caller may go on to change its dicts.
+    kept: Any = {k: dict(v) if isinstance(v, Mapping) else v for k, v in options.items()}
+    return Dataset(core, functools.partial(open, [_anchored(path) for path in sources], **kept))
 
 
 def detect(path: Path, *, storage_options: Mapping[str, Any] | None = None) -> str | None:

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from recordmill._arguments import whole_number
-from recordmill._errors import ArgumentError
+from recordmill._errors import ArgumentError, warn
 
 
 def resolve_ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:
@@ -52,4 +52,14 @@ def refuse_duplicates(rank: int, world_size: int) -> None:
             f"each of the DataLoader's {worker.num_workers} workers would deliver every record of "
             "this loader. Loop over ds.batches(...) itself, which has threads of its own, and give "
             "it transform=... and workers=N for Python work; or give the data set to the DataLoader"
+        )
+
+
+def warn_of_copy() -> None:
+    """For a loader that was made outside any DataLoader worker."""
+    if current_worker() is not None:
+        warn(
+            "a DataLoader worker loops over a copy of this loader, so the loader's own epoch and "
+            "state_dict() stand still, and without set_epoch() each epoch has the same order. "
+            "Loop over ds.batches(...) itself, which has threads of its own"
         )

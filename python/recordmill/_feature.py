@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill import _core
-from recordmill._arguments import choice, whole_number
+from recordmill._arguments import choice, text, whole_number
 from recordmill._errors import ArgumentError, ArgumentTypeError
 
 _ENCODINGS = (None, "raw", "zlib", "tensor", "image")
@@ -64,7 +64,7 @@ class Feature:
         dtype = _arrow_type(self.dtype)
         shape = None
         if self.shape is not None:
-            axes = self.shape if isinstance(self.shape, Sequence) else [self.shape]
+            axes = self.shape if isinstance(self.shape, Sequence | np.ndarray) else [self.shape]
             shape = [-1 if size is None else whole_number("an axis", size, -1) for size in axes]
         resize = None
         if self.resize is not None:
@@ -82,7 +82,7 @@ class Feature:
             shape=shape,
             default=default,
             optional=bool(self.optional),
-            key=self.key or "",
+            key=text("key", self.key),
             encoding=choice("encoding", self.encoding, _ENCODINGS),
             resize=resize,
             sparse=bool(self.sparse),

@@ -20,7 +20,13 @@ from recordmill._arguments import (
     whole_number,
 )
 from recordmill._batches import Fill, Output, Presenter
-from recordmill._distributed import mark_iterable, refuse_duplicates, resolve_ranks
+from recordmill._distributed import (
+    current_worker,
+    mark_iterable,
+    refuse_duplicates,
+    resolve_ranks,
+    warn_of_copy,
+)
 from recordmill._errors import ArgumentError, ArgumentTypeError, Damage
 
 if TYPE_CHECKING:
@@ -92,6 +98,7 @@ class Loader:
         )
         self._core = _core.loader(data._core, settings)
         self._present.check(self.schema)
+        self._made_in_worker = current_worker() is not None
         mark_iterable(Loader)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -140,6 +147,8 @@ class Loader:
 
     def __iter__(self) -> Iterator[Any]:
         refuse_duplicates(self.rank, self.world_size)
+        if not self._made_in_worker:
+            warn_of_copy()
         batches = self._plain() if self._transform is None else self._transformed(self._transform)
         _passes.add(batches)
         return batches

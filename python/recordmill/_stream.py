@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import numbers
 import os
 import select
 import threading
@@ -113,6 +114,8 @@ def stream(
     rows come as they are written, until no byte has come for `idle_timeout` seconds.
     """
     present = Presenter(output, fill)
+    if not isinstance(idle_timeout, numbers.Real | None):
+        raise ArgumentTypeError(f"idle_timeout is a number of seconds, not {idle_timeout!r}")
     settings = _core.StreamOptions(
         open_options(options), whole_number("batch_size", batch_size, 1), bool(follow), idle_timeout
     )

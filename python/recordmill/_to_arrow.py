@@ -18,7 +18,11 @@ _DATASET_ROWS = 1024
 
 
 def _numpy(array: Any) -> Any:
-    return array.detach().cpu().numpy() if hasattr(array, "detach") else array
+    if not hasattr(array, "detach"):
+        return array
+    # NumPy has no bfloat16, and float32 holds each of its values.
+    tensor = array.detach().cpu()
+    return (tensor.float() if str(tensor.dtype) == "torch.bfloat16" else tensor).numpy()
 
 
 def _offsets(offsets: Any) -> pa.Array:

@@ -17,7 +17,9 @@ using Kind = Error::Kind;
 /// turns it into an Error, or into Damage when skipping; it never reaches a user.
 class BadData : public std::runtime_error {
  public:
-  BadData(Kind kind, const std::string& cause) : std::runtime_error(cause), kind_(kind) {}
+  // A cause may quote the data, and a NUL there would end what().
+  BadData(Kind kind, const std::string& cause)
+      : std::runtime_error(Printable(cause)), kind_(kind) {}
   Kind kind() const { return kind_; }
 
  private:

@@ -175,6 +175,9 @@ class Concatenation final : public Source {
   SkipLog& SkipLogOf(int64_t chunk) const override {
     return *parts_[Split(chunk).first]->skip_log();
   }
+  void ListSkipLogs(std::vector<const SkipLog*>& out) const override {
+    for (const SourcePtr& part : parts_) part->ListSkipLogs(out);
+  }
   bool remote() const override { return std::ranges::any_of(parts_, &Source::remote); }
 
  private:

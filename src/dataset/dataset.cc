@@ -84,7 +84,7 @@ int64_t Dataset::size() const { return source_->num_rows(); }
 std::shared_ptr<arrow::Schema> Dataset::schema() const { return source_->schema(); }
 Description Dataset::Describe() const { return source_->Describe(); }
 uint64_t Dataset::Fingerprint() const { return source_->Fingerprint(); }
-std::vector<Damage> Dataset::skipped() const { return source_->skip_log()->entries(); }
+std::vector<Damage> Dataset::skipped() const { return SkippedIn(*source_); }
 
 std::vector<ChunkLocation> Dataset::chunks() const {
   std::vector<ChunkLocation> all;

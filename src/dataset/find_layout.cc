@@ -20,17 +20,21 @@ bool Lists(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
 
-const Format* FormatByExtension(const std::string& path) {
-  const std::string name = BaseName(path) + ".";
-  for (const Format* format : AllFormats()) {
-    for (const std::string& extension : format->traits().extensions) {
-      if (name.find(extension + ".") != std::string::npos ||
-          name.find(extension + "-") != std::string::npos) {
-        return format;
-      }
-    }
+void RefuseOtherCompression(const std::string& path, std::string_view head) {
+  static constexpr std::pair<std::string_view, std::string_view> kMagics[] = {
+      {"\x28\xB5\x2F\xFD", "zstd"},
+      {"BZh", "bzip2"},
+      {"\xFD"
+       "7zXZ",
+       "xz"},
+      {"\x04\x22\x4D\x18", "LZ4"},
+      {"PK\x03\x04", "zip"}};
+  for (const auto& [magic, name] : kMagics) {
+    if (!head.starts_with(magic)) continue;
+    Fail(Kind::kUnsupported, {path, 0},
+         "this is compressed with {}; unpack it, since only gzip and zlib are read as they lie",
+         name);
   }
-  return nullptr;
 }
 
 /// Shards of one set have the same name but for its digits.
@@ -238,10 +242,30 @@ Layout FindLayout(const std::vector<std::string>& sources, const OpenOptions& op
   return layout;
 }
 
+const Format* FormatByExtension(const std::string& path) {
+  const std::string name = BaseName(path) + ".";
+  for (const Format* format : AllFormats()) {
+    for (const std::string& extension : format->traits().extensions) {
+      if (name.find(extension + ".") != std::string::npos ||
+          name.find(extension + "-") != std::string::npos) {
+        return format;
+      }
+    }
+  }
+  return nullptr;
+}
+
 const Format* IdentifyFormat(const std::string& path, std::string_view head, bool whole) {
   RefuseLfsPointer(path, head);
   const Sniffed sniffed = Sniff(AllFormats(), head, whole);
+  if (sniffed.compression != Compression::kNone && sniffed.match == Match::kYes &&
+      dynamic_cast<const TableFormat*>(sniffed.format) != nullptr) {
+    Fail(Kind::kUnsupported, {path, 0},
+         "this is {} inside {}; unpack it, since it is read from its end",
+         sniffed.format->traits().name, CompressionName(sniffed.compression));
+  }
   if (sniffed.match == Match::kYes) return sniffed.format;
+  RefuseOtherCompression(path, head);
   if (const Format* named = FormatByExtension(path)) return named;
   if (sniffed.format != nullptr || sniffed.empty) return sniffed.format;
   // A compressed stream that yields nothing is damaged, whatever it holds; reading it says how.

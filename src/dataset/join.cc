@@ -56,9 +56,10 @@ Dataset Dataset::Join(const Dataset& other, const JoinOptions& options) const {
       matches.push_back(*match);
     } else if (options.missing == MissingKey::kRaise) {
       Fail(Kind::kOutOfRange, PlaceOf(left, row),
-           "the key {} is missing on the right side of the join; missing='drop' leaves such rows "
+           "the key {} is missing on the right side of the join{}; missing='drop' leaves such rows "
            "out",
-           key ? KeyText(*key) : "null");
+           key ? KeyText(*key) : "null",
+           other.skipped().empty() ? "" : ", where damage was skipped");
     }
   });
   SourcePtr kept = std::ssize(rows) == size() ? source_ : SubsetOf(source_, std::move(rows));

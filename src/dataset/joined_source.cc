@@ -89,6 +89,10 @@ class Join final : public SourceView {
   const ChunkTable& chunks() const override { return pairing_->chunks; }
   uint64_t Fingerprint() const override { return pairing_->fingerprint; }
   bool remote() const override { return base()->remote() || right_->remote(); }
+  void ListSkipLogs(std::vector<const SkipLog*>& out) const override {
+    base()->ListSkipLogs(out);
+    right_->ListSkipLogs(out);
+  }
 
   ChunkPtr Load(int64_t chunk) const override {
     auto loaded = Wrap(chunk, base()->Load(chunk));

@@ -55,7 +55,8 @@ void RequireFiles(const Layout& layout) {
   for (const Shard& shard : layout.shards) {
     if (shard.file) continue;
     Fail(Kind::kUnsupported, {shard.path},
-         "a pipe can be read only once, from front to back: use a stream");
+         "a pipe can be read only once, from front to back: save it to a file, or use a stream, as "
+         "the commands head, cat, count and tail do");
   }
 }
 

@@ -22,7 +22,10 @@ std::string GroupKey(const arrow::ArrayData& values, int64_t row) {
   if (arrow::is_base_binary_like(id)) return "=" + std::string(AsText(BytesAt(values, row)));
   if (arrow::is_primitive(id) && id != arrow::Type::BOOL) {
     const int width = values.type->byte_width();
-    return {values.GetValues<char>(1, (values.offset + row) * width), static_cast<size_t>(width)};
+    std::string key(values.GetValues<char>(1, (values.offset + row) * width), width);
+    // -0.0 equals 0.0.
+    if (arrow::is_floating(id) && key == std::string(width - 1, '\0') + '\x80') key.back() = 0;
+    return key;
   }
   return "=" + Unwrap(arrow::MakeArray(values.Slice(row, 1))->GetScalar(0))->ToString();
 }

@@ -114,7 +114,8 @@ ShardReaders::Head ShardReaders::HeadOf(std::unique_ptr<Input> input) {
 RowReader& ShardReaders::Begin(Shard shard, const Format& format, Head head) {
   if (dynamic_cast<const RecordFormat*>(&format) == nullptr) {
     Fail(Kind::kUnsupported, {shard.path},
-         "{} is read from its end, so it cannot be followed or come through a pipe",
+         "{} is read from its end, so it needs a path: it cannot be followed, or come through a "
+         "pipe or a file object",
          format.traits().name);
   }
   if (format_ != nullptr && format_ != &format) {

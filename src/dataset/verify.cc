@@ -1,5 +1,7 @@
 #include "dataset/verify.h"
 
+#include <arrow/type.h>
+
 #include "base/skip_log.h"
 #include "base/threads.h"
 #include "dataset/find_layout.h"
@@ -14,6 +16,8 @@ namespace {
 
 // Decoded rows can be far larger than stored ones, as images are.
 constexpr uint64_t kDecodedAtOnce = 256 * kKiB;
+// So can rows that each lack most of very many columns.
+constexpr int kValuesAtOnce = 1 << 21;
 constexpr uint64_t kLeastPiece = 8 * kMiB;
 
 int ThreadsFor(bool remote) { return std::max(AvailableCores(), remote ? kRemoteThreads : 1); }
@@ -21,7 +25,9 @@ int ThreadsFor(bool remote) { return std::max(AvailableCores(), remote ? kRemote
 int64_t CountSoundRows(const Source& source, int64_t chunk) {
   const ChunkPtr loaded = source.Load(chunk);
   const int64_t rows = source.chunks().rows(chunk);
-  const int64_t step = CeilDiv<uint64_t>(rows, source.chunks().bytes(chunk) / kDecodedAtOnce + 1);
+  const int64_t step =
+      std::min<int64_t>(CeilDiv<uint64_t>(rows, source.chunks().bytes(chunk) / kDecodedAtOnce + 1),
+                        CeilDiv(kValuesAtOnce, source.schema()->num_fields() + 1));
   std::vector<Pick> picks;
   std::vector<RowRef> refs;
   int64_t sound = 0;

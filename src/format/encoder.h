@@ -21,6 +21,7 @@ struct EncoderSetup {
   std::string compression;  ///< In lower case. Empty: the format's default.
   const FormatOptions& options;
   StorageOptions storage{};
+  int64_t first_key = 0;
   /// When appending: the file, whose every frame has been checked, and its rows.
   std::shared_ptr<const File> existing_file{};
   SourcePtr existing_rows{};

@@ -76,6 +76,10 @@ class Source : public std::enable_shared_from_this<Source> {
   virtual const std::shared_ptr<SkipLog>& skip_log() const = 0;
   /// Overridden where the chunks come from data sets that were opened apart.
   virtual SkipLog& SkipLogOf(int64_t /*chunk*/) const { return *skip_log(); }
+  /// Adds the logs of all the data sets that it is made of.
+  virtual void ListSkipLogs(std::vector<const SkipLog*>& out) const {
+    out.push_back(skip_log().get());
+  }
   /// Whether loads wait on a network, and so should run many at a time.
   virtual bool remote() const = 0;
 };
@@ -101,6 +105,7 @@ class SourceView : public Source {
   Description Describe() const override { return base_->Describe(); }
   uint64_t Fingerprint() const override { return base_->Fingerprint(); }
   const std::shared_ptr<SkipLog>& skip_log() const override { return base_->skip_log(); }
+  void ListSkipLogs(std::vector<const SkipLog*>& out) const override { base_->ListSkipLogs(out); }
   bool remote() const override { return base_->remote(); }
 
  protected:

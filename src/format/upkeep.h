@@ -28,8 +28,8 @@ class OffsetListing {
  public:
   virtual ~OffsetListing() = default;
   virtual std::string ListingPath(const std::string& path) const = 0;
-  /// The listing of a file that keeps just `frames`, which ascend. Throws kCorrupt if `listing`
-  /// cannot be read or lacks one of them.
+  /// The listing of a file that keeps just `frames`, which ascend. It warns of those that
+  /// `listing` lacks, and makes up their entries.
   virtual std::string Relist(const File& listing, std::span<const MovedFrame> frames) const = 0;
 };
 

@@ -89,6 +89,7 @@ ShardIndex BuildIndex(const std::shared_ptr<const File>& file, const RecordForma
   const auto framing = format.MakeFraming(options);
   const auto survey = format.MakeSurvey(options);
   Scanner scanner(file->path(), *opened.input, *framing, search);
+  if (format.traits().open_ended) scanner.DoubtCuts();
   ShardIndex index{.compression = opened.compression};
   Chunker chunker(index, *framing, format.ChunkBytes(options, opened.inflater != nullptr),
                   opened.inflater);

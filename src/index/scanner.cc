@@ -141,6 +141,7 @@ std::optional<Scanner::Event> Scanner::HandleDryInput() {
 
 std::optional<Scanner::Event> Scanner::HandleBadFrame(const BadData& cause, uint64_t size) {
   if (in_damage_) return Consume(1), std::nullopt;
+  search_ |= doubt_cuts_ && cause.kind() == Kind::kTruncated;
   if (size > 0 && search_) {
     if (unread().size() < size + kPeekSize && !dry()) Fill(size + kPeekSize);
     // The length may be the damaged part, so it is believed only if a frame follows.

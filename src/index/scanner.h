@@ -26,6 +26,10 @@ class Scanner {
   /// `input` and `framing` outlive the scanner.
   Scanner(std::string path, Input& input, Framing& framing, bool search);
 
+  /// Searches after what looks like a cut tail in any case. For a caller that lets a cut pass,
+  /// which must not take a damaged length for one.
+  void DoubtCuts() { doubt_cuts_ = true; }
+
   /// What the accessors give lasts until the next call.
   Event Next();
 
@@ -63,6 +67,7 @@ class Scanner {
   Input& input_;
   Framing& framing_;
   bool search_;
+  bool doubt_cuts_ = false;
   uint64_t largest_frame_;
 
   Buffer buffer_;

@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "base/fail.h"
 #include "base/threads.h"
 #include "io/descriptor.h"
 
@@ -35,6 +36,7 @@ class FileRange final : public Input {
       out = out.first(Drain(unread_, out));
     } else {
       file_->ReadAt(at_, out);
+      CheckSeam(out);
     }
     at_ += out.size();
     return out.size();
@@ -44,12 +46,26 @@ class FileRange final : public Input {
 
  private:
   static constexpr uint64_t kRemoteRead = 16 * kMiB;
+  static constexpr size_t kSeamSize = 4 * kKiB;
+
+  // A file may grow while it is read. If it is rewritten, two reads would splice two versions.
+  void CheckSeam(Bytes fresh) {
+    if (!seam_.empty() && file_->MayHaveChanged()) {
+      std::vector<uint8_t> now(seam_.size());
+      file_->ReadAt(at_ - now.size(), now);
+      if (now != seam_)
+        Fail(Kind::kChanged, {file_->path()}, "the file was rewritten while it was read");
+    }
+    const Bytes last = fresh.last(std::min(fresh.size(), kSeamSize));
+    seam_.assign(last.begin(), last.end());
+  }
 
   std::shared_ptr<const File> file_;
   uint64_t at_;
   uint64_t end_;
   std::shared_ptr<arrow::Buffer> fetched_;
   Bytes unread_;
+  std::vector<uint8_t> seam_;  // The end of the last read.
 };
 
 class Pipe final : public Input {

@@ -160,6 +160,7 @@ void RequireWritable(const std::string& path) {
 }  // namespace
 
 std::unique_ptr<Output> CreateLocalOutput(const std::string& path) {
+  if (path == "-") WrongCall("the output must be a file's name; for a pipe, that is /dev/stdout");
   struct stat status{};
   const bool exists = stat(path.c_str(), &status) == 0;
   if (path.empty() || path.ends_with('/') || (exists && S_ISDIR(status.st_mode))) {

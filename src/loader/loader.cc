@@ -3,16 +3,14 @@
 #include <arrow/type.h>
 #include <unistd.h>
 
-#include <set>
-
 #include "base/buffer.h"
-#include "base/skip_log.h"
 #include "base/status.h"
 #include "dataset/concatenation.h"
 #include "loader/lengths.h"
 #include "loader/pipeline.h"
 #include "loader/settings.h"
 #include "loader/state.h"
+#include "source/gather.h"
 
 namespace recordmill {
 
@@ -29,6 +27,7 @@ class Loader::Impl {
     }
     source = weights.empty() ? this->parts[0] : Concatenate(this->parts);
     data = {total, source->Fingerprint()};
+    if (!weights.empty()) data.fingerprint = HashCombine(data.fingerprint, weights.size());
     for (const uint64_t weight : weights) data.fingerprint = HashCombine(data.fingerprint, weight);
     population.weights = std::move(weights);
     population.total = total;
@@ -41,23 +40,44 @@ class Loader::Impl {
     }
     if (options.max_tokens) lengths_ = MeasureLengths(*source, options.length, *options.max_tokens);
     window_ = ChooseWindow(population, options);
+    first_lanes_ = lanes();
     at = StartOf(0);
+    if (!population.weights.empty()) WeighMixture();
   }
 
   Bookmark StartOf(int64_t epoch) const {
-    return {epoch, 0, window_, {{0, options.lanes.value_or(options.world_size)}}};
+    Bookmark start{epoch, 0, window_, {{0, first_lanes_}}};
+    if (first_lanes_ != lanes()) start.cuts.push_back({0, lanes()});
+    return start;
   }
 
-  /// Fits a bookmark from any world size to this one.
-  Bookmark Adopt(Bookmark saved) const {
-    if (saved.cuts.empty()) return StartOf(saved.epoch);
-    if (options.lanes || saved.cuts.back().lanes % options.world_size == 0) return saved;
+  /// Goes on from a bookmark of any world size.
+  void Adopt(Bookmark saved) {
     const int64_t position = std::max(saved.position, saved.pool_end);
-    if (position == 0) return StartOf(saved.epoch);
-    if (saved.cuts.back().position == position) saved.cuts.pop_back();
-    saved.cuts.push_back({position, options.world_size});
-    return saved;
+    if (carries_over_ && !saved.cuts.empty() && (saved.epoch > 0 || position > 0)) {
+      first_lanes_ = saved.cuts[0].lanes;
+      window_ = saved.window;
+      counted_epoch_ = -1;
+    }
+    const bool fits =
+        !saved.cuts.empty() && (options.lanes || saved.cuts.back().lanes % options.world_size == 0);
+    if (position == 0 && (!fits || carries_over_)) {
+      saved = StartOf(saved.epoch);
+    } else if (!fits) {
+      if (saved.cuts.back().position == position) saved.cuts.pop_back();
+      saved.cuts.push_back({position, options.world_size});
+    }
+    MoveTo(std::move(saved), true);
   }
+
+  /// A pass that is under way no longer moves the loader after this.
+  void MoveTo(Bookmark place, bool resume) {
+    at = std::move(place);
+    resuming = resume;
+    ++moves;
+  }
+
+  Bookmark ToSave() const { return carries_over_ && at.cuts.empty() ? StartOf(at.epoch) : at; }
 
   Sequence MakeSequence(const Bookmark& from) const {
     return {population, {options.shuffle, options.seed, from.epoch, from.window, from.cuts}};
@@ -96,8 +116,26 @@ class Loader::Impl {
 
   Bookmark at;
   bool resuming = false;  // Whether the next pass starts from `at`, not from its epoch's start.
+  uint64_t moves = 0;
 
  private:
+  int64_t lanes() const { return options.lanes.value_or(options.world_size); }
+
+  void WeighMixture() {
+    const Sequence sequence = MakeSequence(at);
+    for (size_t table = 0; table < parts.size(); ++table) {
+      const int64_t draws = sequence.Draws(table);
+      carries_over_ |= draws != 0 && draws != population.tables[table]->num_rows();
+      if (draws > 0 || population.weights[table] == 0 || population.total == 0) continue;
+      Warn(fmt::format("data set {} is never drawn from: its share of total={} rounds to 0", table,
+                       population.total));
+    }
+  }
+
+  // Where an epoch of a mixture is not one pass over each table, what is left of the tables depends
+  // on the lanes and the window. Those then stay as they first were, and are cut anew each epoch.
+  bool carries_over_ = false;
+  int64_t first_lanes_ = 0;
   uint64_t window_ = 0;
   std::vector<uint32_t> lengths_;
   int64_t counted_epoch_ = -1;
@@ -118,6 +156,7 @@ struct Epoch::Impl {
   }
 
   void Start() {
+    moves = loader->moves;
     from = loader->resuming ? loader->at : loader->StartOf(loader->at.epoch);
     const Resources resources =
         ChooseResources(*loader->source, loader->population, loader->options, *from);
@@ -135,6 +174,7 @@ struct Epoch::Impl {
   std::optional<Bookmark> from;
   std::unique_ptr<Pipeline> pipeline;
   pid_t process = 0;
+  uint64_t moves = 0;  // The loader's, at the start.
 };
 
 Loader::Loader(const Dataset& data, const LoaderOptions& options)
@@ -151,29 +191,26 @@ int64_t Loader::epoch() const { return impl_->at.epoch; }
 void Loader::SetEpoch(int64_t epoch) {
   if (epoch < 0 || epoch > INT32_MAX)
     WrongCall("the epoch must be from 0 to 2^31 - 1, not {}", epoch);
-  if (epoch == impl_->at.epoch) return;
-  impl_->at = impl_->StartOf(epoch);
-  impl_->resuming = false;
+  if (epoch != impl_->at.epoch) impl_->MoveTo(impl_->StartOf(epoch), false);
 }
 
 Epoch Loader::Begin() { return Epoch(std::make_unique<Epoch::Impl>(impl_)); }
 
-std::string Loader::SaveState() const { return WriteState(impl_->data, impl_->options, impl_->at); }
+std::string Loader::SaveState() const {
+  return WriteState(impl_->data, impl_->options, impl_->ToSave());
+}
 
 void Loader::LoadState(const std::string& state) {
-  impl_->at = impl_->Adopt(ReadState(state, impl_->data, impl_->options));
-  impl_->resuming = true;
+  try {
+    impl_->Adopt(ReadState(state, impl_->data, impl_->options));
+  } catch (const Error& error) {
+    if (!error.detail().starts_with(kOtherData) || skipped().empty()) throw;
+    WrongCall("{}; damage that was found at open, and may be newer than the state, is left out",
+              error.detail());
+  }
 }
 
-std::vector<Damage> Loader::skipped() const {
-  std::vector<Damage> all;
-  std::set<const SkipLog*> seen;
-  for (const SourcePtr& part : impl_->parts) {
-    if (!seen.insert(part->skip_log().get()).second) continue;
-    for (Damage& damage : part->skip_log()->entries()) all.push_back(std::move(damage));
-  }
-  return all;
-}
+std::vector<Damage> Loader::skipped() const { return SkippedIn(*impl_->source); }
 
 Epoch::Epoch(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Epoch::Epoch(Epoch&&) noexcept = default;
@@ -198,6 +235,7 @@ void Epoch::Stop() {
 }
 
 void Epoch::Deliver(const Step& step) {
+  if (impl_->moves != impl_->loader->moves) return;
   impl_->loader->at = *step.after;
   impl_->loader->resuming = false;
 }

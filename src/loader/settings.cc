@@ -1,5 +1,6 @@
 #include "loader/settings.h"
 
+#include <arrow/type.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -16,6 +17,7 @@ constexpr uint64_t kDefaultWindowBytes = 256 * kMiB;
 constexpr uint64_t kDefaultWindowChunks = 32;
 constexpr uint64_t kMostReadAhead = 128 * kMiB;
 constexpr int kMostDefaultThreads = 16;
+constexpr int kMostArraysATask = 8192;
 
 /// How many lanes one rank reads side by side.
 int64_t LanesARank(int64_t lanes, const LoaderOptions& options) {
@@ -120,6 +122,11 @@ Resources ChooseResources(const Source& source, const Population& population,
       std::max<uint64_t>(chunks.total_bytes() / std::max<int64_t>(chunks.num_rows(), 1), 1);
   // Small batches share a task, so that the threads meet less often.
   out.budget.task_rows = static_cast<int64_t>(std::clamp<uint64_t>(256 * kKiB / row_bytes, 1, 256));
+  // But each column of each batch takes memory, even where the records lack it.
+  const int64_t most_steps = CeilDiv(kMostArraysATask, source.schema()->num_fields() + 1);
+  if (options.batch_size > 0) {
+    out.budget.task_rows = std::min(out.budget.task_rows, most_steps * options.batch_size);
+  }
   const uint64_t task_bytes = row_bytes * std::max(options.batch_size, out.budget.task_rows);
   out.depth = std::clamp<uint64_t>(options.memory.value_or(machine / 2) / 2 / task_bytes, 1,
                                    out.threads + 2);

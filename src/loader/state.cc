@@ -58,14 +58,14 @@ void CheckBelongs(const Json& state, const DataIdentity& data, const LoaderOptio
          Show(state.at("version")), kVersion);
   }
   if (state.at("records") != data.records) {
-    WrongCall("the state is from other data: that had {} records an epoch, and this has {}",
+    WrongCall("{}: that had {} records an epoch, and this has {}", kOtherData,
               Show(state.at("records")), data.records);
   }
   if (state.at("fingerprint") != Hex(data.fingerprint)) {
     WrongCall(
-        "the state is from other data: as many records, but its fingerprint is {} and not {}, so "
+        "{}: as many records, but its fingerprint is {} and not {}, so "
         "the files, their order, or a view or weight differ",
-        Show(state.at("fingerprint")), Hex(data.fingerprint));
+        kOtherData, Show(state.at("fingerprint")), Hex(data.fingerprint));
   }
   // A job that changes its size often changes the batch size too, to keep the global one.
   const bool resized = state.at("world_size") != options.world_size && !options.max_tokens;
@@ -93,7 +93,8 @@ Bookmark ReadBookmark(const Json& state, int64_t records, const LoaderOptions& o
     if (at.visits.empty()) Malformed("its pool is impossible");
   }
   for (const Json& cut : state.at("cuts")) {
-    const int64_t least = at.cuts.empty() ? 0 : at.cuts.back().position + 1;
+    // A mixture can have a second cut at 0.
+    const int64_t least = at.cuts.size() < 2 ? 0 : at.cuts.back().position + 1;
     const int64_t most = at.cuts.empty() ? 0 : std::max(at.position, at.pool_end);
     at.cuts.push_back(
         {NumberIn(cut.at(0), "cut", least, most), NumberIn(cut.at(1), "lanes", 1, kMostRanks)});

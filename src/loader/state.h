@@ -6,6 +6,9 @@
 
 namespace recordmill {
 
+/// How the refusal of a state for its data begins.
+inline constexpr std::string_view kOtherData = "the state is from other data";
+
 /// The data that a state belongs to.
 struct DataIdentity {
   int64_t records = 0;

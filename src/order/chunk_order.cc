@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "order/lanes.h"
-
 namespace recordmill {
 namespace {
 
@@ -50,13 +48,8 @@ void FindPicks(std::span<const Seat> seats, std::span<Pick> picks, std::span<int
   }
 }
 
-ChunkOrder::ChunkOrder(const ChunkTable& table, std::optional<uint64_t> key, int64_t lanes,
-                       uint64_t window)
-    : table_(table),
-      key_(key),
-      lanes_(lanes),
-      window_(window),
-      shuffled_(table.size(), key.value_or(0)) {
+ChunkOrder::ChunkOrder(const ChunkTable& table, std::optional<uint64_t> key, uint64_t window)
+    : table_(table), key_(key), window_(window), shuffled_(table.size(), key.value_or(0)) {
   if (!key || window == kWholeData) return;
   std::array<int64_t, kMarkSpacing> chunks{};
   for (Mark mark; mark.index < table.size();) {
@@ -91,14 +84,11 @@ ChunkOrder::Mark ChunkOrder::MarkOf(int64_t row) const {
   return mark;
 }
 
-Window ChunkOrder::WindowAt(int64_t lane, int64_t place) const {
-  const int64_t total = table_.num_rows();
-  const int64_t lane_begin = LaneStart(total, lanes_, lane);
-  const int64_t lane_end = LaneStart(total, lanes_, lane + 1);
+Window ChunkOrder::WindowAt(int64_t lane_begin, int64_t lane_end, int64_t place) const {
   if (key_ && window_ == kWholeData) {
     return {.end = lane_end - lane_begin,
             .offset = lane_begin,
-            .permutation = Permutation(total, *key_),
+            .permutation = Permutation(table_.num_rows(), *key_),
             .table = &table_,
             .bytes = table_.total_bytes()};
   }

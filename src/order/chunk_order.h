@@ -45,9 +45,10 @@ class ChunkOrder {
  public:
   /// No `key` leaves the permutations out; each chunk is then a window. `window` is in bytes, or
   /// kWholeData. `table` outlives the order and its windows.
-  ChunkOrder(const ChunkTable& table, std::optional<uint64_t> key, int64_t lanes, uint64_t window);
+  ChunkOrder(const ChunkTable& table, std::optional<uint64_t> key, uint64_t window);
 
-  Window WindowAt(int64_t lane, int64_t place) const;
+  /// For the lane that has rows [lane_begin, lane_end) of the permuted run.
+  Window WindowAt(int64_t lane_begin, int64_t lane_end, int64_t place) const;
 
  private:
   /// A place in the permuted run of chunks, and what lies before it.
@@ -68,7 +69,6 @@ class ChunkOrder {
 
   const ChunkTable& table_;
   std::optional<uint64_t> key_;
-  int64_t lanes_;
   uint64_t window_;
   Permutation shuffled_;
   std::vector<Mark> marks_;

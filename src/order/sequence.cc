@@ -21,45 +21,58 @@ Sequence::Sequence(const Population& population, OrderKey key)
 }
 
 // The tables are halved again and again, and each halving deals its draws by a straight line. So
-// every table stays within a few records of its share at every place.
-std::pair<size_t, int64_t> Sequence::Draw(int64_t place) const {
+// every table stays within a few records of its share in every run of draws.
+std::pair<size_t, int64_t> Sequence::Draw(int64_t draw) const {
   size_t low = 0;
   for (size_t high = population_.tables.size(); high - low > 1;) {
     const size_t middle = (low + high) / 2;
     const uint64_t part = weight_before_[middle] - weight_before_[low];
     const uint64_t whole = weight_before_[high] - weight_before_[low];
-    const int64_t lower = Share(place, part, whole);
-    const bool goes_lower = Share(place + 1, part, whole) > lower;
-    place = goes_lower ? lower : place - lower;
+    const int64_t lower = Share(draw, part, whole);
+    const bool goes_lower = Share(draw + 1, part, whole) > lower;
+    draw = goes_lower ? lower : draw - lower;
     (goes_lower ? high : low) = middle;
   }
-  return {low, place};
+  return {low, draw};
 }
 
-int64_t Sequence::DrawsBefore(size_t table, int64_t place) const {
+int64_t Sequence::DrawsBefore(size_t table, int64_t draw) const {
   for (size_t low = 0, high = population_.tables.size(); high - low > 1;) {
     const size_t middle = (low + high) / 2;
-    const int64_t lower = Share(place, weight_before_[middle] - weight_before_[low],
+    const int64_t lower = Share(draw, weight_before_[middle] - weight_before_[low],
                                 weight_before_[high] - weight_before_[low]);
-    place = table < middle ? lower : place - lower;
+    draw = table < middle ? lower : draw - lower;
     (table < middle ? high : low) = middle;
   }
-  return place;
+  return draw;
+}
+
+void Sequence::EnterLane(Cursor& cursor, int64_t lane) const {
+  cursor.lane = lane;
+  cursor.first_row = LaneStart(population_.total, key_.cuts[0].lanes, lane);
+  cursor.end_row = LaneStart(population_.total, key_.cuts[0].lanes, lane + 1);
+  if (population_.weights.empty()) return;
+  const int64_t first = DrawsBefore(cursor.table, cursor.first_row);
+  const int64_t end = DrawsBefore(cursor.table, cursor.end_row);
+  // A lane goes on from where the epochs before left it, so that none of its records comes again
+  // before the others have.
+  cursor.shift = key_.epoch * (end - first) - first;
+  // It has as large a part of the table as of the draws, and one record at least.
+  const auto row_at = [&](int64_t draw) {
+    const __uint128_t rows = population_.tables[cursor.table]->num_rows();
+    return static_cast<int64_t>(rows * draw / Draws(cursor.table));
+  };
+  cursor.first_row = row_at(first);
+  cursor.end_row = std::max(row_at(end), cursor.first_row + 1);
 }
 
 Sequence::Cursor& Sequence::Seek(int64_t position, int64_t& place) {
-  const Spot spot = TraceToFirstCut(key_.cuts, population_.total, position);
+  Spot spot = TraceToFirstCut(key_.cuts, population_.total, position);
   size_t table = 0;
-  int64_t end = spot.end;
-  place = spot.place;
   if (!population_.weights.empty()) {
-    // A mixed table goes on from where the epochs before left it, so that none of its records
-    // comes again before the others of its lane have.
-    std::tie(table, place) = Draw(spot.place);
-    const int64_t lane_size = LaneSize(population_.total, key_.cuts[0].lanes, spot.lane);
-    const int64_t earlier = key_.epoch * DrawsBefore(table, lane_size);
-    place += earlier;
-    end = earlier + DrawsBefore(table, spot.end);
+    const int64_t first = LaneStart(population_.total, key_.cuts[0].lanes, spot.lane);
+    std::tie(table, spot.place) = Draw(first + spot.place);
+    spot.end = DrawsBefore(table, first + spot.end);
   }
   const int64_t name =
       spot.reading_lane * std::ssize(population_.tables) + static_cast<int64_t>(table);
@@ -68,9 +81,11 @@ Sequence::Cursor& Sequence::Seek(int64_t position, int64_t& place) {
                     &cursors_.try_emplace(name, Cursor{cursors_.size(), table}).first->second};
   }
   Cursor& cursor = *last_cursor_.second;
-  cursor.end = end;
-  if (cursor.lane != spot.lane || place < cursor.window->begin || place >= cursor.window->end) {
-    cursor.lane = spot.lane;
+  const bool entering = cursor.lane != spot.lane;
+  if (entering) EnterLane(cursor, spot.lane);
+  place = spot.place + cursor.shift;
+  cursor.end = spot.end + cursor.shift;
+  if (entering || place < cursor.window->begin || place >= cursor.window->end) {
     cursor.window = MakeWindow(cursor, place);
   }
   return cursor;
@@ -82,10 +97,7 @@ std::shared_ptr<const Window> Sequence::WindowAfter(Cursor& cursor, const Window
 
 std::shared_ptr<const Window> Sequence::MakeWindow(Cursor& cursor, int64_t place) {
   const ChunkTable& table = *population_.tables[cursor.table];
-  const int64_t lanes = key_.cuts[0].lanes;
-  // Only a mixed table can have fewer records than the lanes that read it, or be read twice over.
-  const int64_t lane = cursor.lane % table.num_rows();
-  const int64_t lane_size = LaneSize(table.num_rows(), lanes, lane);
+  const int64_t lane_size = cursor.end_row - cursor.first_row;
   const int64_t pass = population_.weights.empty() ? key_.epoch : place / lane_size;
 
   std::erase_if(orders_, [](const auto& entry) { return entry.second.expired(); });
@@ -94,9 +106,10 @@ std::shared_ptr<const Window> Sequence::MakeWindow(Cursor& cursor, int64_t place
   if (!cursor.order) {
     const uint64_t key = HashCombine(HashCombine(Scramble(key_.seed), cursor.table), pass);
     known = cursor.order = std::make_shared<ChunkOrder>(
-        table, key_.shuffle ? std::optional(key) : std::nullopt, lanes, key_.window);
+        table, key_.shuffle ? std::optional(key) : std::nullopt, key_.window);
   }
-  auto window = std::make_shared<Window>(cursor.order->WindowAt(lane, place % lane_size));
+  auto window = std::make_shared<Window>(
+      cursor.order->WindowAt(cursor.first_row, cursor.end_row, place % lane_size));
   window->begin += place - place % lane_size;
   window->end += place - place % lane_size;
   window->first_chunk = first_chunk_[cursor.table];

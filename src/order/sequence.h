@@ -36,7 +36,10 @@ class Sequence {
     size_t number = 0;  ///< Cursors are numbered in the order of their first use.
     size_t table = 0;
     int64_t lane = -1;
-    int64_t end = 0;  ///< The place at which it will leave the lane.
+    int64_t first_row = 0;  ///< The lane's run of the table's permuted rows.
+    int64_t end_row = 0;
+    int64_t shift = 0;  ///< In a mixture, from the draws of an epoch to the places of the lane.
+    int64_t end = 0;    ///< The place at which it will leave the lane.
     std::shared_ptr<const Window> window;
     std::shared_ptr<const ChunkOrder> order;  ///< Kept so that the next window finds it made.
   };
@@ -52,10 +55,15 @@ class Sequence {
   /// The records at `positions`.
   std::vector<Pick> PicksAt(std::span<const int64_t> positions);
 
+  /// How many records an epoch of a mixture takes from a table.
+  int64_t Draws(size_t table) const { return DrawsBefore(table, population_.total); }
+
  private:
-  /// Which table the place of a mixed lane draws from, and how many places before it did too.
-  std::pair<size_t, int64_t> Draw(int64_t place) const;
-  int64_t DrawsBefore(size_t table, int64_t place) const;
+  /// The table of a mixed epoch's draw, and how many draws before it went there too. The draws are
+  /// numbered lane after lane, so that no rounding adds up over the lanes.
+  std::pair<size_t, int64_t> Draw(int64_t draw) const;
+  int64_t DrawsBefore(size_t table, int64_t draw) const;
+  void EnterLane(Cursor& cursor, int64_t lane) const;
   std::shared_ptr<const Window> MakeWindow(Cursor& cursor, int64_t place);
 
   const Population& population_;

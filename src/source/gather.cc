@@ -99,6 +99,16 @@ Damage DamageOf(const Source& source, const Pick& pick, const BadRow& bad) {
   return {bad.kind(), {at.file, at.offset, at.record}, at.size, 1, bad.what()};
 }
 
+std::vector<Damage> SkippedIn(const Source& source) {
+  std::vector<const SkipLog*> logs;
+  source.ListSkipLogs(logs);
+  const auto all = SkipLog::ForInspection(std::nullopt);
+  for (const SkipLog* log : logs) {
+    for (const Damage& damage : log->entries()) all->Tolerate(damage);
+  }
+  return all->entries();
+}
+
 bool WorthLoadingWhole(const Source& source, int64_t chunk, size_t wanted) {
   return !source.CanLoadRows(chunk) ||
          static_cast<int64_t>(wanted) * 2 > source.chunks().rows(chunk);

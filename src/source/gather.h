@@ -47,6 +47,9 @@ Gathered GatherRows(const Source& source, std::span<const Pick> picks, std::span
 /// `bad`, with the place of its row unless it has a range.
 Damage DamageOf(const Source& source, const Pick& pick, const BadRow& bad);
 
+/// What has been left out of any of its data sets so far, by file and offset.
+std::vector<Damage> SkippedIn(const Source& source);
+
 /// Whether ResolvePicks() loads the whole chunk for this many of its rows.
 bool WorthLoadingWhole(const Source& source, int64_t chunk, size_t wanted);
 

@@ -14,7 +14,9 @@ RowReader::RowReader(std::string path, uint32_t number, std::unique_ptr<Input> i
       input_(std::move(input)),
       framing_(format.MakeFraming(options)),
       survey_(format.MakeSurvey(options)),
-      scanner_(path_, *input_, *framing_, options.on_error == OnError::kSkip) {}
+      scanner_(path_, *input_, *framing_, options.on_error == OnError::kSkip) {
+  if (format.traits().open_ended) scanner_.DoubtCuts();
+}
 
 RowReader::State RowReader::Advance(std::deque<Item>& out) {
   const Scanner::Event event = scanner_.Next();

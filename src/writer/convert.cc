@@ -2,14 +2,31 @@
 #include <arrow/util/byte_size.h>
 
 #include "base/fail.h"
+#include "dataset/find_layout.h"
 #include "dataset/parts.h"
 #include "format/encoder.h"
+#include "format/upkeep.h"
 #include "recordmill/loader.h"
 #include "recordmill/writer.h"
 #include "writer/names.h"
 
 namespace recordmill {
 namespace {
+
+// "a" and "a.rec" are two files, but have one ".idx".
+void RefuseToOverwriteListing(const Description& input, const std::string& path,
+                              const WriterOptions& options) {
+  const auto* format = dynamic_cast<const OffsetListing*>(&FormatNamed(options.format));
+  if (format == nullptr || options.format != input.format || options.shard_size) return;
+  const auto listing_of = [&](const std::string& file) {
+    return FileSystemFor(file, options.storage)->Canonical(format->ListingPath(file));
+  };
+  for (const ShardSummary& shard : input.shards) {
+    if (listing_of(shard.path) != listing_of(path)) continue;
+    WrongCall("refusing to write {}, which belongs to the input {}", format->ListingPath(path),
+              shard.path);
+  }
+}
 
 void RefuseToOverwrite(const Description& input, const std::string& path,
                        const WriterOptions& options, const StorageOptions& input_storage) {
@@ -81,6 +98,7 @@ Plan MakePlan(const std::vector<std::string>& sources, const std::string& path,
     write.shard_size = std::max<int64_t>(1, CeilDiv(data.size(), *options.shards));
   }
   RefuseToOverwrite(input, path, write, options.open.storage);
+  RefuseToOverwriteListing(input, path, write);
   if (CanCopyPayloads(input, format, options)) {
     OpenOptions raw = options.open;
     raw.payload = "raw";
@@ -138,6 +156,7 @@ Converted ConvertPart(const std::vector<std::string>& sources, const std::string
                                         .world_size = count})
                         : Loader(data.Slice(begin, begin + std::min(size, data.size() - begin)),
                                  {.batch_size = batch_size});
+    write.first_key = options.write.first_key + begin;
     Writer writer(ShardPath(path, shard, count), write);
     if (data.size() == 0) writer.WriteBatch(data.Take({}));
     Epoch epoch = loader.Begin();

@@ -25,10 +25,10 @@ void RefuseToOverwrite(const std::string& input, const std::string& output,
 /// Tells which frames are sound in themselves, but hold a bad payload.
 class BadPayloads {
  public:
-  BadPayloads(const std::vector<Damage>& damage, const std::string& path) {
-    for (const Damage& range : damage) {
+  BadPayloads(std::vector<Damage>& damage, const std::string& path) {
+    for (Damage& range : damage) {
       if (range.where.file == path && range.where.byte_offset) {
-        places_.emplace(*range.where.byte_offset, range.cause);
+        places_.emplace(*range.where.byte_offset, &range);
       }
     }
   }
@@ -36,8 +36,8 @@ class BadPayloads {
   /// For damage of the framing. It can be empty, and so share its place with a sound frame.
   void Forget(const Damage& range) {
     const auto [first, last] = places_.equal_range(*range.where.byte_offset);
-    const auto found =
-        std::find_if(first, last, [&](const auto& place) { return place.second == range.cause; });
+    const auto found = std::find_if(
+        first, last, [&](const auto& place) { return place.second->cause == range.cause; });
     if (found != last) places_.erase(found);
   }
 
@@ -45,74 +45,87 @@ class BadPayloads {
     return std::distance(places_.lower_bound(offset), places_.lower_bound(offset + size));
   }
 
+  /// A reader may lose only a part of a record, but a frame is dropped whole. Says so in its first
+  /// damage, and gives whether that cost a row.
+  bool WidenTo(uint64_t offset, uint64_t size) {
+    Damage& first = *places_.lower_bound(offset)->second;
+    if (first.size == size) return false;
+    first.where.byte_offset = offset;
+    first.size = size;
+    if (first.records_lost) first.records_lost = 1;
+    return true;
+  }
+
  private:
-  std::multimap<uint64_t, std::string> places_;
+  std::multimap<uint64_t, Damage*> places_;
 };
 
 /// Copies frames byte for byte, so that it needs no encoder and loses nothing that we do not read.
+/// Leaves in `found` what the copy should hold, and what it lacks.
 void CopySoundFrames(const Shard& shard, const RecordFormat& format, const OpenOptions& options,
-                     const std::vector<Damage>& damage, Output& out,
-                     std::vector<MovedFrame>* moved) {
+                     Verified& found, Output& out, std::vector<MovedFrame>* moved) {
   const OpenedInput opened = OpenUncompressed(shard.file, format, false);
   const auto framing = format.MakeFraming(options);
   Scanner scanner(shard.path, *opened.input, *framing, true);
-  BadPayloads bad(damage, shard.path);
+  BadPayloads bad(found.damage, shard.path);
   uint64_t written = 0;
   for (Scanner::Event event{}; (event = scanner.Next()) != Scanner::Event::kEnd;) {
     if (event == Scanner::Event::kDamage) {
       bad.Forget(scanner.damage());
+      if (opened.inflater != nullptr && !format.traits().checksums &&
+          scanner.damage().kind == Kind::kCorrupt) {
+        Warn(
+            fmt::format("{}: the records before byte {} are kept, but may hold wrong values: their "
+                        "only checksum is the compression's",
+                        shard.path, *scanner.damage().where.byte_offset));
+      }
       continue;
     }
-    if (const size_t count = bad.CountWithin(scanner.offset(), scanner.bytes().size()); count > 0) {
-      if (count >= scanner.payloads().size()) continue;
+    const size_t size = scanner.bytes().size();
+    if (const size_t count = bad.CountWithin(scanner.offset(), size); count > 0) {
+      if (count >= scanner.payloads().size()) {
+        found.records -= bad.WidenTo(scanner.offset(), size) ? 1 : 0;
+        continue;
+      }
       Warn(fmt::format("{}: byte {}: kept a bad record, since sound ones share its chunk",
                        shard.path, scanner.offset()));
     }
     if (moved != nullptr) moved->push_back({scanner.offset(), written});
     out.Write(scanner.bytes());
-    written += scanner.bytes().size();
+    written += size;
   }
 }
 
-/// Null where the old listing is of no use.
-std::unique_ptr<Output> WriteListing(const OffsetListing& format, const File& old,
-                                     std::span<const MovedFrame> moved, const std::string& path,
-                                     const StorageOptions& storage) {
-  std::string listing;
-  try {
-    listing = format.Relist(old, moved);
-  } catch (const Error& error) {
-    if (error.kind() != Kind::kCorrupt) throw;
-    Warn(fmt::format("{} is not written: {}", path, error.what()));
-    return nullptr;
+/// The source's listing, if it has one; and checks that the output's can take its place.
+std::shared_ptr<const File> FindListing(const OffsetListing& format, const std::string& source,
+                                        const std::string& path, const StorageOptions& storage) {
+  auto listing = OpenIfPresent(format.ListingPath(source), storage);
+  if (listing) {
+    RefuseToOverwrite(listing->path(), path, storage);
+    RefuseToOverwrite(listing->path(), format.ListingPath(path), storage);
+  } else if (OpenIfPresent(format.ListingPath(path), storage)) {
+    WrongCall("{} would give the records the keys of other data; remove it",
+              format.ListingPath(path));
   }
-  std::unique_ptr<Output> out = CreateOutput(path, storage);
-  out->Write(AsBytes(listing));
-  out->Stage({}, true);
-  return out;
+  return listing;
 }
 
 Recovered RecoverFrames(const Layout& layout, const RecordFormat& format, const std::string& path,
                         OpenOptions options) {
   const Shard& shard = layout.shards[0];
   const auto* lister = dynamic_cast<const OffsetListing*>(&format);
-  std::shared_ptr<const File> old_listing;
-  if (lister != nullptr) {
-    old_listing = OpenIfPresent(lister->ListingPath(shard.path), options.storage);
-  }
-  if (old_listing) {
-    RefuseToOverwrite(old_listing->path(), path, options.storage);
-    RefuseToOverwrite(old_listing->path(), lister->ListingPath(path), options.storage);
-  }
+  const auto old_listing =
+      lister != nullptr ? FindListing(*lister, shard.path, path, options.storage) : nullptr;
 
   const std::unique_ptr<Output> out = CreateOutput(path, options.storage, WrappingOfName(path));
-  Recovered done{.dropped = VerifyLayout(layout, options).damage};
+  Verified found = VerifyLayout(layout, options);
   std::vector<MovedFrame> moved;
-  CopySoundFrames(shard, format, options, done.dropped, *out, old_listing ? &moved : nullptr);
+  CopySoundFrames(shard, format, options, found, *out, old_listing ? &moved : nullptr);
   std::unique_ptr<Output> listing;
   if (old_listing) {
-    listing =
-        WriteListing(*lister, *old_listing, moved, lister->ListingPath(path), options.storage);
+    listing = CreateOutput(lister->ListingPath(path), options.storage);
+    listing->Write(AsBytes(lister->Relist(*old_listing, moved)));
+    listing->Stage({}, true);
   }
   out->Commit(path);
   if (listing) listing->Publish(lister->ListingPath(path));
@@ -120,8 +133,13 @@ Recovered RecoverFrames(const Layout& layout, const RecordFormat& format, const 
   // Frames do not say how many rows they hold, so the count comes from reading the result.
   options.format = format.traits().name;
   options.split.clear();
-  done.records = Verify({path}, options).records;
-  return done;
+  const int64_t records = Verify({path}, options).records;
+  if (records < found.records) {
+    Warn(fmt::format(
+        "{} reads as {} records, not {}: without what was dropped, neighbours run together", path,
+        records, found.records));
+  }
+  return {records, std::move(found.damage)};
 }
 
 Recovered RecoverRows(const Layout& layout, const std::string& path, const OpenOptions& options) {
@@ -143,6 +161,16 @@ Recovered Recover(const std::string& source, const std::string& path, const Open
               layout.shards.size());
   }
   RefuseToOverwrite(layout.shards[0].path, path, options.storage);
+  if (const auto there = FileSystemFor(path, options.storage)->Stat(path);
+      there && there->type == FileInfo::Type::kPipe) {
+    WrongCall("recover reads its output back, so {} cannot be that; name a file", path);
+  }
+  if (const Format* named = FormatByExtension(path);
+      named != nullptr && named != layout.format &&
+      named != FormatByExtension(layout.shards[0].path)) {
+    WrongCall("recover keeps the format, {}, but {} is named like {}; convert changes it",
+              layout.format->traits().name, path, named->traits().name);
+  }
   const auto* records = dynamic_cast<const RecordFormat*>(layout.format);
   return records != nullptr ? RecoverFrames(layout, *records, path, options)
                             : RecoverRows(layout, path, options);

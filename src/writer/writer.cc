@@ -53,12 +53,13 @@ class Writer::Impl {
     if (options.shard_size && *options.shard_size < 1) {
       WrongCall("shard_size must be at least 1, not {}", *options.shard_size);
     }
+    if (options.first_key < 0) WrongCall("first_key must be at least 0, not {}", options.first_key);
     if (options.shard_size && options.append) {
       WrongCall("cannot append to a set of shards, whose names hold their count");
     }
     const Format& format = OutputFormat(path_, options.format);
-    EncoderSetup setup{CompressionFor(path_, options.compression), options.options,
-                       options.storage};
+    EncoderSetup setup{CompressionFor(path_, options.compression), options.options, options.storage,
+                       options.first_key};
     if (options.append) FindExisting(format, setup);
     encoder_ = format.MakeEncoder(setup);
     if (setup.existing_file && !encoder_->needs().trailer) CheckWrapping(setup);

@@ -4,6 +4,7 @@
 #include <arrow/record_batch.h>
 
 #include <map>
+#include <set>
 
 #include "formats/ctf/stream_encoder.h"
 #include "formats/ctf/syntax.h"
@@ -15,7 +16,9 @@ namespace {
 class CtfEncoder final : public Encoder {
  public:
   explicit CtfEncoder(const EncoderSetup& setup)
-      : needs_(WrappedNeeds(setup)), sequences_(NamesOption(setup.options, "sequences")) {
+      : needs_(WrappedNeeds(setup)),
+        sequences_(NamesOption(setup.options, "sequences")),
+        rows_(setup.first_key) {
     CheckWriterOptions(setup, {"sequences"});
     if (setup.existing_file) Continue(*setup.existing_file, *setup.existing_rows);
   }
@@ -44,6 +47,12 @@ class CtfEncoder final : public Encoder {
     for (const StreamEncoder& stream : streams) {
       if (stream.shape().sparse || stream.shape().dimension)
         shapes_[stream.name()] = stream.shape();
+      if (warned_.contains(stream.name()) || !stream.NeedsMoreThanFloat32(rows)) continue;
+      warned_.insert(stream.name());
+      Warn(
+          fmt::format("column '{}': CNTK text is read as float32, which rounds these integers; "
+                      "declare the stream as int64 to read them exactly",
+                      stream.name()));
     }
     last_key_ = key_of(rows - 1);
     rows_ += rows;
@@ -60,10 +69,10 @@ class CtfEncoder final : public Encoder {
       Fail(Kind::kTruncated, {file.path(), file.size()},
            "cannot append: the last line has no newline, so it may be cut short");
     }
-    rows_ = rows.num_rows();
-    if (rows_ == 0) return;
+    if (rows.num_rows() == 0) return;
+    rows_ += rows.num_rows();
     keyed_ = description.metadata.find(R"("has_sequence_ids": false)") == std::string::npos;
-    const Pick last = rows.chunks().Find(rows_ - 1);
+    const Pick last = rows.chunks().Find(rows.num_rows() - 1);
     const SourcePtr keys = rows.Select({kKeyColumn});
     const ChunkPtr chunk = keys->Load(last.chunk);
     const RowRef row{chunk.get(), last.row};
@@ -130,8 +139,9 @@ class CtfEncoder final : public Encoder {
   Needs needs_;
   std::vector<std::string> sequences_;
   std::map<std::string, StreamShape> shapes_;
+  std::set<std::string> warned_;
   bool keyed_ = true;
-  int64_t rows_ = 0;
+  int64_t rows_;
   std::string last_key_;
 };
 

@@ -97,7 +97,10 @@ class SequenceParser {
       if (indented) cause += "; a key starts in the first column";
       if (*at_ == '#') cause += fmt::format("; a comment starts with '{}#'", syntax_.prefix);
     }
-    LineError(Kind::kCorrupt, cause);
+    // Zeros are what a failing disk leaves, in the place of any number of lines.
+    const char* const zeros = std::find_if(at_, end_, [](char c) { return c != 0; });
+    LineError(Kind::kCorrupt, zeros == at_ ? cause : "text outside any field: zero bytes",
+              zeros - at_);
     SkipField();
   }
 
@@ -217,18 +220,20 @@ class SequenceParser {
                   fmt::format("the sequence at line {} {}", row_->note + 1, what)};
     if (!errors_.empty()) {
       damage.kind = errors_[0].kind;
+      if (!errors_[0].records_lost) damage.records_lost.reset();
       damage.cause = fmt::format("{}; so {}", errors_[0].cause, damage.cause);
     }
     throw BadRow(place_, damage);
   }
 
-  [[gnu::cold]] void LineError(Kind kind, std::string_view cause) {
-    AddError(kind, fmt::format("line {}: {}", line_, cause));
+  [[gnu::cold]] void LineError(Kind kind, std::string_view cause, uint64_t zeros = 0) {
+    AddError(kind, fmt::format("line {}: {}", line_, cause), zeros);
   }
 
-  void AddError(Kind kind, std::string cause) {
+  void AddError(Kind kind, std::string cause, uint64_t zeros = 0) {
     const uint64_t offset = std::min<uint64_t>(at_ - begin_, row_->payload.size());
-    Damage error{kind, Place(offset), 0, 0, std::move(cause)};
+    Damage error{kind, Place(offset), zeros, 0, std::move(cause)};
+    if (zeros > 0) error.records_lost.reset();
     if (settings_.budget == nullptr) throw BadRow(place_, error);
     // Held back only to name the cause, should the sequence be lost; a flood goes straight on.
     constexpr size_t kMostHeld = 1000;

@@ -48,6 +48,20 @@ StreamEncoder::StreamEncoder(const LeafColumn& values, const LeafColumn* indices
   }
 }
 
+bool StreamEncoder::NeedsMoreThanFloat32(int64_t rows) const {
+  if (values_.content() != LeafColumn::Content::kInteger) return false;
+  bool rounds = false;
+  for (int64_t row = 0; row < rows && !rounds; ++row) {
+    if (values_.IsNull(0, row)) continue;
+    values_.VisitNumbers(values_.Values(0, row), [&](auto numbers) {
+      for (const auto number : numbers) {
+        rounds |= static_cast<float>(number) != static_cast<long double>(number);
+      }
+    });
+  }
+  return rounds;
+}
+
 bool StreamEncoder::LengthsDiffer(int64_t rows) const {
   std::optional<int64_t> first;
   for (int64_t row = 0; row < rows; ++row) {

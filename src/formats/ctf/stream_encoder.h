@@ -27,6 +27,8 @@ class StreamEncoder {
   Run Samples(int64_t row) const;
   /// Appends " |name 1 2 3".
   void AppendSample(int64_t sample, Buffer& out) const;
+  /// Whether the rows, which have been encoded, hold an integer that a float32 does not.
+  bool NeedsMoreThanFloat32(int64_t rows) const;
 
  private:
   bool LengthsDiffer(int64_t rows) const;

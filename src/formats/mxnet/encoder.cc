@@ -5,7 +5,9 @@
 
 #include <cmath>
 
+#include "base/checksum.h"
 #include "base/parse_number.h"
+#include "format/payload_sort.h"
 #include "formats/mxnet/layout.h"
 #include "formats/mxnet/sagemaker_encoder.h"
 
@@ -94,13 +96,15 @@ class ImageColumns {
 class MxnetEncoder final : public Encoder {
  public:
   explicit MxnetEncoder(const EncoderSetup& setup)
-      : payload_(ChoiceOption(setup.options, "payload", {"image", "sagemaker", "raw"})) {
+      : payload_(ChoiceOption(setup.options, "payload", {"image", "sagemaker", "raw"})),
+        sort_(setup),
+        rows_(setup.first_key) {
     CheckWriterOptions(setup, {"payload"});
     if (!setup.compression.empty() && setup.compression != "none") {
       WrongCall("MXNet RecordIO has no compression, so not '{}' either", setup.compression);
     }
     if (!setup.existing_file) return;
-    rows_ = setup.existing_rows->num_rows();
+    rows_ += setup.existing_rows->num_rows();
     first_offset_ = setup.existing_file->size();
     const auto index = OpenIfPresent(IdxPathFor(setup.existing_file->path()), setup.storage);
     if (index && index->size() > 0 && *index->Read(index->size() - 1, 1)->data() != '\n') {
@@ -138,6 +142,11 @@ class MxnetEncoder final : public Encoder {
       // SageMaker's readers join parts without putting the magic back.
       AppendRecord(payload.bytes(), as_image, out);
     });
+    const PayloadSort::Rows rows = raw != nullptr
+                                       ? PayloadSort::Rows{"raw", raw->name() == "record"}
+                                       : PayloadSort::Rows{as_image ? "image" : "sagemaker"};
+    sort_.Admit(rows, batch->num_rows());
+    keyed_ |= key.has_value();
     encoded.keys = std::move(keys);
     rows_ += batch->num_rows();
     return encoded;
@@ -154,7 +163,21 @@ class MxnetEncoder final : public Encoder {
     for (size_t row = begin; row < end && index_ != nullptr; ++row) {
       index_->Write(AsBytes(fmt::format("{}\t{}\n", rows.keys[row], offset_)));
       offset_ += rows.records[row].size();
+      if (keyed_) key_hashes_.push_back(HashText(0, rows.keys[row]));
     }
+  }
+
+  std::string Drain(bool last) override {
+    if (!last) return {};
+    std::ranges::sort(key_hashes_);
+    if (const size_t repeats = std::ranges::unique(key_hashes_).size(); repeats > 0) {
+      Warn(
+          fmt::format("{} records repeat a key in the .idx, and MXNet finds only the last record "
+                      "of a key; leave out '{}' to number them anew",
+                      repeats, kKeyColumn));
+    }
+    key_hashes_.clear();
+    return {};
   }
 
  private:
@@ -168,8 +191,11 @@ class MxnetEncoder final : public Encoder {
   }
 
   std::string payload_;
+  PayloadSort sort_;
+  int64_t rows_;
   Output* index_ = nullptr;
-  int64_t rows_ = 0;
+  bool keyed_ = false;
+  std::vector<uint64_t> key_hashes_;  // Of the file at hand, once rows have brought keys.
   uint64_t first_offset_ = 0;
   uint64_t offset_ = 0;
 };

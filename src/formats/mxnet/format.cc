@@ -65,13 +65,15 @@ class MxNetRecordIo final : public RecordFormat, public OffsetListing {
   std::string Relist(const File& listing, std::span<const MovedFrame> frames) const override {
     const IdxFile idx(listing, std::nullopt, false);
     std::string lines;
+    int64_t keyless = 0;
     for (size_t number = 0; const MovedFrame& frame : frames) {
       const std::optional<size_t> entry = idx.Find(number++, frame.from);
-      if (!entry) {
-        Fail(Kind::kCorrupt, {listing.path()}, "it has no key for the record at byte {}",
-             frame.from);
-      }
-      lines += fmt::format("{}\t{}\n", idx.Text(*entry), frame.to);
+      lines +=
+          fmt::format("{}\t{}\n", entry ? idx.Text(*entry) : std::to_string(-++keyless), frame.to);
+    }
+    if (keyless > 0) {
+      Warn(fmt::format("{} has no key for {} of the records; they get -1, -2 and so on",
+                       listing.path(), keyless));
     }
     return lines;
   }

@@ -64,8 +64,10 @@ void ForEachLine(const File& file, bool growing, Visit&& visit) {
   if (!growing) visit(text, offset);
 }
 
+// Gives the first line that is no entry.
 template <typename Visit>
-void ForEachEntry(const File& idx, bool growing, Visit&& visit) {
+std::optional<Damage> ForEachEntry(const File& idx, bool growing, Visit&& visit) {
+  std::optional<Damage> flaw;
   uint64_t number = 0;
   ForEachLine(idx, growing, [&](std::string_view line, uint64_t at) {
     ++number;
@@ -76,14 +78,19 @@ void ForEachEntry(const File& idx, bool growing, Visit&& visit) {
     while (cut > 0 && !IsBlank(line[cut - 1])) --cut;
     const auto offset = ParseNumber<uint64_t>(line.substr(cut));
     const std::string_view key = Trim(line.substr(0, cut));
-    if (!offset || key.empty() || key.find_first_of("\t\r") != key.npos) {
-      Fail(Kind::kCorrupt, {idx.path(), at},
-           "line {}: expected a key, a tab and a byte offset, found {}; the option idx=false reads "
-           "the records without this file",
-           number, DescribeLine(line));
+    if (offset && !key.empty() && key.find_first_of("\t\r") == key.npos) {
+      visit(Entry{key, *offset, number, at});
+    } else if (!flaw) {
+      flaw = {Kind::kCorrupt,
+              {idx.path(), at},
+              line.size(),
+              0,
+              fmt::format("line {}: expected a key, a tab and a byte offset, found {}; the option "
+                          "idx=false reads the records without this file",
+                          number, DescribeLine(line))};
     }
-    visit(Entry{key, *offset, number, at});
   });
+  return flaw;
 }
 
 bool StartsRecord(const File& rec, uint64_t offset) {
@@ -98,7 +105,7 @@ bool StartsRecord(const File& rec, uint64_t offset) {
 IdxFile::IdxFile(const File& idx, const std::optional<OffsetDigest>& records, bool growing) {
   OffsetDigest listed;
   bool ascending = true;
-  ForEachEntry(idx, growing, [&](const Entry& entry) {
+  flaw_ = ForEachEntry(idx, growing, [&](const Entry& entry) {
     const std::optional<int64_t> key = NumericKey(entry.key);
     numeric_ &= key.has_value();
     if (numeric_) AddNumber(listed.count, *key);

@@ -15,9 +15,11 @@ class IdxFile {
  public:
   /// `records`, if known, describes the .rec file. An index that lists just those, in order and
   /// with keys that count up, then takes a few bytes however long it is. With `growing`, a last
-  /// line without its newline is left out. Throws Error for a line that is no key and offset.
+  /// line without its newline is left out, and so is any line that is no key and offset.
   IdxFile(const File& idx, const std::optional<OffsetDigest>& records, bool growing);
 
+  /// The first line that is no key and offset.
+  const std::optional<Damage>& flaw() const { return flaw_; }
   /// Whether it lists each of `records` once, and nothing else.
   bool matches() const { return matches_; }
   /// Whether it has fewer entries than there are `records`, or none for the last of them.
@@ -42,6 +44,7 @@ class IdxFile {
   void AddNumber(size_t entry, int64_t key);
   void KeepEveryEntry(const File& idx, bool growing);
 
+  std::optional<Damage> flaw_;
   bool matches_ = false;
   bool falls_short_ = false;
   bool numeric_ = true;

@@ -31,14 +31,12 @@ using IdxFiles = std::map<std::string, Listing>;
 Listing ReadIdx(const DecoderSetup& setup, const Shard& shard, const OffsetDigest& records) {
   const auto file = OpenIfPresent(IdxPathFor(shard.path), setup.options.storage);
   if (file == nullptr) return {};
-  Listing listing;
-  try {
-    listing.idx = std::make_shared<IdxFile>(
-        *file, setup.complete ? std::optional(records) : std::nullopt, setup.following);
-  } catch (const Error& error) {
-    if (error.kind() != Kind::kCorrupt) throw;
-    setup.skip_log->Report({error.kind(), error.where(), 0, 0, error.detail()});
-    return {};
+  Listing listing{std::make_shared<IdxFile>(
+      *file, setup.complete ? std::optional(records) : std::nullopt, setup.following)};
+  if (listing.idx->flaw()) {
+    setup.skip_log->Report(*listing.idx->flaw());
+    listing.mismatched = true;
+    return listing;
   }
   // Where records were lost, the index is not to blame for listing them.
   listing.mismatched = setup.complete && !listing.idx->matches() &&
@@ -74,7 +72,10 @@ class KeyBuilder {
 }  // namespace
 
 Keys::Keys(const DecoderSetup& setup, std::span<const Findings> findings)
-    : shards_(findings.size()), storage_(setup.options.storage), following_(setup.following) {
+    : shards_(findings.size()),
+      storage_(setup.options.storage),
+      skip_log_(setup.skip_log),
+      following_(setup.following) {
   const bool use_idx = BoolOption(setup.options.options, "idx", true);
   bool numeric = true, utf8 = true, nullable = false;
   // A stream asks again for each file and each new finding, and reads each .idx only once.
@@ -111,6 +112,7 @@ std::shared_ptr<const IdxFile> Keys::IndexFor(const Row& row) const {
   if (idx == nullptr || idx->Find(RecordNumber(row), row.offset)) return idx;
   if (const auto file = OpenIfPresent(keys.idx_path, storage_)) {
     idx = std::make_shared<IdxFile>(*file, std::nullopt, true);
+    if (idx->flaw()) skip_log_->Report(*idx->flaw());
     lock.lock();
     keys.idx = idx;
   }

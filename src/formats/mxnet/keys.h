@@ -36,6 +36,7 @@ class Keys {
   mutable std::vector<ShardKeys> shards_;
   std::shared_ptr<arrow::Field> field_;
   StorageOptions storage_;
+  std::shared_ptr<SkipLog> skip_log_;
   size_t idx_files_ = 0;
   bool following_;
 };

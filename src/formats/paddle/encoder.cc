@@ -1,6 +1,9 @@
 #include "formats/paddle/encoder.h"
 
+#include <arrow/record_batch.h>
+
 #include "format/format.h"
+#include "format/payload_sort.h"
 #include "formats/paddle/chunk.h"
 #include "formats/paddle/chunk_encoder.h"
 #include "formats/paddle/layout.h"
@@ -49,7 +52,8 @@ class PaddleEncoder final : public Encoder {
   explicit PaddleEncoder(const EncoderSetup& setup)
       : chunk_(ChunksFor(setup)),
         most_records_(NumberOption(setup.options, "chunk_records", UINT32_MAX)),
-        most_bytes_(NumberOption(setup.options, "chunk_bytes", kMiB)) {
+        most_bytes_(NumberOption(setup.options, "chunk_bytes", kMiB)),
+        sort_(setup) {
     CheckWriterOptions(setup, {"dialect", "chunk_records", "chunk_bytes"});
     if (most_records_ == 0) WrongCall("option 'chunk_records' must be at least 1");
   }
@@ -59,15 +63,18 @@ class PaddleEncoder final : public Encoder {
   Encoded Encode(const BatchPtr& batch) override {
     std::vector<LeafColumn> columns = LeafColumns(*batch);
     if (const LeafColumn* raw = OnlyBytes(columns)) {
-      return EncodeRows(*batch, [&](int64_t row, Buffer& out) {
+      Encoded encoded = EncodeRows(*batch, [&](int64_t row, Buffer& out) {
         out.Append(raw->BytesAt(raw->Values(0, row).begin));
       });
+      sort_.Admit({"raw", raw->name() == "record"}, batch->num_rows());
+      return encoded;
     }
     std::vector<std::string> names;
     for (const LeafColumn& column : columns) names.push_back(column.name());
     const TensorEncoder tensors(InFirstOrder(std::move(columns)));
     Encoded encoded =
         EncodeRows(*batch, [&](int64_t row, Buffer& out) { tensors.Append(row, out); });
+    sort_.Admit({"tensors"}, batch->num_rows());
     if (order_.empty()) order_ = std::move(names);
     return encoded;
   }
@@ -103,6 +110,7 @@ class PaddleEncoder final : public Encoder {
   ChunkEncoder chunk_;
   uint64_t most_records_;
   uint64_t most_bytes_;
+  PayloadSort sort_;
   std::vector<std::string> order_;
 };
 

@@ -218,6 +218,7 @@ std::vector<LevelSet> AddRowGroups(const parquet::FileMetaData& stored, Footer& 
 
 void Parse(Bytes bytes, const FooterOptions& options, Footer& footer) {
   CheckSchemaSize(bytes);
+  footer.crc = Crc32c(bytes);
   // Neither a string nor a list can be longer than the bytes that hold it.
   const auto longest = static_cast<int32_t>(std::min<size_t>(bytes.size(), INT32_MAX));
   parquet::ReaderProperties properties;

@@ -38,6 +38,7 @@ uint64_t DecodedBytes(const RowGroup& group) {
 
 Table::Table(std::vector<Footer> footers) : files(std::move(footers)) {
   for (uint32_t file = 0; file < files.size(); ++file) {
+    if (files[file].rows > 0) fingerprint = HashCombine(fingerprint, files[file].crc);
     for (uint32_t number = 0; number < files[file].groups.size(); ++number) {
       const RowGroup& group = files[file].groups[number];
       if (group.rows == 0) continue;

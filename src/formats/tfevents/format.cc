@@ -67,7 +67,7 @@ class TfEvents final : public RecordFormat {
   std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) const override {
     return tfevents::MakeScalarDecoder(setup);
   }
-  std::string IndexVariant(const OpenOptions& /*options*/) const override { return "1"; }
+  std::string IndexVariant(const OpenOptions& /*options*/) const override { return "2"; }
 };
 
 }  // namespace

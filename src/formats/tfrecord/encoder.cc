@@ -6,7 +6,9 @@
 #include <unordered_map>
 
 #include "base/checksum.h"
+#include "format/payload_sort.h"
 #include "formats/tfrecord/example_encoder.h"
+#include "formats/tfrecord/example_survey.h"
 #include "formats/tfrecord/framing.h"
 
 namespace recordmill {
@@ -30,6 +32,15 @@ ValueKind KindOf(const arrow::DataType& element) {
   return integer ? ValueKind::kInt64 : ValueKind::kBytes;
 }
 
+// As a reader would judge it, were it a file's first.
+bool IsExample(Bytes payload) try {
+  const auto survey = MakeExampleSurvey(false);
+  survey->Add(Buffer::CopyOf(payload).bytes(), 0, 0);
+  return ExampleFindings::Parse(survey->Findings()).payload != ExampleFindings::kRaw;
+} catch (const BadData&) {
+  return false;
+}
+
 // Python's `None`, which says nothing of a key.
 bool IsAbsent(const LeafColumn& column) {
   return column.depth() == 0 && column.content() == LeafColumn::Content::kNothing;
@@ -40,7 +51,9 @@ class TfRecordEncoder final : public Encoder {
   explicit TfRecordEncoder(const EncoderSetup& setup)
       : needs_(WrappedNeeds(setup)),
         payload_(ChoiceOption(setup.options, "payload", {"example", "sequence_example", "raw"})),
-        named_lists_(NamesOption(setup.options, "feature_lists")) {
+        named_lists_(NamesOption(setup.options, "feature_lists")),
+        sort_(setup) {
+    sort_.Alias("sequence_example", "example");
     CheckWriterOptions(setup, {"payload", "feature_lists"});
     needs_.whole_payloads = payload_.empty() && named_lists_.empty();
     if (!setup.existing_rows) return;
@@ -64,9 +77,14 @@ class TfRecordEncoder final : public Encoder {
     if (raw == nullptr || (!payload_.empty() && payload_ != "raw")) {
       return EncodeExamples(*batch, columns);
     }
-    return EncodeRows(*batch, [&](int64_t row, Buffer& out) {
-      AppendFrame(out, [&] { out.Append(raw->BytesAt(raw->Values(0, row).begin)); });
+    const auto record = [&](int64_t row) { return raw->BytesAt(raw->Values(0, row).begin); };
+    Encoded encoded = EncodeRows(*batch, [&](int64_t row, Buffer& out) {
+      AppendFrame(out, [&] { out.Append(record(row)); });
     });
+    if (batch->num_rows() > 0 && !std::exchange(saw_records_, true)) {
+      sort_.Admit({IsExample(record(0)) ? "example" : "raw", true}, batch->num_rows());
+    }
+    return encoded;
   }
 
  private:
@@ -86,6 +104,7 @@ class TfRecordEncoder final : public Encoder {
     Encoded encoded = EncodeRows(batch, [&](int64_t row, Buffer& out) {
       AppendFrame(out, [&] { examples.Append(row, out); });
     });
+    sort_.Admit({"example"}, batch.num_rows());
     if (examples.rounded() != nullptr && !std::exchange(warned_, true)) {
       Warn(fmt::format("column '{}': float64 is rounded to float32, the only float in an Example",
                        examples.rounded()->name()));
@@ -139,7 +158,9 @@ class TfRecordEncoder final : public Encoder {
   Needs needs_;
   std::string payload_;
   std::vector<std::string> named_lists_;
+  PayloadSort sort_;
   std::unordered_map<std::string, Seen> seen_;
+  bool saw_records_ = false;
   bool warned_ = false;
 };
 

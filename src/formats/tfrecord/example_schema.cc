@@ -85,13 +85,14 @@ ExampleColumn ColumnOf(const std::string& key, const Merged& merged, bool list, 
   column.vouched = merged.kinds.size() <= 1 && setup.complete;
   if (merged.kinds.empty()) return column;
   column.kind = merged.kinds[0].first;
-  if (merged.kinds.size() == 1 || !setup.complete) return column;
+  if (merged.kinds.size() == 1) return column;
   if (setup.skip_log->skipping()) {
     for (const auto& [kind, where] : merged.kinds) {
       if (merged.Count(kind) > merged.Count(column.kind)) column.kind = kind;
     }
     return column;
   }
+  if (!setup.complete) return column;
   const auto& [first, second] = std::tie(merged.kinds[0], merged.kinds[1]);
   column.refusal.emplace(
       Kind::kSchema, second.second,
@@ -121,7 +122,8 @@ std::shared_ptr<const Decoder> InferDecoder(const DecoderSetup& setup) {
   AllFindings all = Merge(setup.shards);
   if (all.examples != nullptr && all.others != nullptr) {
     Fail(Kind::kSchema, {all.others->path, 0, 0},
-         "its payloads are not Examples, but those of {} are; payload=\"raw\" reads both as bytes",
+         "its first payload is not an Example, but those of {} are; payload=\"raw\" reads both as "
+         "bytes, and payload=\"example\" takes it for damage",
          all.examples->path);
   }
   if (all.examples == nullptr && all.rows > 0) return MakeRawDecoder();
