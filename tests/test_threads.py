@@ -34,8 +34,10 @@ def test_an_abandoned_loop_stops_its_threads(folder):
     for _ in loader:
         assert loader_threads() > 0
         break
-    time.sleep(0.05)  # A joined thread leaves /proc a moment later.
-    assert loader_threads() == 0
+    deadline = time.monotonic() + 30
+    while loader_threads() > 0:  # A joined thread leaves /proc a moment later.
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def test_ctrl_c_ends_a_blocked_read():

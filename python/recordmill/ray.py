@@ -18,6 +18,7 @@ from recordmill._options import storage
 __all__ = ["read", "write"]
 
 _BLOCK_BYTES = 32 << 20
+_BLOCKS_A_CPU = 4
 
 
 def read(
@@ -38,10 +39,22 @@ def read(
     data = source if isinstance(source, rm.Dataset) else rm.open(source, **options)
     return ray.data.read_datasource(
         RecordmillDatasource(data),
-        override_num_blocks=override_num_blocks,
+        override_num_blocks=_blocks(data) if override_num_blocks is None else override_num_blocks,
         concurrency=concurrency,
         ray_remote_args=ray_remote_args,
     )
+
+
+def _blocks(data: rm.Dataset) -> int | None:
+    """Ray's own choice for small data is 200 blocks, each of which takes longer to schedule than
+    to read. For large data it is left to Ray."""
+    if not ray.is_initialized():
+        ray.init()
+    size = sum(size for _, _, size in _core.split_by_chunk(data._core, 1))
+    wanted = max(_BLOCKS_A_CPU * int(ray.cluster_resources().get("CPU", 1)), size // _BLOCK_BYTES)
+    if wanted >= ray.data.DataContext.get_current().read_op_min_num_blocks:
+        return None
+    return max(1, len(_core.split_by_chunk(data._core, max(wanted, 1))))
 
 
 def write(

@@ -32,6 +32,12 @@ def test_one_gzip_file_spreads_over_tasks(tmp_path):
     assert sorted(ids_of(data.iter_batches())) == list(range(20_000))
 
 
+def test_small_data_gets_a_few_blocks_for_each_cpu(tmp_path):
+    write_ids(tmp_path / "a.tfrecord", 3000, shard_size=100)
+    data = recordmill.ray.read(tmp_path).materialize()
+    assert (data.num_blocks(), data.count()) == (8, 3000)
+
+
 def test_counts_and_selections_reach_the_reader(tmp_path):
     path = write_ids(tmp_path / "a.tfrecord", 1000) / "a.tfrecord"
     # The tokens do not fit, so this works only while they are never decoded.
