@@ -116,7 +116,7 @@ def test_a_line_that_is_cut_before_a_value_has_no_say_in_the_schema(ctf, tail):
     assert [(d.kind, d.records_lost) for d in data.skipped] == [("truncated", 1)]
 
 
-@pytest.mark.parametrize("tail", ["8 |w", "8 |w ", "|#note", "|# a note", " "])
+@pytest.mark.parametrize("tail", ["8 |w", "8 |w ", "9 |v 1:1\n9 |v", "|#note", "|# a note", " "])
 def test_what_may_end_a_file_without_a_newline(ctf, tail):
     assert columns(ctf(KEYED + tail)) == columns(ctf(KEYED + tail + "\n"))
 

@@ -32,6 +32,14 @@ def polled(stream, column):
     return values
 
 
+def soon(stream, column, count=1):
+    """Waits for so many values: a listing that was slow puts off the next."""
+    values, deadline = [], time.monotonic() + 30
+    while len(values := values + polled(stream, column)) < count:
+        assert time.monotonic() < deadline
+    return values
+
+
 def follow(path, **options):
     path.touch()
     return rm.stream(path, follow=True, **options)
@@ -259,3 +267,38 @@ def test_tail_follows_through_a_pipe_until_interrupted(tmp_path):
             assert b"Traceback" not in tail.communicate(timeout=30)[1]
         finally:
             tail.kill()
+
+
+EVENTS = "events.out.tfevents.1.host"
+
+
+@pytest.mark.parametrize("pattern", ["", "*"])
+@pytest.mark.parametrize("stray", ["notes.txt", "README.md", "train.log"])
+def test_a_stray_file_hides_no_new_run(tmp_path, stray, pattern):
+    write_events(tmp_path / "a", losses([1]))
+    stream = rm.stream(tmp_path / pattern, follow=True)
+    assert polled(stream, "run") == ["a"]
+    (tmp_path / stray).write_text("some words" if stray == "notes.txt" else "0 |loss 0.5\n" * 9)
+    write_events(tmp_path / "b", losses([2]))
+    assert soon(stream, "run") == ["b"]
+
+
+def test_a_link_to_a_run_does_not_repeat_it(tmp_path):
+    write_events(tmp_path / "sweep/v0", losses([1]))
+    stream = rm.stream(tmp_path, follow=True)
+    assert polled(stream, "step") == [1]
+    (tmp_path / "best").mkdir()
+    (tmp_path / "best/v0").symlink_to("../sweep/v0")
+    (tmp_path / "best" / EVENTS).symlink_to(f"../sweep/v0/{EVENTS}")
+    write_events(tmp_path / "sweep/v1", losses([2]))
+    assert soon(stream, "step") == [2]
+
+
+def test_a_rotated_file_goes_on_and_its_successor_is_read(tmp_path):
+    append(tmp_path / "now.tfrecord", records(0))
+    stream = rm.stream(tmp_path, follow=True)
+    assert polled(stream, "n") == [0]
+    append(tmp_path / "now.tfrecord", records(1))
+    (tmp_path / "now.tfrecord").rename(tmp_path / "old.tfrecord")
+    append(tmp_path / "now.tfrecord", records(2))
+    assert soon(stream, "n", 2) == [1, 2]

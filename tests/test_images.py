@@ -192,3 +192,12 @@ def test_parquet_with_nulls_lists_and_the_bytes_beside(tmp_path):
     assert batch["pixels"].mask[1].all()
     np.testing.assert_array_equal(batch["many"][0], [pillow(file), PHOTO])
     assert len(batch["many"][1]) == 0
+
+
+def test_images_as_hugging_face_stores_them(tmp_path):
+    pixels = [photo(5, 7, seed) for seed in range(3)]
+    rows = [{"bytes": encode(picture), "path": "a.png"} for picture in pixels]
+    pq.write_table(pa.table({"image": [*rows, None]}), tmp_path / "a.parquet")
+    image = rm.Feature("uint8", (5, 7, 3), encoding="image", optional=True)
+    batch = rm.open(tmp_path / "a.parquet", features={"image": image}).take([2, 3, 1])["image"]
+    assert np.array_equal(batch[[0, 2]], [pixels[2], pixels[1]]) and batch.mask[1].all()

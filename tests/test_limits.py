@@ -152,14 +152,27 @@ def test_raising_a_limit_reads_what_it_refused(specimen, tmp_path, monkeypatch):
     assert len(rm.open(path)) == 6
 
 
+def run_capped(code, path):
+    start = (
+        "import os, resource, sys, recordmill as rm; path = sys.argv[1]\n"
+        "os.sched_setaffinity(0, list(os.sched_getaffinity(0))[:2])\n"
+        "resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9))\n"
+    )
+    subprocess.run([sys.executable, "-c", start + code, path], check=True, timeout=120)
+
+
 def test_many_columns_that_most_records_lack_fit_under_the_cap(tmp_path):
     path = write_tfrecord(tmp_path / "a", [{f"k{n}": n} for n in range(20_000)])
-    script = (
-        "import resource, sys, recordmill as rm\n"
-        "resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9))\n"
-        "assert len(next(iter(rm.open(sys.argv[1]).batches(8, threads=2)))) == 20_000"
+    run_capped("assert len(next(iter(rm.open(path).batches(8, threads=2)))) == 20_000", path)
+
+
+def test_a_loop_over_large_rows_decodes_few_at_a_time(tmp_path):
+    path = write_tfrecord(tmp_path / "a", [{"v": zlib.compress(bytes(20 << 20))}] * 64)
+    run_capped(
+        "features = {'v': rm.Feature('uint8', 20 << 20, encoding='zlib')}\n"
+        "assert sum(len(row['v']) for row in rm.open(path, features=features)) == 64 * 20 << 20",
+        path,
     )
-    subprocess.run([sys.executable, "-c", script, path], check=True, timeout=120)
 
 
 def test_a_limit_that_is_no_number_is_named(tmp_path, monkeypatch):

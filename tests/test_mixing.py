@@ -98,3 +98,10 @@ def test_a_small_share_does_not_round_away_on_many_ranks(data):
     assert sum(i >= 90 for i in seen) == 3
     with pytest.warns(rm.DataWarning, match="data set 1 is never drawn from"):
         rm.mix([data[:90], data[90:]], weights=[999, 1], total=300).batches(3)
+
+
+def test_an_epoch_too_far_to_count_is_refused(data):
+    loader = rm.mix([data, data], total=2**62).batches(2)
+    loader.set_epoch(2)
+    with pytest.raises(rm.Error, match="too large"):
+        next(iter(loader))

@@ -248,3 +248,9 @@ def test_units_and_metadata_come_through(tmp_path):
     data = rm.open(write(tmp_path, pa.table({"t": [1]}, schema)))
     assert data.schema.field("t").metadata == {b"unit": b"ms"}
     assert data.metadata["key_value"] == {"origin": "lab"}
+
+
+def test_a_time_with_nanoseconds_is_cut_as_pyarrow_cuts_it(tmp_path):
+    table = pa.table({"x": pa.array([123456789], pa.time64("ns"))})
+    pq.write_table(table, tmp_path / "a")
+    assert [rm.open(tmp_path / "a")[0]] == table.to_pylist()

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import recordmill as rm
 from helpers import command, example
 from run_files import (
     capture_parts,
@@ -51,6 +52,20 @@ def test_a_million_steps_keep_their_spikes(report, tmp_path):
     assert (series["x"][0], series["x"][-1]) == (0, 999_999)
     odd = {x: str(float(y)) for x, y in zip(series["x"], series["y"], strict=True) if y != 1}
     assert odd == {step: str(float(value)) for step, value in spikes.items()}
+
+
+def test_the_files_of_a_restarted_run_are_one_run_though_named_singly(report, tmp_path):
+    files = [write_events(tmp_path / "x", losses([n]), f"events.out.tfevents.{n}") for n in (1, 2)]
+    assert [run["name"] for run in report(*files)["runs"]] == ["x"]
+
+
+def test_an_episode_of_pixels_shows_its_first_frame(report, tmp_path):
+    frames = np.arange(2 * 4 * 6 * 3, dtype=np.uint8).reshape(1, 2, 4, 6, 3)
+    with rm.Writer(tmp_path / "a.parquet") as writer:
+        writer.write_batch({"frames": frames})
+    ((cell,),) = (row["cells"] for row in report(tmp_path / "a.parquet")["dataset"]["samples"])
+    picture = Image.open(io.BytesIO(base64.b64decode(cell["image"].split(",")[1])))
+    assert np.array_equal(picture, frames[0, 0])
 
 
 def test_the_slowest_frames_keep_their_flames(report, tmp_path):

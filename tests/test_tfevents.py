@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import recordmill as rm
-from helpers import sized, varint
+from helpers import sized, varint, write_tfrecord
 from run_files import VERSION_EVENT, event, losses, plugin, simple_value, tfrecord, write_events
 
 RUNS = ["restart", "tf1_keras", "tf2_katib", "tf2_mixed", "torch_duplicate_steps", "torch_plain"]
@@ -114,3 +114,34 @@ def test_a_cut_tail_is_a_warning_and_a_flipped_bit_an_error(tmp_path):
     (tmp_path / "flipped").write_bytes(data)
     with pytest.raises(rm.Error, match="checksum"):
         rm.open(tmp_path / "flipped")
+
+
+EVENTS = "events.out.tfevents.1.host"
+
+
+def test_a_pattern_may_match_runs_beside_files(tmp_path):
+    write_events(tmp_path / "a", losses([1]))
+    (tmp_path / "notes.txt").write_text("some words")
+    with pytest.warns(rm.DataWarning, match="left out.*notes.txt"):
+        assert columns_of(tmp_path / "*", "run") == [("a",)]
+    (tmp_path / "notes.txt").unlink()
+    write_events(tmp_path, losses([2]))
+    for pattern in ("*", "**/*"):
+        assert sorted(columns_of(tmp_path / pattern, "run", "step")) == [(".", 2), ("a", 1)]
+
+
+def test_what_is_left_out_beside_the_data_is_named(tmp_path):
+    write_events(tmp_path / "logs", losses([1]))
+    write_tfrecord(tmp_path / "a.tfrecord", [{"id": 1}])
+    with pytest.warns(rm.DataWarning, match="left out.*logs"):
+        assert columns_of(tmp_path / "*", "id") == [(1,)]
+    write_events(tmp_path, losses([2]))
+    with pytest.warns(rm.DataWarning, match="left out those of the format tfrecord"):
+        assert len(rm.open(tmp_path)) == 2
+
+
+def test_a_run_is_not_named_after_a_link_of_the_same_name(tmp_path):
+    write_events(tmp_path / "sweep/v0", losses([1]))
+    (tmp_path / "best").mkdir()
+    (tmp_path / "best/v0").symlink_to("../sweep/v0")
+    assert columns_of(tmp_path, "run") == [("sweep/v0",)]

@@ -1,5 +1,8 @@
 """Tensors, and PyTorch's DataLoader."""
 
+import random
+
+import numpy as np
 import pytest
 import torch
 from torch.utils.data import DataLoader
@@ -53,3 +56,14 @@ def test_bfloat16_is_written_as_float32(tmp_path):
     with rm.Writer(tmp_path / "a") as writer:
         writer.write({"x": torch.tensor([1.5, -2], dtype=torch.bfloat16)})
     assert rm.open(tmp_path / "a")[0]["x"].tolist() == [1.5, -2]
+
+
+def test_workers_do_not_repeat_the_draws_of_global_generators(tmp_path):
+    def draw(batch, rng):
+        return int(torch.randint(2**60, (1,))), np.random.randint(2**60), random.getrandbits(60)
+
+    def draws(workers):
+        loader = rm.open(write_ids(tmp_path, [6])).batches(1, transform=draw, workers=workers)
+        return [number for _ in range(2) for numbers in loader for number in numbers]
+
+    assert len(set(draws(2))) == 36 and draws(1) == draws(2)

@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -141,6 +142,12 @@ def test_a_large_file_is_judged_as_a_whole_though_the_cores_share_it(inner, run,
             found = run(3, "verify", path, "--json")
             assert found["records"] == 300
             assert [(d["offset"], d["record"]) for d in found["damage"]] == [(offset, hit)]
+
+
+def test_a_large_paddle_file_is_counted_whole(run, tmp_path):
+    with rm.Writer(tmp_path / "a.recordio") as writer:
+        writer.write_batch({"x": np.zeros((5000, 1024), np.float32)})
+    assert run(0, "verify", tmp_path / "a.recordio", "--json")["records"] == 5000
 
 
 def test_no_index_is_read_or_left(run, tmp_path):

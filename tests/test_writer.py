@@ -419,3 +419,19 @@ def test_integers_that_cntk_text_would_round_are_warned_of(tmp_path):
         write(tmp_path / "a.ctf", *({"id": 2**24 + n, "small": n} for n in range(4)))
     assert len(caught) == 1
     assert rm.open(tmp_path / "a.ctf", features={"id": "int64"})[1]["id"] == 2**24 + 1
+
+
+def test_a_named_index_of_a_frame_is_a_column(tmp_path):
+    frame = pd.DataFrame({"user": [7, 7, 9], "v": [1, 2, 3]})
+    for rows, expected in [(frame.groupby("user").sum(), [7, 9]), (frame[1:], [7, 9])]:
+        with rm.Writer(tmp_path / "a") as writer:
+            writer.write_batch(rows)
+        assert rows_of(tmp_path / "a") == [
+            {"user": user, "v": v} for user, v in zip(expected, rows["v"], strict=True)
+        ]
+
+
+def test_an_appended_key_that_the_idx_has_is_warned_of(tmp_path):
+    write(tmp_path / "a.rec", {"_key": 1, "record": b"a"})
+    with pytest.warns(rm.DataWarning, match="repeat a key"):
+        write(tmp_path / "a.rec", b"b", append=True)

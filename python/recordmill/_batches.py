@@ -83,7 +83,7 @@ class Maker:
             return self.masked(
                 name, np.zeros(len(column), np.float32), [np.ones(len(column), bool)]
             )
-        if pa.types.is_temporal(column.type):
+        if pa.types.is_temporal(column.type) and not pa.types.is_time(column.type):
             return column.to_numpy(zero_copy_only=False, writable=True)
         return np.fromiter(column.to_pylist(), object, len(column))
 

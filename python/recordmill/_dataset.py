@@ -29,6 +29,7 @@ from recordmill._places import Chunk, FoundRow, Location, found_row, make_locati
 
 _MAKER = Maker()
 _SCAN_ROWS = 1024
+_SCAN_BYTES = 16 << 20
 
 
 class Dataset:
@@ -104,7 +105,7 @@ class Dataset:
         return self._core.take(row_numbers(indices, len(self))).rows(_MAKER)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        for batch in self._scan(64):
+        for batch in self._scan(self._rows_that_fit(64)):
             yield from batch.rows(_MAKER)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
@@ -113,6 +114,11 @@ class Dataset:
         rows = max(_SCAN_ROWS, min(len(self) // 32, 32 * _SCAN_ROWS))
         batches = [pa.record_batch(batch) for batch in self._scan(rows)]
         return pa.Table.from_batches(batches, self.schema).__arrow_c_stream__(requested_schema)
+
+    def _rows_that_fit(self, most: int) -> int:
+        """Judged by the first row, decoded: an episode of images can take a hundred megabytes."""
+        first = self.take(range(min(len(self), 1)), output="arrow")
+        return max(1, min(most, _SCAN_BYTES // max(int(first.nbytes), 1)))
 
     def _scan(self, batch_size: int) -> Iterator[_core.Batch]:
         return Loader(self, batch_size, {"rank": 0, "world_size": 1})._steps()

@@ -173,9 +173,11 @@ def arrow_batches(batch: Any) -> Iterator[Any]:
         yield _record_batch(batch)
     elif isinstance(batch, Dataset):
         yield batch.take([], output="arrow")
-        yield from batch._scan(_DATASET_ROWS)
+        yield from batch._scan(batch._rows_that_fit(_DATASET_ROWS))
     elif pandas is not None and isinstance(batch, pandas.DataFrame):
-        yield from arrow_batches(pa.Table.from_pandas(batch, preserve_index=False))
+        # An index with a name holds data, such as the keys of a groupby.
+        named = any(name is not None for name in batch.index.names)
+        yield from arrow_batches(pa.Table.from_pandas(batch, preserve_index=named))
     elif hasattr(batch, "__arrow_c_array__"):
         yield batch
     elif hasattr(batch, "__arrow_c_stream__"):

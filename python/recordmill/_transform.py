@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import pickle
 import queue
+import random
 import signal
 import sys
 import traceback
@@ -23,6 +24,15 @@ Transform: TypeAlias = Callable[[Any, np.random.Generator], Any]
 
 def _apply(transform: Transform, batch: Any, entropy: list[int]) -> Any:
     return transform(batch, np.random.default_rng(entropy))
+
+
+def _seed_globals(entropy: list[int]) -> None:
+    """Each worker starts with a copy of the parent's generators, which would repeat its draws."""
+    seed = int(np.random.SeedSequence(entropy).spawn(1)[0].generate_state(1, np.uint64)[0])
+    random.seed(seed)
+    np.random.seed(divmod(seed, 2**32))
+    if (torch := sys.modules.get("torch")) is not None:
+        torch.default_generator.manual_seed(seed)
 
 
 def _portable(error: BaseException) -> BaseException:
@@ -44,9 +54,10 @@ def _serve(transform: Transform, pipe: Connection, parents_end: Connection) -> N
         torch.set_num_threads(1)  # Its thread pool does not survive a fork.
     try:
         while True:
-            job = pickle.loads(pipe.recv_bytes())
+            batch, entropy = pickle.loads(pipe.recv_bytes())
+            _seed_globals(entropy)
             try:
-                reply = pickle.dumps((True, _apply(transform, *job)), protocol=5)
+                reply = pickle.dumps((True, _apply(transform, batch, entropy)), protocol=5)
             except Exception as error:
                 reply = pickle.dumps((False, _portable(error)))
             pipe.send_bytes(reply)

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/fail.h"
+#include "dataset/matches.h"
 #include "formats/registry.h"
 #include "index/sniff.h"
 #include "io/folder_labels.h"
@@ -89,11 +90,16 @@ class LayoutFinder {
   void AddGlob(const std::string& pattern, bool alone) {
     std::vector<FileInfo> found = Glob(*system_, pattern);
     if (found.empty()) Fail(Kind::kNotFound, {pattern}, "no file matches this pattern");
-    if (std::ranges::count(found, Type::kFolder, &FileInfo::type) == std::ssize(found)) {
-      for (const FileInfo& folder : found) AddFolder(folder.path, alone && found.size() == 1);
-      return;
+    PatternMatches matches = SortMatches(*system_, std::move(found), options_);
+    const bool single = alone && matches.files.empty() && matches.folders.size() == 1;
+    if (!matches.files.empty() || matches.folders.empty()) {
+      AddFound(pattern, std::move(matches.files), BaseName(pattern));
     }
-    AddFound(pattern, std::move(found), BaseName(pattern));
+    for (const std::string& folder : matches.folders) AddFolder(folder, single);
+    if (!matches.left_out.empty()) {
+      Warn(fmt::format("{}: left out, since they are not record files: {}", pattern,
+                       ListNames(matches.left_out, 5)));
+    }
   }
 
   void AddFolder(const std::string& folder, bool alone) {
@@ -217,18 +223,6 @@ class LayoutFinder {
 };
 
 }  // namespace
-
-bool IsSideFile(const std::string& path) {
-  const std::string name = BaseName(path);
-  const auto ends = [&](std::string_view ending) { return name.ends_with(ending); };
-  static constexpr std::string_view kEndings[] = {".rmindex", ".json", ".md",
-                                                  ".crc",     ".yaml", ".py"};
-  return name.starts_with('.') || name.starts_with("README") || name.starts_with("LICENSE") ||
-         name == "_SUCCESS" || name.ends_with("_metadata") || std::ranges::any_of(kEndings, ends) ||
-         std::ranges::any_of(AllFormats(), [&](const Format* format) {
-           return std::ranges::any_of(format->traits().side_files, ends);
-         });
-}
 
 Layout FindLayout(const std::vector<std::string>& sources, const OpenOptions& options) {
   if (sources.empty()) WrongCall("the list of files is empty");

@@ -15,9 +15,6 @@ Layout FindLayout(const std::vector<std::string>& sources, const OpenOptions& op
 /// Null if it is empty and its name says nothing. Throws if it is no record file.
 const Format* IdentifyFormat(const std::string& path, std::string_view head, bool whole);
 
-/// Notes, indexes and markers that lie among shards.
-bool IsSideFile(const std::string& path);
-
 /// Throws for a payload or an option that the format does not have.
 void CheckOptions(const Format& format, const OpenOptions& options);
 

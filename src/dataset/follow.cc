@@ -134,10 +134,13 @@ class FollowingReaders final : public ShardReaders {
   std::set<std::string> TakeUpFiles() {
     std::set<std::string> known;
     for (const Followed& file : files_) known.insert(file.listed.path);
+    // Once the format is known, no stray file can make a folder pass for one of another.
+    OpenOptions listing = options();
+    if (known_format() != nullptr) listing.format = known_format()->traits().name;
     std::set<std::string> listed;
     for (const std::string& source : sources_) {
       try {
-        for (const ListedFile& entry : ListSource(source, options())) {
+        for (const ListedFile& entry : ListSource(source, listing)) {
           if (known.insert(entry.path).second) TakeUp(entry);
           listed.insert(entry.path);
         }
@@ -153,12 +156,12 @@ class FollowingReaders final : public ShardReaders {
   void TakeUp(const ListedFile& entry) {
     const std::optional<FileIdentity> identity = FileIdentity::Of(entry.path);
     if (!identity) return;
-    // A file that is renamed, as shards are once their count is known, must not be read twice.
+    // A file must not be read twice: neither through a link, nor once it is renamed, as shards are
+    // when their count is known.
     for (Followed& file : files_) {
-      if (file.identity == identity && !FileIdentity::Of(file.listed.path)) {
-        file.listed.path = entry.path;
-        return;
-      }
+      if (file.identity != identity) continue;
+      if (FileIdentity::Of(file.listed.path) != identity) file.listed.path = entry.path;
+      return;
     }
     Followed& file = files_.emplace_back(entry, *identity);
     file.head = HeadOf(std::make_unique<GrowingFile>(file.listed.path, file.identity));

@@ -1,7 +1,7 @@
 #include "dataset/source_listing.h"
 
 #include "base/fail.h"
-#include "dataset/find_layout.h"
+#include "dataset/matches.h"
 #include "formats/registry.h"
 #include "io/local.h"
 #include "io/paths.h"
@@ -51,12 +51,9 @@ std::vector<ListedFile> ListSource(const std::string& source, const OpenOptions&
       files.push_back({.path = shard.path, .named = true});
     }
   } else if (IsGlob(source)) {
-    const std::vector<FileInfo> found = Glob(*system, source);
-    if (std::ranges::count(found, Type::kFolder, &FileInfo::type) < std::ssize(found)) {
-      AddFiles(found, files);
-    } else {
-      for (const FileInfo& folder : found) AddFolder(folder.path, options, files);
-    }
+    const PatternMatches matches = SortMatches(*system, Glob(*system, source), options);
+    AddFiles(matches.files, files);
+    for (const std::string& folder : matches.folders) AddFolder(folder, options, files);
   } else {
     Fail(Kind::kNotFound, {source}, "no such file or folder");
   }

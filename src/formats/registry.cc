@@ -1,6 +1,8 @@
 #include "formats/registry.h"
 
+#include <algorithm>
 #include <array>
+#include <map>
 
 #include "formats/ctf/format.h"
 #include "formats/mxnet/format.h"
@@ -9,6 +11,7 @@
 #include "formats/tfevents/format.h"
 #include "formats/tfrecord/format.h"
 #include "formats/vor/format.h"
+#include "index/sniff.h"
 
 namespace recordmill {
 
@@ -27,5 +30,32 @@ std::span<const Format* const> AllFormats() {
 }
 
 const Format& FormatOfEmptyFiles() { return TfRecordFormat(); }
+
+bool IsSideFile(const std::string& path) {
+  const std::string name = BaseName(path);
+  const auto ends = [&](std::string_view ending) { return name.ends_with(ending); };
+  static constexpr std::string_view kEndings[] = {".rmindex", ".json", ".md",
+                                                  ".crc",     ".yaml", ".py"};
+  return name.starts_with('.') || name.starts_with("README") || name.starts_with("LICENSE") ||
+         name == "_SUCCESS" || name.ends_with("_metadata") || std::ranges::any_of(kEndings, ends) ||
+         std::ranges::any_of(AllFormats(), [&](const Format* format) {
+           return std::ranges::any_of(format->traits().side_files, ends);
+         });
+}
+
+const Format* FormatAmong(const FileSystem& system, const std::vector<FileInfo>& entries) {
+  std::multimap<uint64_t, const FileInfo*> largest;
+  for (const FileInfo& entry : entries) {
+    if (entry.type != FileInfo::Type::kFile || IsSideFile(entry.path)) continue;
+    largest.emplace(entry.size, &entry);
+    if (largest.size() > 4) largest.erase(largest.begin());
+  }
+  for (const auto& [size, entry] : largest) {
+    const std::string head = ReadHead(*system.Open(*entry, false), Format::kHeadSize);
+    const Sniffed sniffed = Sniff(AllFormats(), head, head.size() == size);
+    if (sniffed.match == Match::kYes) return sniffed.format;
+  }
+  return nullptr;
+}
 
 }  // namespace recordmill

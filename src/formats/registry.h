@@ -12,4 +12,11 @@ std::span<const Format* const> AllFormats();
 /// What files are taken for when neither their content nor their names say anything.
 const Format& FormatOfEmptyFiles();
 
+/// Notes, indexes and markers that lie among shards.
+bool IsSideFile(const std::string& path);
+
+/// The format of the record files among `entries`, or null. Judges by the few largest, since each
+/// may cost a round trip.
+const Format* FormatAmong(const FileSystem& system, const std::vector<FileInfo>& entries);
+
 }  // namespace recordmill

@@ -80,6 +80,9 @@ class Loader::Impl {
   Bookmark ToSave() const { return carries_over_ && at.cuts.empty() ? StartOf(at.epoch) : at; }
 
   Sequence MakeSequence(const Bookmark& from) const {
+    if (!population.weights.empty() && population.total > INT64_MAX / (from.epoch + 1)) {
+      WrongCall("total={} is too large to count up to epoch {}", population.total, from.epoch);
+    }
     return {population, {options.shuffle, options.seed, from.epoch, from.window, from.cuts}};
   }
 

@@ -9,6 +9,7 @@
 #include "base/fail.h"
 #include "base/parse_number.h"
 #include "base/threads.h"
+#include "columns/types.h"
 
 namespace recordmill {
 namespace {
@@ -26,6 +27,18 @@ int64_t LanesARank(int64_t lanes, const LoaderOptions& options) {
 
 int64_t Cursors(const Population& population, int64_t lanes, const LoaderOptions& options) {
   return LanesARank(lanes, options) * std::ssize(population.tables);
+}
+
+/// As far as the types tell, with one item on each varying axis. Images are far larger than stored.
+uint64_t DecodedRowBytes(const arrow::Schema& schema) {
+  double row = 1;
+  for (const auto& field : schema.fields()) {
+    double bytes = std::max(ElementType(field->type())->byte_width(), 0);
+    for (const int64_t size : ShapeOf(field->type()))
+      bytes *= static_cast<double>(std::max<int64_t>(size, 1));
+    row += bytes;
+  }
+  return static_cast<uint64_t>(std::min<double>(row, 4 * kGiB));
 }
 
 /// The processes of this job on this machine, as torchrun tells them.
@@ -119,7 +132,8 @@ Resources ChooseResources(const Source& source, const Population& population,
       source.remote() ? kMostReadAhead
                       : std::min(std::max(chunk_bytes, 2 * kMiB) * out.threads, kMostReadAhead);
   const uint64_t row_bytes =
-      std::max<uint64_t>(chunks.total_bytes() / std::max<int64_t>(chunks.num_rows(), 1), 1);
+      std::max<uint64_t>(chunks.total_bytes() / std::max<int64_t>(chunks.num_rows(), 1),
+                         DecodedRowBytes(*source.schema()));
   // Small batches share a task, so that the threads meet less often.
   out.budget.task_rows = static_cast<int64_t>(std::clamp<uint64_t>(256 * kKiB / row_bytes, 1, 256));
   // But each column of each batch takes memory, even where the records lack it.

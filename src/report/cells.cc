@@ -29,9 +29,14 @@ std::optional<Thumbnail> FileThumbnail(const arrow::Scalar& value) {
   return FileThumbnail(*Unwrap(list->value->GetScalar(0)));
 }
 
-/// Of uint8 values in three axes: height, width, and one to four channels.
+/// Of uint8 values in three axes: height, width, and one to four channels. With more, of the first.
 std::optional<Thumbnail> ArrayThumbnail(const arrow::Array& column, int64_t row) {
   if (ElementType(column.type())->id() != arrow::Type::UINT8) return std::nullopt;
+  if (ShapeOf(column.type()).size() > 3) {
+    const auto steps = Unwrap(column.GetScalar(row));
+    const auto& items = static_cast<const arrow::BaseListScalar&>(*steps).value;
+    return steps->is_valid && items->length() > 0 ? ArrayThumbnail(*items, 0) : std::nullopt;
+  }
   const Nested picture(column.Slice(row, 1)->data());
   const int64_t size = picture.values->length;
   if (picture.axes.size() != 3 || size == 0) return std::nullopt;

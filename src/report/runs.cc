@@ -126,8 +126,11 @@ void Runs::AddScalars(const Dataset& scalars, const std::string& source) {
   const auto find_series = [&](std::string_view run, std::string_view tag) {
     auto state = states.find(run);
     if (state == states.end()) {
-      state = states.emplace(run, RunState{runs_.size()}).first;
-      runs_.push_back({RunPath(source, run)});
+      // Files of one folder are one run, though each be named by itself.
+      const std::string path = RunPath(source, run);
+      const size_t number = std::ranges::find(runs_, path, &Run::path) - runs_.begin();
+      if (number == runs_.size()) runs_.push_back({path});
+      state = states.emplace(run, RunState{number}).first;
     }
     auto& [number, tags] = state->second;
     auto found = tags.find(tag);

@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <map>
 
 #include "base/skip_log.h"
@@ -165,7 +166,7 @@ Recovered Recover(const std::string& source, const std::string& path, const Open
       there && there->type == FileInfo::Type::kPipe) {
     WrongCall("recover reads its output back, so {} cannot be that; name a file", path);
   }
-  if (const Format* named = FormatByExtension(path);
+  if (const Format* named = FormatByExtension(std::filesystem::path(path).extension());
       named != nullptr && named != layout.format &&
       named != FormatByExtension(layout.shards[0].path)) {
     WrongCall("recover keeps the format, {}, but {} is named like {}; convert changes it",

@@ -137,9 +137,10 @@ class SequenceSurvey final : public Survey {
       return;
     }
     const std::string_view name = line.substr(field + 1);
-    // A sparse sample may be empty.
+    // A sparse sample may be empty. The table has not seen this sequence yet, so a name that came
+    // earlier in it is left to the parser.
     if (std::ranges::any_of(name, EndsWord) || name.starts_with(kCommentMark) ||
-        table_.IsSparse(name)) {
+        table_.IsSparse(name) || (!name.empty() && LinesNaming(text, name, syntax_.prefix) > 1)) {
       return;
     }
     throw BadData(Kind::kTruncated,

@@ -8,6 +8,7 @@
 #include "base/checksum.h"
 #include "base/parse_number.h"
 #include "format/payload_sort.h"
+#include "formats/mxnet/idx_file.h"
 #include "formats/mxnet/layout.h"
 #include "formats/mxnet/sagemaker_encoder.h"
 
@@ -111,6 +112,10 @@ class MxnetEncoder final : public Encoder {
       Fail(Kind::kTruncated, {index->path(), index->size()},
            "cannot append: the last line has no newline, so it may be cut short");
     }
+    if (!index) return;
+    const IdxFile keys(*index, std::nullopt, false);
+    for (size_t entry = 0; entry < keys.size(); ++entry)
+      key_hashes_.push_back(HashText(0, keys.Text(entry)));
   }
 
   Needs needs() const override { return {}; }
@@ -146,7 +151,6 @@ class MxnetEncoder final : public Encoder {
                                        ? PayloadSort::Rows{"raw", raw->name() == "record"}
                                        : PayloadSort::Rows{as_image ? "image" : "sagemaker"};
     sort_.Admit(rows, batch->num_rows());
-    keyed_ |= key.has_value();
     encoded.keys = std::move(keys);
     rows_ += batch->num_rows();
     return encoded;
@@ -163,7 +167,7 @@ class MxnetEncoder final : public Encoder {
     for (size_t row = begin; row < end && index_ != nullptr; ++row) {
       index_->Write(AsBytes(fmt::format("{}\t{}\n", rows.keys[row], offset_)));
       offset_ += rows.records[row].size();
-      if (keyed_) key_hashes_.push_back(HashText(0, rows.keys[row]));
+      key_hashes_.push_back(HashText(0, rows.keys[row]));
     }
   }
 
@@ -194,8 +198,7 @@ class MxnetEncoder final : public Encoder {
   PayloadSort sort_;
   int64_t rows_;
   Output* index_ = nullptr;
-  bool keyed_ = false;
-  std::vector<uint64_t> key_hashes_;  // Of the file at hand, once rows have brought keys.
+  std::vector<uint64_t> key_hashes_;  // Of the file at hand.
   uint64_t first_offset_ = 0;
   uint64_t offset_ = 0;
 };

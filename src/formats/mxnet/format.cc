@@ -65,14 +65,18 @@ class MxNetRecordIo final : public RecordFormat, public OffsetListing {
   std::string Relist(const File& listing, std::span<const MovedFrame> frames) const override {
     const IdxFile idx(listing, std::nullopt, false);
     std::string lines;
+    int64_t least = 0;
+    for (size_t entry = 0; idx.numeric() && entry < idx.size(); ++entry)
+      least = std::min(least, idx.Number(entry));
+    least = std::max(least, INT64_MIN / 2);
     int64_t keyless = 0;
     for (size_t number = 0; const MovedFrame& frame : frames) {
       const std::optional<size_t> entry = idx.Find(number++, frame.from);
-      lines +=
-          fmt::format("{}\t{}\n", entry ? idx.Text(*entry) : std::to_string(-++keyless), frame.to);
+      lines += fmt::format("{}\t{}\n", entry ? idx.Text(*entry) : std::to_string(least - ++keyless),
+                           frame.to);
     }
     if (keyless > 0) {
-      Warn(fmt::format("{} has no key for {} of the records; they get -1, -2 and so on",
+      Warn(fmt::format("{} has no key for {} of the records; they get negative ones",
                        listing.path(), keyless));
     }
     return lines;

@@ -112,6 +112,7 @@ IdxFile::IdxFile(const File& idx, const std::optional<OffsetDigest>& records, bo
     ascending &= entry.offset >= listed.largest;
     listed.Add(entry.offset);
   });
+  size_ = listed.count;
   matches_ = listed == records;
   if (!matches_ || !ascending || !numeric_) KeepEveryEntry(idx, growing);
   falls_short_ = records && records->count > 0 &&

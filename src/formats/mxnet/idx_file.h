@@ -18,6 +18,7 @@ class IdxFile {
   /// line without its newline is left out, and so is any line that is no key and offset.
   IdxFile(const File& idx, const std::optional<OffsetDigest>& records, bool growing);
 
+  size_t size() const { return size_; }
   /// The first line that is no key and offset.
   const std::optional<Damage>& flaw() const { return flaw_; }
   /// Whether it lists each of `records` once, and nothing else.
@@ -44,6 +45,7 @@ class IdxFile {
   void AddNumber(size_t entry, int64_t key);
   void KeepEveryEntry(const File& idx, bool growing);
 
+  size_t size_ = 0;
   std::optional<Damage> flaw_;
   bool matches_ = false;
   bool falls_short_ = false;

@@ -1,13 +1,11 @@
 #include "formats/tfevents/runs.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "base/fail.h"
 #include "formats/registry.h"
 #include "formats/tfrecord/framing.h"
-#include "index/sniff.h"
 #include "io/paths.h"
 
 namespace recordmill::tfevents {
@@ -20,7 +18,8 @@ class RunFinder {
   RunFinder(const std::string& folder, const OpenOptions& options)
       : system_(FileSystemFor(folder, options.storage)),
         mmap_(options.mmap),
-        visited_{system_->Canonical(folder)} {}
+        root_(system_->Canonical(folder)),
+        visited_{root_} {}
 
   void AddFiles(const std::vector<FileInfo>& entries) {
     for (const FileInfo& entry : entries) {
@@ -28,38 +27,39 @@ class RunFinder {
     }
   }
 
-  void AddFolders(const std::vector<FileInfo>& entries) {
-    // Links go last, so that a run has its own name rather than that of a link to it.
-    std::vector<std::pair<std::string, std::string>> links;
-    for (const FileInfo& entry : entries) {
-      if (entry.type != Type::kFolder || BaseName(entry.path).starts_with('.')) continue;
-      const std::string real = system_->Canonical(entry.path);
-      if (BaseName(real) == BaseName(entry.path)) {
-        AddFolder(entry.path, real);
-      } else {
-        links.emplace_back(entry.path, real);
-      }
+  /// Links go last, so that a run has its own name rather than that of a link to it.
+  void AddTree(const std::vector<FileInfo>& entries) {
+    AddFolders(entries, root_);
+    for (size_t i = 0; i < links_.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows.
+      const auto [path, real] = links_[i];
+      AddFolder(path, real);
     }
-    for (const auto& [path, real] : links) AddFolder(path, real);
   }
 
-  /// Judges by a few files, since each may cost a round trip.
-  bool HoldsRecords(const std::vector<FileInfo>& entries) const {
-    std::multimap<uint64_t, const FileInfo*> largest;
-    for (const FileInfo& entry : entries) {
-      if (entry.type == Type::kFile) largest.emplace(entry.size, &entry);
-      if (largest.size() > 4) largest.erase(largest.begin());
-    }
-    return std::ranges::any_of(largest, [&](const auto& sized) {
-      const std::string head = ReadHead(*system_->Open(*sized.second, false), Format::kHeadSize);
-      return Sniff(AllFormats(), head, head.size() == sized.first).match == Match::kYes;
+  /// The format of the record files that lie beside the event files, or null.
+  const Format* OtherFormat(std::vector<FileInfo> entries) const {
+    std::erase_if(entries, [](const FileInfo& e) {
+      return BaseName(e.path).find("tfevents") != std::string::npos;
     });
+    return FormatAmong(*system_, entries);
   }
 
   std::vector<Shard> shards;
   std::vector<std::string> unlisted;
 
  private:
+  void AddFolders(const std::vector<FileInfo>& entries, const std::string& real_folder) {
+    for (const FileInfo& entry : entries) {
+      if (entry.type != Type::kFolder || BaseName(entry.path).starts_with('.')) continue;
+      const std::string real = system_->Canonical(entry.path);
+      if (real == JoinPath(real_folder, BaseName(entry.path))) {
+        AddFolder(entry.path, real);
+      } else {
+        links_.emplace_back(entry.path, real);
+      }
+    }
+  }
+
   void AddFolder(const std::string& path, const std::string& real) {
     CheckInterrupt();
     if (!visited_.insert(real).second) return;
@@ -71,7 +71,7 @@ class RunFinder {
     }
     SortNaturally(entries);
     AddFiles(entries);
-    AddFolders(entries);
+    AddFolders(entries, real);
   }
 
   bool IsEventFile(const FileInfo& entry) const {
@@ -88,7 +88,9 @@ class RunFinder {
 
   std::shared_ptr<const FileSystem> system_;
   bool mmap_;
+  std::string root_;
   std::set<std::string> visited_;
+  std::vector<std::pair<std::string, std::string>> links_;
 };
 
 }  // namespace
@@ -97,12 +99,17 @@ std::vector<Shard> FindRuns(const std::string& folder, const std::vector<FileInf
                             const OpenOptions& options) {
   RunFinder finder(folder, options);
   finder.AddFiles(entries);
-  if (std::ranges::count(entries, Type::kFolder, &FileInfo::type) > 0 &&
-      (!finder.shards.empty() || !options.format.empty() || !finder.HoldsRecords(entries))) {
-    finder.AddFolders(entries);
-  }
+  const bool folders = std::ranges::count(entries, Type::kFolder, &FileInfo::type) > 0;
+  if (!folders && finder.shards.empty()) return {};
+  const Format* const other = options.format.empty() ? finder.OtherFormat(entries) : nullptr;
+  if (other != nullptr && finder.shards.empty()) return {};
+  finder.AddTree(entries);
   if (!finder.shards.empty()) {
     for (const std::string& failure : finder.unlisted) Warn("left out " + failure);
+  }
+  if (other != nullptr) {
+    Warn(fmt::format("{}: read as event files; left out those of the format {}", folder,
+                     other->traits().name));
   }
   return std::move(finder.shards);
 }

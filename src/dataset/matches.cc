@@ -1,0 +1,61 @@
+#include "dataset/matches.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/muted_warnings.h"
+#include "dataset/find_layout.h"
+#include "formats/registry.h"
+#include "io/paths.h"
+
+namespace recordmill {
+namespace {
+
+/// Whether `format`, or with null any format, reads the folder by a convention that has no schema.
+bool Claims(const Format* format, const FileSystem& system, const std::string& folder,
+            const OpenOptions& options) try {
+  const MutedWarnings muted;
+  std::vector<FileInfo> entries = system.List(folder);
+  SortNaturally(entries);
+  return std::ranges::any_of(AllFormats(), [&](const Format* one) {
+    if (format != nullptr && one != format) return false;
+    const std::optional<Layout> layout = one->ReadFolder(folder, entries, options);
+    return layout && !layout->has_schema() && !layout->ranges;
+  });
+} catch (const Error&) {
+  return false;
+}
+
+}  // namespace
+
+PatternMatches SortMatches(const FileSystem& system, std::vector<FileInfo> found,
+                           const OpenOptions& options) {
+  PatternMatches matches;
+  std::set<std::string> entered;
+  std::vector<std::string> folders;
+  for (FileInfo& entry : found) {
+    entered.insert(FolderOf(entry.path));
+    if (entry.type == FileInfo::Type::kFolder) {
+      folders.push_back(entry.path);
+    } else if (!IsSideFile(entry.path)) {
+      matches.files.push_back(std::move(entry));
+    }
+  }
+  if (matches.files.empty()) return {.folders = std::move(folders)};
+  std::erase_if(folders, [&](const std::string& folder) { return entered.contains(folder); });
+  if (folders.empty()) return matches;
+
+  const Format* const found_format = FormatAmong(system, matches.files);
+  const Format* const format = options.format.empty() ? found_format : &FormatNamed(options.format);
+  for (std::string& folder : folders) {
+    (Claims(format, system, folder, options) ? matches.folders : matches.left_out)
+        .push_back(std::move(folder));
+  }
+  if (found_format == nullptr && !matches.folders.empty()) {
+    for (const FileInfo& file : std::exchange(matches.files, {}))
+      matches.left_out.push_back(file.path);
+  }
+  return matches;
+}
+
+}  // namespace recordmill
