@@ -32,3 +32,9 @@ def test_only_the_registry_leads_to_a_format():
 def test_public_headers_and_bindings_need_nothing_from_src():
     for path, included in [*includes("include"), *includes("python/src")]:
         assert included.startswith("recordmill/"), f"{path} includes {included}"
+
+
+def test_the_command_reads_data_through_the_public_headers_alone():
+    for path, included in includes("src/cli"):
+        layer = included.split("/")[0]
+        assert layer in ("recordmill", "cli", "base") or included == "columns/json.h", path

@@ -62,6 +62,7 @@ struct Step {
   int64_t epoch = 0;
   int64_t position = 0;  ///< Tells this batch from every other of the epoch, on any rank.
   std::shared_ptr<const Bookmark> after;
+  std::vector<size_t> lost{};  ///< The places that skipped rows would have had in it, ascending.
 };
 
 class Epoch;

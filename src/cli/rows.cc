@@ -7,25 +7,21 @@
 #include "columns/json.h"
 #include "recordmill/error.h"
 #include "recordmill/loader.h"
-#include "source/gather.h"
 
 namespace recordmill::cli {
 
 void ShowRows(const Dataset& data, int64_t begin, int64_t end,
               const std::function<void(const arrow::RecordBatch&, int64_t)>& show) {
   Epoch pass = Loader(data.Slice(begin, end), {.batch_size = kBatchRows}).Begin();
-  for (int64_t first = begin; const auto batch = pass.Next(); first += kBatchRows) {
-    const int64_t stop = std::min(first + kBatchRows, end);
-    if (batch->num_rows() == stop - first) {
-      show(*batch, first);
-    } else if (batch->num_rows() > 0) {
-      // A loader's batch does not say which of its rows were skipped.
-      std::vector<Pick> picks;
-      for (int64_t row = first; row < stop; ++row)
-        picks.push_back(data.source()->chunks().Find(row));
-      const Gathered found = ReadRows(*data.source(), picks);
-      found.ForEachRow(
-          [&](int64_t row, int64_t asked) { show(*found.batch->Slice(row, 1), first + asked); });
+  for (int64_t first = begin; const std::optional<Step> step = pass.Fetch(); first += kBatchRows) {
+    // Each run of rows between two that were skipped, and the run after the last of them.
+    int64_t row = 0;
+    for (size_t gaps = 0; row < step->batch->num_rows(); ++gaps) {
+      const int64_t stop = gaps < step->lost.size() ? static_cast<int64_t>(step->lost[gaps] - gaps)
+                                                    : step->batch->num_rows();
+      if (stop > row)
+        show(*step->batch->Slice(row, stop - row), first + row + static_cast<int64_t>(gaps));
+      row = stop;
     }
   }
 }

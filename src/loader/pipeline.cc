@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include "base/threads.h"
-#include "source/gather.h"
 
 namespace recordmill {
 namespace {
@@ -126,15 +125,16 @@ void Pipeline::Decode(Task& task, bool first, Outcome& outcome) {
   size_t done = 0;
   for (PlannedStep& step : task.steps) {
     const size_t rows = step.members.size();
-    BatchPtr batch = DecodeStep(step, std::span(picks).subspan(done, rows),
+    Gathered found = DecodeStep(step, std::span(picks).subspan(done, rows),
                                 std::span(slots).subspan(done, rows));
-    outcome.steps.push_back({std::move(batch), setup_.epoch, step.label,
-                             std::make_shared<Bookmark>(std::move(step.after))});
+    outcome.steps.push_back({std::move(found.batch), setup_.epoch, step.label,
+                             std::make_shared<Bookmark>(std::move(step.after)),
+                             std::move(found.lost)});
     done += rows;
   }
 }
 
-BatchPtr Pipeline::DecodeStep(const PlannedStep& step, std::span<const Pick> picks,
+Gathered Pipeline::DecodeStep(const PlannedStep& step, std::span<const Pick> picks,
                               std::span<Slot* const> slots) {
   std::vector<RowRef> refs(picks.size());
   bool all_loaded = true;
@@ -153,10 +153,10 @@ BatchPtr Pipeline::DecodeStep(const PlannedStep& step, std::span<const Pick> pic
     return found != slots.end() ? (*found)->data : nullptr;
   };
   const bool some_loaded = std::ranges::any_of(slots, [](const Slot* s) { return s != nullptr; });
-  const Gathered gathered =
+  Gathered gathered =
       all_loaded ? GatherRows(source, picks, refs)
                  : ReadRows(source, picks, true, some_loaded ? ChunkFetcher(in_slot) : nullptr);
-  if (setup_.schema->num_fields() == gathered.batch->num_columns()) return gathered.batch;
+  if (setup_.schema->num_fields() == gathered.batch->num_columns()) return gathered;
 
   Buffer valid;
   gathered.ForEachRow([&](int64_t, int64_t asked) {
@@ -164,7 +164,8 @@ BatchPtr Pipeline::DecodeStep(const PlannedStep& step, std::span<const Pick> pic
   });
   std::vector<ArrayPtr> columns = gathered.batch->column_data();
   columns.push_back(NumberArray(arrow::boolean(), std::move(valid)));
-  return MakeBatch(setup_.schema, gathered.batch->num_rows(), std::move(columns));
+  gathered.batch = MakeBatch(setup_.schema, gathered.batch->num_rows(), std::move(columns));
+  return gathered;
 }
 
 void Pipeline::Await(const Slot& slot) {

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "loader/planner.h"
+#include "source/gather.h"
 
 namespace recordmill {
 
@@ -39,9 +40,8 @@ class Pipeline {
   void Work(bool decodes);
   void RunNextTask();
   void Decode(Task& task, bool first, Outcome& outcome);
-  std::shared_ptr<arrow::RecordBatch> DecodeStep(const PlannedStep& step,
-                                                 std::span<const Pick> picks,
-                                                 std::span<Slot* const> slots);
+  Gathered DecodeStep(const PlannedStep& step, std::span<const Pick> picks,
+                      std::span<Slot* const> slots);
   /// Waits for a slot that another thread is loading, and loads later ones meanwhile.
   void Await(const Slot& slot);
   /// Loads the most urgent chunk that is wanted. `lock` holds `mutex_`, and is let go for that.
