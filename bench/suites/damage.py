@@ -73,10 +73,18 @@ def run(bench: Bench) -> None:
         "`verify` beside an unshuffled epoch, in records per second on all cores",
         ["Data", "`verify`", "Epoch", "Ratio"],
     )
-    for case, paths in bench.cases().items():
+
+    def add_row(label: str, case: str, paths: list[str]) -> None:
         result = bench.measure(verify_and_read, case=case, paths=paths)
         verify, epoch = result["verify"].per_wall, result["epoch"].per_wall
-        table.row(case, verify, epoch, Goal(verify / epoch, at_least=1))
+        table.row(label, verify, epoch, Goal(verify / epoch, at_least=1))
+
+    for case, paths in bench.cases().items():
+        add_row(case, case, paths)
+        if case == "clicks":
+            joined = bench.scratch / "joined.tfrecord"
+            joined.write_bytes(b"".join(Path(path).read_bytes() for path in paths))
+            add_row("clicks, as one file", case, [str(joined)])
 
     if not bench.wants("garbage"):
         return
