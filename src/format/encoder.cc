@@ -38,7 +38,7 @@ Encoded EncodeRows(const arrow::RecordBatch& batch,
   out.blocks.resize(blocks);
   out.records.resize(rows);
   ParallelFor(blocks, blocks > 1 ? AvailableCores() : 1, [&](size_t number) {
-    Buffer& block = out.blocks[number];
+    Buffer block;  // Not yet beside the others, whose cache line each append would take.
     const int64_t begin = rows * static_cast<int64_t>(number) / blocks;
     const int64_t end = rows * static_cast<int64_t>(number + 1) / blocks;
     std::vector<size_t> starts{0};
@@ -55,6 +55,7 @@ Encoded EncodeRows(const arrow::RecordBatch& batch,
     for (int64_t i = 0; i < end - begin; ++i) {
       out.records[begin + i] = block.bytes().subspan(starts[i], starts[i + 1] - starts[i]);
     }
+    out.blocks[number] = std::move(block);
   });
   return out;
 }

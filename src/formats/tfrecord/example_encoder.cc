@@ -62,6 +62,27 @@ void ExampleEncoder::Append(int64_t row, Buffer& out) const {
   if (!feature_lists_.empty()) AppendMap(kSecond, feature_lists_, row, out);
 }
 
+[[gnu::always_inline]] inline void ExampleEncoder::AppendNumber(const Entry& entry, int64_t row,
+                                                                Buffer& out) const {
+  // The heads of the Feature, of its list and of the packed run, but for the list's tag and the
+  // value's size, which each of the three lengths includes.
+  constexpr uint64_t kHeads = 0x000A02000412, kLengths = 0x010001000100;
+  constexpr size_t kHeadsSize = 6;
+  const size_t key = entry.key_field.size();
+  uint8_t* const at = out.Room(2 + key + kHeadsSize + kLongestVarint);
+  uint8_t* const value = at + 2 + key + kHeadsSize;
+  size_t size = sizeof(float);
+  entry.column->VisitNumbers({row, row + 1}, [&]<typename T>(std::span<const T> one) {
+    if (entry.kind == ValueKind::kFloat) return PutFloats(*entry.column, one, value);
+    size = PutVarint(value, AsInt64(*entry.column, one[0])) - value;
+  });
+  const uint64_t heads =
+      kHeads + size * kLengths + (Tag(static_cast<uint8_t>(entry.kind), kSized) << 16);
+  out.Advance(2 + key + kHeadsSize + size);
+  std::memcpy(PutFieldHead(at, kFirst, key + kHeadsSize + size), entry.key_field.data(), key);
+  std::memcpy(value - kHeadsSize, &heads, kHeadsSize);
+}
+
 void ExampleEncoder::AppendMap(uint8_t tag, const std::vector<Entry>& entries, int64_t row,
                                Buffer& out) const {
   const auto fill = [&] {
@@ -71,24 +92,6 @@ void ExampleEncoder::AppendMap(uint8_t tag, const std::vector<Entry>& entries, i
     }
   };
   AppendMessage(out, tag, fill, 2);
-}
-
-void ExampleEncoder::AppendNumber(const Entry& entry, int64_t row, Buffer& out) const {
-  // The heads of four nested fields: the entry, its Feature, the list, and the packed run.
-  constexpr size_t kHeads = 8;
-  const size_t key = entry.key_field.size();
-  uint8_t* at = out.Room(key + kHeads + kLongestVarint);
-  uint8_t* const value = at + key + kHeads;
-  size_t size = sizeof(float);
-  entry.column->VisitNumbers({row, row + 1}, [&]<typename T>(std::span<const T> one) {
-    if (entry.kind == ValueKind::kFloat) return PutFloats(*entry.column, one, value);
-    size = PutVarint(value, AsInt64(*entry.column, one[0])) - value;
-  });
-  at = std::ranges::copy(AsBytes(entry.key_field), PutFieldHead(at, kFirst, key + size + 6)).out;
-  at = PutFieldHead(at, kSecond, size + 4);
-  at = PutFieldHead(at, Tag(static_cast<uint8_t>(entry.kind), kSized), size + 2);
-  PutFieldHead(at, kFirst, size);
-  out.Advance(key + kHeads + size);
 }
 
 void ExampleEncoder::AppendEntry(const Entry& entry, int64_t row, Buffer& out) const {
