@@ -79,7 +79,7 @@ void ExampleEncoder::Append(int64_t row, Buffer& out) const {
   const uint64_t heads =
       kHeads + size * kLengths + (Tag(static_cast<uint8_t>(entry.kind), kSized) << 16);
   out.Advance(2 + key + kHeadsSize + size);
-  std::memcpy(PutFieldHead(at, kFirst, key + kHeadsSize + size), entry.key_field.data(), key);
+  std::ranges::copy(AsBytes(entry.key_field), PutFieldHead(at, kFirst, key + kHeadsSize + size));
   std::memcpy(value - kHeadsSize, &heads, kHeadsSize);
 }
 

@@ -39,7 +39,7 @@ Bound ParseBound(std::string_view text, std::string_view term) {
   if (!value || std::abs(*value) > 1e18 || !(unit.empty() || unit == "%" || unit == "shard")) {
     RefuseForm(term);
   }
-  return {*value, unit};
+  return {value, unit};
 }
 
 /// The record number that a bound stands for; negative ones count from the end.
