@@ -58,6 +58,7 @@ def test_json_holds_any_value(tmp_path):
 
 
 def test_exit_statuses(folder, tmp_path):
+    assert "nope" in command("count", "--columns", "nope", folder).stderr
     missing = command("count", tmp_path / "nope")
     assert (missing.returncode, missing.stdout) == (
         1,

@@ -62,6 +62,12 @@ def test_public_files_go_to_parquet_and_back(shared_data, tmp_path, sample):
     assert [dict.fromkeys(rows[0]) | row for row in back] == rows  # A column of nulls is not kept.
 
 
+def test_a_seed_without_shuffle_is_warned_of(tmp_path):
+    write_ids(tmp_path / "in", [5])
+    done = command("convert", tmp_path / "in", "-o", tmp_path / "a", "--seed", 7)
+    assert done.returncode == 0 and "--seed does nothing without --shuffle" in done.stderr
+
+
 def test_columns_compression_shards_and_shuffle(tmp_path):
     write_ids(tmp_path / "in", [40, 0, 60], double=lambda number: [2 * number])
     flags = ["--columns", "id", "--compression", "gzip", "--shards", 3, "--shuffle", "--seed"]

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/fail.h"
 #include "cli/verb.h"
 #include "recordmill/writer.h"
 
@@ -37,6 +38,7 @@ class ConvertVerb final : public Verb {
   }
 
   ExitStatus Run() override {
+    if (options_.seed != 0 && !options_.shuffle) Warn("--seed does nothing without --shuffle");
     options_.open = input.Options();
     options_.open.format = source_format_;
     options_.write.options = ParseSettings("--write-option", settings_);

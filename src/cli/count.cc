@@ -15,7 +15,7 @@ class Count final : public Verb {
 
   ExitStatus Run() override {
     OpenOptions options = input.Options();
-    options.columns.emplace();
+    if (!options.columns) options.columns.emplace();
     if (input.HasPipe()) {
       Stream stream(input.sources(), {.open = options});
       while (stream.Next()) continue;
