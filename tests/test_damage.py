@@ -96,6 +96,26 @@ def test_broken_deflate_data_costs_its_member_at_most(specimen, how, tmp_path):
         assert skipped or ids == IDS, offset
 
 
+@pytest.mark.parametrize("specimen", [s for s in SPECIMENS.values() if s.checksums])
+@both_readers
+def test_a_hit_start_of_a_gzip_file_costs_the_first_member(specimen, how, tmp_path):
+    first, *rest = gzip_members(specimen)
+    path = tmp_path / f"{specimen.name}.gz"
+    for start in [*(flipped(first, offset) for offset in range(3)), bytes(len(first))]:
+        path.write_bytes(b"".join([start, *rest]))
+        ids, skipped = specimen.read(path, how, on_error="skip")
+        assert ids == IDS[2:] and "gzip stream has no header" in skipped[0].cause
+        with pytest.raises(rm.Error, match="gzip stream has no header"):
+            specimen.read(path, how)
+
+
+@both_readers
+def test_a_plain_file_named_like_gzip_loses_only_its_hit_first_record(how, tmp_path):
+    path = tmp_path / "a.tfrecord.gz"
+    path.write_bytes(flipped(TFRECORD.content(), 0))
+    assert TFRECORD.read(path, how, on_error="skip")[0] == IDS[1:]
+
+
 @both_readers
 def test_a_cut_gzip_file_keeps_a_prefix_and_says_so(how, tmp_path):
     members = gzip_members(TFRECORD)

@@ -126,7 +126,7 @@ RowReader& ShardReaders::Begin(Shard shard, const Format& format, Head head) {
   if (begun_.empty()) CheckOptions(format, options_);
   format_ = &format;
 
-  const Compression compression = head.Judge(format_, head.whole).compression;
+  const Compression compression = CompressionOf(format, shard.path, head.bytes, head.whole);
   auto input = PrefixedInput(std::move(head.bytes), std::move(head.input));
   if (compression != Compression::kNone) {
     input = std::make_unique<Inflater>(std::move(input), compression);

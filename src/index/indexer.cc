@@ -60,9 +60,8 @@ OpenedInput OpenUncompressed(const std::shared_ptr<const File>& file, const Form
                              bool keep_points) {
   std::string head = ReadHead(*file, Format::kHeadSize);
   RefuseLfsPointer(file->path(), head);
-  const Format* const only = &format;
   OpenedInput opened;
-  opened.compression = Sniff({&only, 1}, head, head.size() == file->size()).compression;
+  opened.compression = CompressionOf(format, file->path(), head, head.size() == file->size());
   auto rest = FileInput(file, head.size(), file->size());
   opened.input = PrefixedInput(std::move(head), std::move(rest));
   if (opened.compression != Compression::kNone) {

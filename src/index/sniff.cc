@@ -45,6 +45,15 @@ Sniffed Sniff(std::span<const Format* const> formats, std::string_view head, boo
   return convincing ? wrapped : plain;
 }
 
+Compression CompressionOf(const Format& format, const std::string& path, std::string_view head,
+                          bool whole) {
+  const Format* const only = &format;
+  const Sniffed sniffed = Sniff({&only, 1}, head, whole);
+  // Without checksums, sound data too can go unrecognised.
+  const bool damaged = sniffed.match == Match::kNo && !sniffed.empty && format.traits().checksums;
+  return damaged && path.ends_with(".gz") ? Compression::kGzip : sniffed.compression;
+}
+
 void RefuseLfsPointer(const std::string& path, std::string_view head) {
   if (head.starts_with("\xEF\xBB\xBF")) head.remove_prefix(3);
   if (head.starts_with("version https://git-lfs")) {

@@ -21,6 +21,10 @@ struct Sniffed {
 /// `head` is all of the file.
 Sniffed Sniff(std::span<const Format* const> formats, std::string_view head, bool whole);
 
+/// What lies around a file of `format`. Its name counts only where its start is damaged.
+Compression CompressionOf(const Format& format, const std::string& path, std::string_view head,
+                          bool whole);
+
 /// Throws if `head` is a Git LFS pointer.
 void RefuseLfsPointer(const std::string& path, std::string_view head);
 

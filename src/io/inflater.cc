@@ -131,8 +131,8 @@ bool Inflater::ReadHeader() {
     resume_.reset();
     return true;
   }
-  // Tape archives and some copies pad a file with zeros.
-  while (!unread().empty() && unread()[0] == 0) ++at_;
+  // Tape archives and some copies pad a file's end with zeros.
+  while (position() > 0 && !unread().empty() && unread()[0] == 0) ++at_;
   const bool gzip = compression_ == Compression::kGzip;
   member_start_ = position();
   if (unread().size() < (gzip ? 4U : 2U)) return false;
