@@ -9,6 +9,7 @@ import pytest
 
 import recordmill as rm
 from helpers import example, frame, sized, write_tfrecord
+from parquet_files import EVERY_TYPE, random_table
 from recordio_files import image_record, write_rec
 from recordmill import _core
 from specimens import IDS, SPECIMENS, flipped
@@ -215,6 +216,56 @@ def test_parquet_loses_a_row_group_or_with_its_footer_all(run, tmp_path):
     path.write_bytes(content[:-9])
     assert [d["kind"] for d in run(3, "verify", path, "--json")["damage"]] == ["truncated"]
     assert run(3, "recover", path, "-o", out, "--json")["records"] == 0
+
+
+@pytest.mark.parametrize("lost", range(3))
+def test_a_recovered_parquet_file_matches_the_shards_beside_it(lost, run, tmp_path):
+    path, out = tmp_path / "a.parquet", tmp_path / "b.parquet"
+    table = random_table(EVERY_TYPE, 6).replace_schema_metadata({"huggingface": "{}"})
+    settings = {"compression": "zstd", "write_page_checksum": True, "write_page_index": True}
+    pq.write_table(table, path, row_group_size=2, **settings)
+    wanted = pq.ParquetFile(path).read_row_groups([n for n in range(3) if n != lost])
+    group = rm.open(path).chunks[lost]
+    path.write_bytes(flipped(path.read_bytes(), group.offset + group.size - 1))
+    assert run(3, "recover", path, "-o", out, "--json")["records"] == 4
+    assert pq.read_table(out, page_checksum_verification=True).equals(wanted, check_metadata=True)
+    assert pq.read_metadata(out).row_group(0).column(0).compression == "ZSTD"
+    assert run(0, "verify", out, "--json")["records"] == 4
+    assert rm.open(out).take([3])["int64"].tolist() == wanted["int64"].to_pylist()[3:]
+
+    # The damage is in the last column, so the others are whole.
+    assert run(0, "recover", path, "--columns", "int8", "-o", out, "--json")["records"] == 6
+    assert pq.read_table(out).to_pydict() == table.select(["int8"]).to_pydict()
+
+
+def test_whatever_byte_of_a_parquet_file_is_hit_the_recovered_one_is_sound(capfd, run, tmp_path):
+    path, out = tmp_path / "a.parquet", tmp_path / "b.parquet"
+    settings = {"write_page_checksum": True, "store_schema": False, "use_dictionary": False}
+    pq.write_table(pa.table({"id": IDS}), path, row_group_size=3, **settings)
+    content = path.read_bytes()
+    for offset in range(len(content)):
+        path.write_bytes(flipped(content, offset))
+        out.unlink(missing_ok=True)
+        status = _core.main([os.fsencode(word) for word in ["recover", path, "-o", out, "--json"]])
+        report = capfd.readouterr().out
+        assert out.exists() == (status != 1), offset
+        if out.exists():
+            kept = json.loads(report)["records"]
+            assert run(0, "verify", out, "--json")["records"] == kept, offset
+            assert out.read_bytes().startswith(b"PAR1"), offset
+
+
+def test_recover_keeps_the_sound_runs_of_a_large_row_group(run, tmp_path):
+    path, out = tmp_path / "a.parquet", tmp_path / "b.parquet"
+    ids = np.arange(9_000_000)
+    settings = {"use_dictionary": False, "column_encoding": "DELTA_BINARY_PACKED"}
+    table = pa.table({"id": ids})
+    pq.write_table(table, path, row_group_size=len(ids), write_page_checksum=True, **settings)
+    content, first = path.read_bytes(), rm.open(path).chunks[0]
+    path.write_bytes(flipped(content, first.offset + first.size - 1))
+    kept = run(3, "recover", path, "-o", out, "--json")["records"]
+    assert len(ids) / 2 < kept < len(ids)
+    assert np.array_equal(pq.read_table(out)["id"], ids[:kept])
 
 
 def test_odd_paths_and_control_characters_stay_text(run, tmp_path):

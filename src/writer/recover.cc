@@ -1,3 +1,5 @@
+#include <arrow/record_batch.h>
+
 #include <filesystem>
 #include <map>
 
@@ -143,9 +145,29 @@ Recovered RecoverFrames(const Layout& layout, const RecordFormat& format, const 
   return {records, std::move(found.damage)};
 }
 
+/// The rows that it kept. A copy has the types, codec and metadata of the shards beside it.
+std::optional<int64_t> CopySoundRows(const Layout& layout, const Source& source,
+                                     const std::string& path, const OpenOptions& options) {
+  const auto* format = dynamic_cast<const RowDropping*>(layout.format);
+  if (format == nullptr || options.columns || !options.features.empty()) return std::nullopt;
+  const std::unique_ptr<Output> out = CreateOutput(path, options.storage);
+  LostRows lost;
+  int64_t kept = 0;
+  ScanChunks(source, [&](int64_t first_row, const Gathered& rows) {
+    kept += rows.batch->num_rows();
+    if (!rows.lost.empty()) lost[first_row] = std::ssize(rows.lost);
+  });
+  if (!format->CopyWithout(layout.shards[0].file, lost, *out)) return std::nullopt;
+  out->Commit(path);
+  return kept;
+}
+
 Recovered RecoverRows(const Layout& layout, const std::string& path, const OpenOptions& options) {
-  Writer writer(path, {.format = layout.format->traits().name, .storage = options.storage});
   const SourcePtr source = OpenToInspect(layout, options);
+  if (const auto kept = CopySoundRows(layout, *source, path, options)) {
+    return {*kept, source->skip_log()->entries()};
+  }
+  Writer writer(path, {.format = layout.format->traits().name, .storage = options.storage});
   writer.WriteBatch(source->Gather({}));  // The schema, should no row survive.
   ScanChunks(*source, [&](int64_t, const Gathered& rows) { writer.WriteBatch(rows.batch); });
   writer.Close();

@@ -267,6 +267,8 @@ Footer ReadFooter(std::shared_ptr<const File> file, const FooterOptions& options
   auto tail = ReadEnd(*file, kTailSize);
   Footer footer{.file = std::move(file), .tail_crc = Crc32c(BytesOf(*tail))};
   const uint64_t size = FooterSize(*footer.file, BytesOf(*tail));
+  const uint64_t end = footer.file->size() - kTrailerSize;
+  footer.extent = {end - size, end};
   if (size + kTrailerSize > kTailSize) tail = ReadEnd(*footer.file, size + kTrailerSize);
   try {
     Parse(BytesOf(*tail).last(size + kTrailerSize).first(size), options, footer);

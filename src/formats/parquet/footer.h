@@ -66,6 +66,7 @@ struct RowGroup {
 /// What reading needs of a file's footer, in a tenth of the memory that libparquet's form takes.
 struct Footer {
   std::shared_ptr<const File> file{};
+  Extent extent{};  ///< Of the footer itself, without its length and the magic.
   std::vector<Leaf> leaves{};
   std::vector<Node> fields{};
   std::vector<RowGroup> groups{};

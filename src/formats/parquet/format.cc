@@ -7,6 +7,7 @@
 #include "base/threads.h"
 #include "format/upkeep.h"
 #include "formats/parquet/encoder.h"
+#include "formats/parquet/excerpt.h"
 #include "formats/parquet/pages.h"
 #include "formats/parquet/source.h"
 
@@ -28,7 +29,7 @@ pq::FooterOptions ReadOptions(const FormatOptions& options) {
   return parsed;
 }
 
-class Parquet final : public TableFormat, public OptionalChecksums {
+class Parquet final : public TableFormat, public OptionalChecksums, public RowDropping {
  public:
   Parquet()
       : TableFormat({.name = "parquet",
@@ -98,6 +99,11 @@ class Parquet final : public TableFormat, public OptionalChecksums {
       }
     }
     return true;
+  }
+
+  bool CopyWithout(const std::shared_ptr<const File>& file, const LostRows& lost,
+                   Output& out) const override {
+    return pq::CopySoundGroups(file, lost, out);
   }
 };
 

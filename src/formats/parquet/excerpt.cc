@@ -1,0 +1,56 @@
+#include "formats/parquet/excerpt.h"
+
+#include <arrow/buffer.h>
+#include <arrow/io/memory.h>
+#include <parquet/exception.h>
+#include <parquet/file_writer.h>
+#include <parquet/metadata.h>
+
+#include "base/status.h"
+#include "formats/parquet/footer.h"
+
+namespace recordmill::pq {
+namespace {
+
+/// Empty if a row group is lost only in part.
+std::vector<int> SoundGroups(const Footer& footer, const LostRows& lost) {
+  std::vector<int> sound;
+  auto loss = lost.begin();
+  for (int number = 0; number < std::ssize(footer.groups); ++number) {
+    const RowGroup& group = footer.groups[number];
+    int64_t left = group.rows;
+    for (; loss != lost.end() && loss->first < group.first_row + group.rows; ++loss) {
+      left -= loss->second;
+    }
+    if (left == 0) continue;
+    if (left < group.rows) return {};
+    sound.push_back(number);
+  }
+  return sound;
+}
+
+}  // namespace
+
+bool CopySoundGroups(const std::shared_ptr<const File>& file, const LostRows& lost, Output& out) {
+  Footer footer;
+  const auto ending = Unwrap(arrow::io::BufferOutputStream::Create());
+  try {
+    footer = ReadFooter(file, {});
+    const std::vector<int> sound = SoundGroups(footer, lost);
+    if (sound.empty() || ReadHead(*file, 4) != "PAR1") return false;
+    const auto stored = file->Read(footer.extent.begin, footer.extent.size());
+    auto size = static_cast<uint32_t>(stored->size());
+    parquet::WriteFileMetaData(*parquet::FileMetaData::Make(stored->data(), &size)->Subset(sound),
+                               ending.get());
+  } catch (const BadData&) {
+    return false;
+  } catch (const parquet::ParquetException&) {
+    return false;
+  }
+  CopyInto(out, *file, footer.extent.begin);
+  out.Write(Unwrap(ending->Finish())->span_as<uint8_t>());
+  footer.CheckUnchanged();
+  return true;
+}
+
+}  // namespace recordmill::pq

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "format/upkeep.h"
+
+namespace recordmill::pq {
+
+/// Copies a file under a footer that lists only the row groups with no lost row. The others' bytes
+/// stay, unlisted, so that every offset holds. False, with nothing written, if that would cost a
+/// sound row, leave no row, or keep a damaged start.
+bool CopySoundGroups(const std::shared_ptr<const File>& file, const LostRows& lost, Output& out);
+
+}  // namespace recordmill::pq
