@@ -53,6 +53,7 @@ class Loader::Impl {
 
   /// Goes on from a bookmark of any world size.
   void Adopt(Bookmark saved) {
+    if (saved.pool_lengths) MakeSchedule(saved, 1)->Next();  // Throws if they have changed.
     const int64_t position = std::max(saved.position, saved.pool_end);
     if (carries_over_ && !saved.cuts.empty() && (saved.epoch > 0 || position > 0)) {
       first_lanes_ = saved.cuts[0].lanes;

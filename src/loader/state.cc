@@ -91,6 +91,9 @@ Bookmark ReadBookmark(const Json& state, int64_t records, const LoaderOptions& o
                            NumberIn(visit.at(1), "pool", 0, records)});
     }
     if (at.visits.empty()) Malformed("its pool is impossible");
+    if (state.at("pool").contains("lengths")) {
+      at.pool_lengths = NumberIn(state.at("pool").at("lengths"), "pool", 0, UINT32_MAX);
+    }
   }
   for (const Json& cut : state.at("cuts")) {
     // A mixture can have a second cut at 0.
@@ -121,6 +124,7 @@ std::string WriteState(const DataIdentity& data, const LoaderOptions& options, c
              {"fingerprint", Hex(data.fingerprint)}};
   for (const Cut& cut : at.cuts) state["cuts"].push_back({cut.position, cut.lanes});
   if (!at.visits.empty()) state["pool"]["end"] = at.pool_end;
+  if (at.pool_lengths) state["pool"]["lengths"] = *at.pool_lengths;
   for (const PoolVisit& visit : at.visits)
     state["pool"]["visits"].push_back({visit.world_size, visit.steps});
   return state.dump(-1, ' ', false, Json::error_handler_t::replace);

@@ -32,6 +32,7 @@ struct Bookmark {
   /// `pool_end`, and the visits tell which positions are left.
   int64_t pool_end = 0;
   std::vector<PoolVisit> visits{};
+  std::optional<uint32_t> pool_lengths{};  ///< A checksum of the lengths that it was packed by.
 };
 
 /// One rank's batch.

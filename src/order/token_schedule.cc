@@ -1,6 +1,8 @@
 #include <numeric>
 #include <utility>
 
+#include "base/checksum.h"
+#include "base/fail.h"
 #include "base/permutation.h"
 #include "order/schedule.h"
 
@@ -29,6 +31,7 @@ class TokenSchedule final : public Schedule {
     std::vector<int64_t> positions(at_.pool_end - at_.position);
     std::iota(positions.begin(), positions.end(), at_.position);
     lengths_ = lengths_at_(positions);
+    NoteLengths();
 
     Batch left(positions.size());
     std::iota(left.begin(), left.end(), 0);
@@ -46,6 +49,17 @@ class TokenSchedule final : public Schedule {
   }
 
  private:
+  /// Which records a visit took follows from the lengths, so those must not have changed since.
+  void NoteLengths() {
+    const uint32_t crc = Crc32c(
+        {reinterpret_cast<const uint8_t*>(lengths_.data()), lengths_.size() * sizeof(uint32_t)});
+    if (std::exchange(at_.pool_lengths, crc).value_or(crc) == crc) return;
+    WrongCall(
+        "the state stops among records whose lengths have changed, as new damage makes them, so "
+        "it cannot tell which were delivered; set_epoch({}) starts its epoch again",
+        at_.epoch);
+  }
+
   /// Every rank's batches, equal in number, in the order of delivery.
   std::vector<std::vector<Batch>> Deal(const Batch& places, size_t visit) const {
     const int64_t ranks = at_.visits[visit].world_size;
@@ -115,6 +129,7 @@ class TokenSchedule final : public Schedule {
     }
     at_.position = std::exchange(at_.pool_end, 0);
     at_.visits.clear();
+    at_.pool_lengths.reset();
     if (!round.steps.empty())
       round.steps.back().after = at_.position < total_ ? at_ : Bookmark{at_.epoch + 1};
     return round;
