@@ -328,3 +328,53 @@ def test_a_sagemaker_tensor_must_agree_with_itself(tmp_path, fault):
     record = sagemaker_entry(1, "values", np.float32([5, 6]), **fault)
     with pytest.raises(rm.Error, match="not a sound SageMaker record"):
         rm.open(write_rec(tmp_path / "a.pr", [record]), payload="sagemaker")
+
+
+def survivors(how, path, name):
+    data = how(path, on_error="skip")
+    batches = data if how is rm.stream else data.batches(100)
+    return [value for batch in batches for value in batch[name].tolist()]
+
+
+@pytest.mark.filterwarnings("ignore:skipped")
+@pytest.mark.parametrize("how", [rm.open, rm.stream])
+def test_numbers_are_no_keys_after_a_range_that_cannot_be_counted(tmp_path, how):
+    records = [rec_record(image_record(label, 0)) for label in range(6)]
+    records[2] = rec_record(b"?")  # It has no header, but can be counted.
+    records[4] = flipped(records[4], 0)
+    (path := tmp_path / "a.rec").write_bytes(b"".join(records))
+    with pytest.warns(rm.DataWarning, match="get negative ones"):
+        *counted, last = survivors(how, path, "_key")
+    assert counted == [0, 1, 3] and last < 0
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("how", [rm.open, rm.stream])
+@pytest.mark.parametrize("size", [4096, 4097, 4098, 4099])
+def test_records_that_garbage_has_shifted_survive(tmp_path, how, size):
+    payloads = [image_record(number, number) for number in range(20)]
+    write_rec(path := tmp_path / "a.rec", payloads, range(100, 120))
+    content, middle = path.read_bytes(), 10 * len(rec_record(payloads[0]))
+    path.write_bytes(content[:middle] + bytes(size) + content[middle:])
+    assert survivors(how, path, "id") == list(range(20))
+    keys = survivors(how, path, "_key")
+    assert keys[:10] == list(range(100, 110))
+    assert all(key is None or key < 0 for key in keys[10:])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_copy_after_a_cut_at_any_byte_survives(tmp_path):
+    content = b"".join(rec_record(image_record(number, number)) for number in range(4))
+    for cut in range(len(content) // 2 + 8, len(content) * 3 // 4):
+        (tmp_path / "a.rec").write_bytes(content[:cut] + content)
+        assert survivors(rm.open, tmp_path / "a.rec", "id") == [0, 1, 0, 1, 2, 3], cut
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_unaligned_magic_number_in_a_lost_record_is_no_record(tmp_path):
+    inner = rec_record(image_record(0, 9))
+    content = PNG + bytes(5 - len(PNG) % 4) + inner + b"tail"
+    records = [rec_record(image_record(0, number, content)) for number in range(3)]
+    records[1] = flipped(records[1], 0)
+    (tmp_path / "a.rec").write_bytes(b"".join(records))
+    assert survivors(rm.open, tmp_path / "a.rec", "id") == [0, 2]

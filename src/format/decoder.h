@@ -30,6 +30,8 @@ class Survey {
   virtual Tally Add(Bytes payload, uint64_t offset, int64_t record) = 0;
   /// Sees each Extent::kFiller in its place, for a survey that counts lines.
   virtual void Pass(Bytes /*filler*/) {}
+  /// Hears of each damaged range of frames in its place, for a survey that counts records.
+  virtual void Lose() {}
   /// All that was learnt so far, for the index to keep and RecordFormat::MakeDecoder to read.
   /// Its size must not grow with the number of rows, and it must not hold the file's path.
   virtual std::string Findings() const = 0;

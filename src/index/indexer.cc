@@ -104,6 +104,7 @@ ShardIndex BuildIndex(const std::shared_ptr<const File>& file, const RecordForma
   for (Scanner::Event event{}; (event = scanner.Next()) != Scanner::Event::kEnd;) {
     if (event == Scanner::Event::kDamage) {
       note(scanner.damage());
+      survey->Lose();
       chunker.Close();
       continue;
     }

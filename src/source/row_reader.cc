@@ -27,6 +27,7 @@ RowReader::State RowReader::Advance(std::deque<Item>& out) {
   if (event == Scanner::Event::kEnd) return State::kEnd;
   if (event == Scanner::Event::kFiller) survey_->Pass(scanner_.bytes());
   if (event == Scanner::Event::kDamage) {
+    survey_->Lose();
     Damage damage = scanner_.damage();
     damage.where.record = rows_;
     out.push_back({.damage = std::make_shared<Damage>(std::move(damage))});

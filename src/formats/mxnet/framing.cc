@@ -61,6 +61,27 @@ Joint TellJoint(Bytes frame) {
   return protobuf ? Joint::kPlain : Joint::kMagic;
 }
 
+// Whether another part follows the one at the front. Nullopt if `bytes` end too soon to tell.
+std::optional<bool> PartFollows(Bytes bytes) {
+  if (bytes.size() < kPartHeaderSize) return std::nullopt;
+  const uint64_t size = Part{kWhole, Load<uint32_t>(&bytes[sizeof(kMagic)]) & kMaxLength}.size();
+  if (size + sizeof(kMagic) > bytes.size()) return std::nullopt;
+  return Load<uint32_t>(&bytes[size]) == kMagic;
+}
+
+// The first place before `end` at which a record could start, or `end`. Only aligned magic numbers
+// are escaped. But lost bytes can shift all that follows, so another counts if a part follows it.
+size_t FindRecord(Bytes bytes, size_t end, uint64_t offset, bool if_in_doubt) {
+  const std::string_view text = AsText(bytes.first(end));
+  constexpr auto kLead = static_cast<char>(kMagic & 0xFF);
+  for (size_t at = text.find(kLead); at < end; at = text.find(kLead, at + 1)) {
+    const Bytes rest = bytes.subspan(at);
+    if (!CouldStartRecord(rest)) continue;
+    if ((offset + at) % sizeof(kMagic) == 0 || PartFollows(rest).value_or(if_in_doubt)) return at;
+  }
+  return end;
+}
+
 }  // namespace
 
 Extent PartFraming::Measure(Bytes bytes, uint64_t offset, bool /*final*/) {
@@ -74,8 +95,10 @@ Extent PartFraming::Measure(Bytes bytes, uint64_t offset, bool /*final*/) {
   if (part.size() > bytes.size()) return {Extent::kIncomplete, part.size()};
   // With no checksum, a length that damage has raised shows only by where it leads.
   if (const Bytes rest = bytes.subspan(part.size()); !rest.empty() && !CouldStartRecord(rest)) {
-    const Bytes payload = bytes.subspan(kPartHeaderSize, part.size() - kPartHeaderSize);
-    if (FindFrame(payload, 0) < payload.size()) Corrupt("a record's length runs over the next one");
+    const size_t padded = part.size() - kPartHeaderSize;
+    if (FindRecord(bytes.subspan(kPartHeaderSize), padded, 0, false) < padded) {
+      Corrupt("a record's length runs over the next one");
+    }
   }
   return {Extent::kFrame, part.size()};
 }
@@ -117,10 +140,7 @@ void PartFraming::Unpack(Bytes frame, uint64_t /*offset*/, Payloads& out) const 
 }
 
 size_t PartFraming::FindFrame(Bytes bytes, uint64_t offset) const {
-  // Only aligned magic numbers are escaped, so only those can be trusted.
-  size_t at = Padded(offset) - offset;
-  while (at < bytes.size() && !CouldStartRecord(bytes.subspan(at))) at += sizeof(kMagic);
-  return std::min(at, bytes.size());
+  return FindRecord(bytes, bytes.size(), offset, true);
 }
 
 }  // namespace recordmill::mxnet

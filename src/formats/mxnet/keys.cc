@@ -10,7 +10,7 @@
 namespace recordmill::mxnet {
 namespace {
 
-uint64_t RecordNumber(const Row& row) { return row.record + row.note; }
+uint64_t RecordNumber(const Row& row) { return row.record + (row.note & ~kUncounted); }
 
 // Many packers leave every id 0, and a hash may not fit a key.
 bool HasUsableIds(const Findings& found) {
@@ -88,7 +88,7 @@ Keys::Keys(const DecoderSetup& setup, std::span<const Findings> findings)
     const OffsetDigest& records = findings[i].offsets;
     ShardKeys& keys = shards_[i];
     keys.ids = HasUsableIds(findings[i]);
-    keys.idx_path = IdxPathFor(shard.path);
+    keys.path = shard.path;
     if (!known.contains(shard.path)) {
       known[shard.path] = use_idx && shard.file ? ReadIdx(setup, shard, records) : Listing();
     }
@@ -110,13 +110,32 @@ std::shared_ptr<const IdxFile> Keys::IndexFor(const Row& row) const {
   std::shared_ptr<const IdxFile> idx = keys.idx;
   lock.unlock();
   if (idx == nullptr || idx->Find(RecordNumber(row), row.offset)) return idx;
-  if (const auto file = OpenIfPresent(keys.idx_path, storage_)) {
+  if (const auto file = OpenIfPresent(IdxPathFor(keys.path), storage_)) {
     idx = std::make_shared<IdxFile>(*file, std::nullopt, true);
     if (idx->flaw()) skip_log_->Report(*idx->flaw());
     lock.lock();
     keys.idx = idx;
   }
   return idx;
+}
+
+int64_t Keys::StandInKey(const Row& row) const {
+  ShardKeys& keys = shards_[row.shard];
+  std::unique_lock lock(ForkSafeMutex());
+  const bool first = !std::exchange(keys.warned, true);
+  lock.unlock();
+  if (first) Warn(keys.path + ": records whose keys the damage hides get negative ones");
+  return -1 - static_cast<int64_t>(row.offset);
+}
+
+int64_t Keys::UnlistedKey(const Row& row) const {
+  if (!skip_log_->skipping()) Corrupt("the .idx does not match: it does not list this record");
+  skip_log_->Report({Kind::kCorrupt,
+                     {IdxPathFor(shards_[row.shard].path), 0},
+                     0,
+                     0,
+                     "the .idx does not match: it does not list every record"});
+  return StandInKey(row);
 }
 
 ArrayPtr Keys::Read(std::span<const Row> rows) const {
@@ -133,10 +152,9 @@ ArrayPtr Keys::Read(std::span<const Row> rows) const {
     const auto entry = idx != nullptr ? idx->Find(RecordNumber(row), row.offset) : std::nullopt;
     if (field_->nullable()) present.Push<uint8_t>(idx == nullptr || entry);
     if (entry) return keys.Add(*idx, *entry);
-    if (idx != nullptr && !field_->nullable()) {
-      Corrupt("the .idx does not match: it does not list this record");
-    }
+    if (idx != nullptr && !field_->nullable()) return keys.Add(UnlistedKey(row));
     const auto image = shards_[row.shard].ids ? ParseImageRecord(row.payload) : std::nullopt;
+    if (!image && idx == nullptr && (row.note & kUncounted) != 0) return keys.Add(StandInKey(row));
     keys.Add(static_cast<int64_t>(image ? image->header.id : RecordNumber(row)));
   });
   return field_->nullable() ? WithPresence(keys.Finish(), present.bytes()) : keys.Finish();

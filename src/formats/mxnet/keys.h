@@ -25,13 +25,18 @@ class Keys {
 
  private:
   struct ShardKeys {
-    std::string idx_path{};
+    std::string path{};
     std::shared_ptr<const IdxFile> idx{};  // Guarded by ForkSafeMutex() while following.
     bool ids = false;
+    bool warned = false;  // Guarded by ForkSafeMutex().
   };
 
   /// The shard's index, read again if a writer is still adding to it and it lacks `row`.
   std::shared_ptr<const IdxFile> IndexFor(const Row& row) const;
+  /// For a record whose key is unknown: one that no sound record has, so that no join pairs it.
+  int64_t StandInKey(const Row& row) const;
+  /// Throws BadData unless damage is skipped.
+  int64_t UnlistedKey(const Row& row) const;
 
   mutable std::vector<ShardKeys> shards_;
   std::shared_ptr<arrow::Field> field_;

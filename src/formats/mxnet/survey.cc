@@ -28,6 +28,7 @@ class RecordSurvey final : public Survey {
 
   Tally Add(Bytes payload, uint64_t offset, int64_t /*record*/) override {
     if (!settled_) Tell(payload);
+    ++left_out_;  // Until it proves to be a row.
     bool is_row = true;
     if (found_.payload == Payload::kSageMaker) {
       AddValues(payload);
@@ -37,9 +38,11 @@ class RecordSurvey final : public Survey {
       AddInDoubt(payload);
     }
     found_.offsets.Add(offset);
-    left_out_ += !is_row;
+    left_out_ -= is_row;
     return {.rows = is_row, .note = left_out_};
   }
+
+  void Lose() override { left_out_ |= kUncounted; }
 
   std::string Findings() const override {
     std::string out;

@@ -47,6 +47,9 @@ struct Findings {
   static Findings Decode(std::string_view encoded);
 };
 
+/// Set in the note of each row after damage, which may have held any number of records.
+inline constexpr uint64_t kUncounted = uint64_t{1} << 62;
+
 /// A row's note is the number of records before it that are no rows. `skip_header` makes one of
 /// those of the first record with the id 0 and two labels, even if it has content.
 std::unique_ptr<Survey> MakeRecordSurvey(std::optional<Payload> payload, bool skip_header);
