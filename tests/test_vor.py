@@ -103,7 +103,7 @@ def test_captures_are_merged_by_name_not_by_id(tmp_path):
 
 BAD_RECORDS = {
     "the next id is 3": vor_declaration(4, "skips"),
-    "with the id 2, but": vor_declaration(2, "repeats"),
+    "with the id 2, but": vor_declaration(2, "x"),
     "has not been declared": vor_frame(user=[(3, 1.0)]),
     "of a system column": vor_frame(user=[(1, 1.0)]),
     "kind is 2": vor_record(b"\2" + bytes(30)),
@@ -126,6 +126,14 @@ def test_a_bad_record_is_an_error_with_its_place_and_costs_only_itself(tmp_path,
     assert (caught.value.kind, caught.value.offset) == ("corrupt", len(before))
     with pytest.warns(Warning, match=cause):
         assert [row["x"] for row in rows_of(path, on_error="skip")] == [1, 7]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("name", "losses"), [("loss", [0.5, 99]), ("lr", [0.5])])
+def test_a_second_capture_puts_no_value_in_another_column(tmp_path, name, losses):
+    parts = capture_parts([{"loss": 0.5}]) + capture_parts([{name: 99.0}])
+    (tmp_path / "a.vor").write_bytes(b"".join(parts))
+    assert [row["loss"] for row in rows_of(tmp_path / "a.vor", on_error="skip")] == losses
 
 
 def test_an_unknown_version_is_refused(tmp_path):

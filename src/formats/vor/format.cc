@@ -29,7 +29,7 @@ class Vor final : public RecordFormat {
   std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) const override {
     return vor::MakeFrameDecoder(setup);
   }
-  std::string IndexVariant(const OpenOptions& /*options*/) const override { return "2"; }
+  std::string IndexVariant(const OpenOptions& /*options*/) const override { return "3"; }
 };
 
 }  // namespace

@@ -43,6 +43,12 @@ class CaptureSurvey final : public Survey {
   }
 
   void Declare(Declaration declaration) {
+    if (declaration.id < contents_.metrics.size()) {
+      // As where a second capture follows: the id no longer stands for what it did.
+      const Metric& first = contents_.metrics[declaration.id];
+      reused_[declaration.id] =
+          first.name != declaration.metric.name || first.unit != declaration.metric.unit;
+    }
     if (declaration.id != contents_.metrics.size()) {
       Corrupt("'{}' is declared with the id {}, but the next id is {}", declaration.metric.name,
               declaration.id, contents_.metrics.size());
@@ -54,11 +60,13 @@ class CaptureSurvey final : public Survey {
     contents_.metrics.push_back(std::move(metric));
     contents_.present.push_back(0);
     last_frame_.push_back(0);
+    reused_.push_back(false);
   }
 
   void Count(const Frame& frame) {
     for (size_t i = 0; i < frame.user_values(); ++i) {
       CheckUserId(frame.id(i), contents_.system_columns, last_frame_.size());
+      if (reused_[frame.id(i)]) Corrupt("the id {} has been declared for two metrics", frame.id(i));
     }
     ++frames_;
     for (size_t i = 0; i < frame.user_values(); ++i) {
@@ -73,6 +81,7 @@ class CaptureSurvey final : public Survey {
   Contents contents_;
   int64_t frames_ = 0;
   std::vector<int64_t> last_frame_;  // By id, so that a value given twice counts once.
+  std::vector<bool> reused_;
 };
 
 }  // namespace
