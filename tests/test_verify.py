@@ -333,3 +333,10 @@ def test_recover_refuses_an_output_that_it_cannot_make(name, run, tmp_path, monk
     path = TFRECORD.write(tmp_path)
     assert name in run(2, "recover", path, "-o", name)
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("flags", [[], ["--option", "strict=true"]])
+def test_recover_blames_a_line_without_a_sample_on_its_own_sequence(flags, run, tmp_path):
+    (tmp_path / "a.ctf").write_text("0 |a 1\n1\n2 |a 2\n")
+    run(3, "recover", tmp_path / "a.ctf", "-o", tmp_path / "b.ctf", *flags)
+    assert (tmp_path / "b.ctf").read_text() == "0 |a 1\n2 |a 2\n"

@@ -22,6 +22,7 @@ class SkipLog {
   static std::shared_ptr<SkipLog> ForInspection(std::optional<uint64_t> max_errors);
 
   bool skipping() const { return skipping_; }
+  bool inspecting() const { return inspecting_; }
   /// Throws the damage as an Error, unless skipping; then as Tolerate().
   void Report(const Damage& damage);
   /// Lists the damage and warns, once however often it is met. Throws past `max_errors`.

@@ -231,7 +231,10 @@ class SequenceParser {
   }
 
   void AddError(Kind kind, std::string cause, uint64_t zeros = 0) {
-    const uint64_t offset = std::min<uint64_t>(at_ - begin_, row_->payload.size());
+    // CNTK places some errors just past their sequence. Recovery would blame the next one for
+    // those.
+    const bool inspecting = settings_.budget != nullptr && settings_.budget->inspecting();
+    const uint64_t offset = std::min<uint64_t>(at_ - begin_, row_->payload.size() - inspecting);
     Damage error{kind, Place(offset), zeros, 0, std::move(cause)};
     if (zeros > 0) error.records_lost.reset();
     if (settings_.budget == nullptr) throw BadRow(place_, error);
