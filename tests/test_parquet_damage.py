@@ -96,3 +96,40 @@ def test_limits_are_refused_by_name(tmp_path, monkeypatch):
             with pytest.raises(rm.Error, match=f"RECORDMILL_MAX_{variable}") as caught:
                 rm.open(path)[0]
             assert (caught.value.kind, caught.value.path) == ("limit", str(path))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"write_page_index": True}, {"bloom_filter_options": {"n": {"ndv": 100, "fpp": 0.1}}}],
+)
+def test_files_laid_end_to_end_do_not_pass_for_the_first(tmp_path, settings):
+    path = small_file(tmp_path, **settings)
+    one = path.read_bytes()
+    path.write_bytes(one * 3)
+    with pytest.raises(rm.Error, match=f"end to end.*the last at byte {2 * len(one)}$"):
+        rm.open(path)
+
+
+def test_token_batches_resume_exactly_after_new_damage_or_refuse(tmp_path):
+    columns = {"id": range(20_000), "tokens": [[0] * (1 + n % 9) for n in range(20_000)]}
+    path = write(tmp_path, columns, row_group_size=1000, write_page_checksum=True)
+    options = {"max_tokens": 5000, "length": "tokens"}
+    loader, states, seen = rm.open(path).batches(**options), [], []
+    for batch in loader:
+        seen += batch["id"].tolist()
+        states.append((loader.state_dict(), len(seen)))
+    chunk = rm.open(path).chunks[5]
+    flip(path, path.read_bytes(), chunk.offset + chunk.size - 1)
+
+    refused = 0
+    for state, count in states[:-1]:
+        loader = rm.open(path, on_error="skip").batches(**options)
+        try:
+            loader.load_state_dict(state)
+        except rm.Error as error:
+            assert "lengths have changed" in str(error)
+            refused += 1
+            continue
+        rest = [number for batch in loader for number in batch["id"].tolist()]
+        assert sorted(rest) == sorted(set(seen[count:]) - set(range(5000, 6000)))
+    assert 0 < refused < len(states) / 3  # Only those inside the pool that was hit.

@@ -216,6 +216,32 @@ std::vector<LevelSet> AddRowGroups(const parquet::FileMetaData& stored, Footer& 
   return levels;
 }
 
+/// Where the last thing ends that the footer points to.
+uint64_t ListedEnd(const parquet::FileMetaData& stored, const Footer& footer) {
+  uint64_t end = kMagicSize;
+  for (const RowGroup& group : footer.groups) end = std::max(end, group.extent.end);
+  if (footer.groups.empty()) return end;
+  // Writers put filters and indexes in the order of the row groups.
+  const auto last = stored.RowGroup(stored.num_row_groups() - 1);
+  for (int at = 0; at < last->num_columns(); ++at) {
+    const auto chunk = last->ColumnChunk(at);
+    for (const auto& index : {chunk->GetColumnIndexLocation(), chunk->GetOffsetIndexLocation()}) {
+      if (index) end = std::max(end, Plausible(index->offset) + Plausible(index->length));
+    }
+    end = std::max(end, Plausible(chunk->bloom_filter_offset().value_or(0)) +
+                            Plausible(chunk->bloom_filter_length().value_or(0)));
+  }
+  return end;
+}
+
+/// Among files laid end to end, the last one's footer would lead to the first one's pages.
+void RefuseJoinedFiles(const Footer& footer, uint64_t listed_end) {
+  if (listed_end + kMagicSize + kTrailerSize > footer.extent.begin) return;
+  const uint64_t start = footer.extent.begin - listed_end;
+  if (AsText(BytesOf(*footer.file->Read(start - kMagicSize, 2 * kMagicSize))) != "PAR1PAR1") return;
+  Corrupt("several Parquet files are laid end to end here; split it, the last at byte {}", start);
+}
+
 void Parse(Bytes bytes, const FooterOptions& options, Footer& footer) {
   CheckSchemaSize(bytes);
   footer.crc = Crc32c(bytes);
@@ -236,6 +262,7 @@ void Parse(Bytes bytes, const FooterOptions& options, Footer& footer) {
     footer.leaves.push_back(MakeLeaf(*stored->schema()->Column(at)));
   }
   std::vector<LevelSet> levels = AddRowGroups(*stored, footer);
+  RefuseJoinedFiles(footer, ListedEnd(*stored, footer));
   if (!options.trust_statistics) {
     std::ranges::fill(levels, LevelSet().set());
     std::ranges::fill(footer.nulls, std::nullopt);
@@ -256,16 +283,14 @@ void Parse(Bytes bytes, const FooterOptions& options, Footer& footer) {
 }  // namespace
 
 void Footer::CheckUnchanged() const {
-  if (!file->MayHaveChanged()) return;
-  // A store may always say "maybe". Its objects are replaced whole, so the footer tells.
-  if (file->remote() && Crc32c(BytesOf(*ReadEnd(*file, kTailSize))) == tail_crc) return;
+  if (!(file->remote() ? file->WasReplaced() : file->MayHaveChanged())) return;
   Fail(Kind::kChanged, {file->path()}, "the file has changed since it was opened");
 }
 
 Footer ReadFooter(std::shared_ptr<const File> file, const FooterOptions& options) {
   file->AwaitStableVersion();
   auto tail = ReadEnd(*file, kTailSize);
-  Footer footer{.file = std::move(file), .tail_crc = Crc32c(BytesOf(*tail))};
+  Footer footer{.file = std::move(file)};
   const uint64_t size = FooterSize(*footer.file, BytesOf(*tail));
   const uint64_t end = footer.file->size() - kTrailerSize;
   footer.extent = {end - size, end};

@@ -76,7 +76,6 @@ struct Footer {
   std::shared_ptr<const arrow::KeyValueMetadata> metadata{};
   /// Arrow before 2.0 compressed version 2 pages whatever their headers said.
   bool always_compressed = false;
-  uint32_t tail_crc = 0;
   uint32_t crc = 0;  ///< Of the footer alone, whose statistics tell files of one shape apart.
 
   /// Throws Error of kind kChanged unless the file is still the one that this footer came from.

@@ -15,7 +15,6 @@ namespace {
 
 using ParquetFiles = SharedDataTest;
 
-/// An object in a store that cannot tell whether it has changed.
 struct RemoteFile final : File {
   explicit RemoteFile(std::string content)
       : File({.path = "remote", .size = content.size()}), bytes(std::move(content)) {}
@@ -24,9 +23,11 @@ struct RemoteFile final : File {
     bytes.copy(reinterpret_cast<char*>(out.data()), out.size(), offset);
   }
   bool MayHaveChanged() const override { return true; }
+  bool WasReplaced() const override { return ++requests, replaced; }
   bool remote() const override { return true; }
 
   std::string bytes;
+  bool replaced = false;
   mutable std::atomic<int> requests = 0;
 };
 
@@ -41,9 +42,9 @@ TEST_F(ParquetFiles, ARemoteFileGivesTheSameRowsInFewRequests) {
   for (const std::vector<int64_t>& rows : {{7000, 3, 4000}, all}) {
     file->requests = 0;
     EXPECT_TRUE(remote.Take(rows)->Equals(*Open(path).Take(rows)));
-    EXPECT_LE(file->requests, 3);  // The index, the pages, and the footer.
+    EXPECT_LE(file->requests, 3);  // The index, the pages, and the version.
   }
-  file->bytes[file->bytes.size() - 20] ^= 1;
+  file->replaced = true;
   EXPECT_EQ(ErrorOf([&] { remote.Select({"id"}).Get(0); }).value().kind(), Error::Kind::kChanged);
 }
 

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import time
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import recordmill as rm
@@ -107,6 +109,18 @@ def test_changed_since_it_was_indexed(bucket, tmp_path, name, count):
         error = failure(read)
         assert (error.kind, error.path) == ("changed", url)
     assert rm.open(url)[0]["id"] == 30_000
+
+
+def test_a_replaced_parquet_object_with_the_same_size_and_end(bucket):
+    def put(ids):
+        out = pa.BufferOutputStream()
+        pq.write_table(pa.table({"id": ids}), out, compression="none", use_dictionary=False)
+        return bucket.put("a.parquet", out.getvalue())
+
+    ids = list(range(200_000))
+    data = rm.open(put(ids))
+    put([*ids[:5], 7, *ids[6:]])
+    assert failure(lambda: data[5]).kind == "changed"
 
 
 def test_credentials_appear_nowhere(url, bucket, index_bucket, proxy):
