@@ -317,3 +317,15 @@ def test_another_compression_is_named_and_not_taken_for_damage(pack, name, tmp_p
     with pytest.raises(rm.Error, match=f"compressed with {name}") as caught:
         rm.open(TFRECORD.write(tmp_path, pack(TFRECORD.content())))
     assert caught.value.kind == "unsupported"
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_deflate_data_that_breaks_after_open_is_one_error(tmp_path):
+    first, last = (gzip.compress(TFRECORD.content(range(n, n + 50))) for n in (0, 50))
+    path = TFRECORD.write(tmp_path, first + last)
+    loader = rm.open(path, on_error="skip", max_errors=1).batches(10)
+    with path.open("r+b") as file:
+        file.seek(len(first))
+        file.write(b"?")
+    assert TFRECORD.ids(loader) == list(range(50))
+    assert [(damage.record, damage.records_lost) for damage in loader.skipped] == [(50, 50)]

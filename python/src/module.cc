@@ -39,18 +39,24 @@ void CheckSignals() {
 
 nb::object ErrorsModule() { return nb::module_::import_("recordmill._errors"); }
 
+void Raise(const Error& error) {
+  FlushWarnings();
+  const Location& where = error.where();
+  const nb::object raised = ErrorsModule().attr("make_error")(
+      error.what(), std::string(KindName(error.kind())),
+      where.file.empty() ? nb::none() : PathOut(where.file), where.byte_offset, where.record);
+  PyErr_SetObject(raised.type().ptr(), raised.ptr());
+}
+
 void Translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Interrupted&) {
     return;
   } catch (const Error& error) {
-    FlushWarnings();
-    const Location& where = error.where();
-    const nb::object raised = ErrorsModule().attr("make_error")(
-        error.what(), std::string(KindName(error.kind())),
-        where.file.empty() ? nb::none() : PathOut(where.file), where.byte_offset, where.record);
-    PyErr_SetObject(raised.type().ptr(), raised.ptr());
+    Raise(error);
+  } catch (const std::bad_alloc&) {
+    Raise(Error(Error::Kind::kLimit, {}, "out of memory"));
   }
 }
 

@@ -53,6 +53,9 @@ int Main(const std::vector<std::string>& arguments, const std::function<int()>& 
     const bool wrong_call =
         error.kind() == Error::Kind::kInvalidArgument && error.where().file.empty();
     return wrong_call ? cli::kWrongCall : cli::kFailed;
+  } catch (const std::bad_alloc&) {
+    std::fputs("recordmill: out of memory\n", stderr);
+    return cli::kFailed;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "recordmill: %s\n", Printable(error.what()).c_str());
     return cli::kFailed;

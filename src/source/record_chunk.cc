@@ -62,7 +62,6 @@ void RecordChunk::LoadAll(const ChunkRequest& request, ChunkMapReader& map) {
     const MappedFrame frame = map.NextFrame();
     const bool sound = Unpack(
         request, frame, bytes.subspan(std::min<uint64_t>(frame.start, bytes.size())), row, fault);
-    const int64_t first = row;
     for (size_t payload = 0; payload < frame.payloads; ++payload) {
       const Tally tally = map.NextTally();
       if (tally.rows > request.rows - row) Corrupt("a chunk has too many rows");
@@ -70,7 +69,7 @@ void RecordChunk::LoadAll(const ChunkRequest& request, ChunkMapReader& map) {
         slots[row++] = MakeSlot(sound, frame, payload, tally, part);
       }
     }
-    if (!sound) damage_.back().records_lost = row - first;
+    if (!sound) damage_.back().records_lost = row - (*damage_.back().where.record - first_record_);
   }
   if (row != request.rows) Corrupt("a chunk has too few rows");
 
@@ -175,7 +174,13 @@ bool RecordChunk::Unpack(const ChunkRequest& request, const MappedFrame& frame, 
     return true;
   } catch (const BadData& cause) {
     const Location where{request.file->path(), offset_ + frame.start, first_record_ + row};
-    damage_.push_back({cause.kind(), where, frame.size, frame.payloads, cause.what()});
+    // One fault in deflate data spoils a run of frames, and is one error.
+    if (request.compression != Compression::kNone && !damage_.empty() &&
+        *damage_.back().where.byte_offset + damage_.back().size == where.byte_offset) {
+      damage_.back().size += frame.size;
+    } else {
+      damage_.push_back({cause.kind(), where, frame.size, frame.payloads, cause.what()});
+    }
     return false;
   }
 }
