@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import recordmill as rm
-from helpers import ids, write_ids
+from helpers import ids, write_ids, write_tfrecord
 from specimens import SPECIMENS, flipped
 
 pytestmark = pytest.mark.filterwarnings("ignore::recordmill.DataWarning")
@@ -225,3 +225,22 @@ def test_a_stream_goes_on_in_a_file_that_grows_but_not_in_one_that_is_rewritten(
     with pytest.raises(rm.Error, match="rewritten") as caught:
         list(rewritten)
     assert caught.value.kind == "changed"
+
+
+@pytest.mark.parametrize("name", ["a.tfrecord", "a.ctf"])
+def test_an_index_made_without_features_serves_with_them(tmp_path, name):
+    with rm.Writer(tmp_path / name) as writer:
+        writer.write_batch({"id": list(OLD)})
+    features = {"id": rm.Feature("int64", shape=())}
+    fresh = rm.open(tmp_path / name, features=features, index=False).batches(8)
+    rm.open(tmp_path / name, index=tmp_path / "index")
+    loader = rm.open(tmp_path / name, features=features, index=tmp_path / "index").batches(8)
+    assert len(list((tmp_path / "index").iterdir())) == 1
+    assert loader.state_dict() == fresh.state_dict() and ids(loader) == list(OLD)
+
+
+def test_an_index_that_took_the_payloads_for_raw_does_not(tmp_path):
+    path = write_tfrecord(tmp_path / "a", [b"\xff", {"id": 7}])
+    assert rm.open(path).schema.names == ["record"]
+    data = rm.open(path, features={"id": rm.Feature("int64", shape=())}, on_error="skip")
+    assert (len(data), data[0]["id"]) == (1, 7)

@@ -107,6 +107,9 @@ class RecordFormat : public Format {
   /// The index is cached by `payload` and `options`. Return here whatever else the framing or the
   /// survey depends on, and a version of the findings' layout.
   virtual std::string IndexVariant(const OpenOptions& options) const = 0;
+  /// Where `features` change that: whether these findings, made without them on a sound file, will
+  /// do with them too.
+  virtual bool ServesFeatures(std::string_view /*findings*/) const { return false; }
   /// A chunk ends before the frame that would take it past this size; 0 makes each frame a chunk.
   /// The order of an epoch depends on it.
   virtual uint64_t ChunkBytes(const OpenOptions& /*options*/, bool compressed) const {

@@ -25,11 +25,11 @@ std::string DefaultFolder() {
   return "";
 }
 
-bool IsComplete(const IndexCache::Found& found) {
+}  // namespace
+
+bool IndexCache::IsComplete(const Found& found) {
   return std::ranges::all_of(found, [](const auto& index) { return index.has_value(); });
 }
-
-}  // namespace
 
 IndexCache::IndexCache(const RecordFormat& format, const OpenOptions& options)
     : storage_(options.storage),

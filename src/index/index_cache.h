@@ -20,6 +20,7 @@ namespace recordmill {
 class IndexCache {
  public:
   using Found = std::vector<std::optional<ShardIndex>>;
+  static bool IsComplete(const Found& found);
 
   IndexCache(const RecordFormat& format, const OpenOptions& options);
 

@@ -55,6 +55,20 @@ void RefuseLongDownload(std::span<const Shard> shards, const IndexCache::Found& 
        HumanBytes(bytes), IndexCommand(sources, options), kMaxUnindexedBytes.variable);
 }
 
+/// `recordmill index` knows of no features, so its indexes are taken wherever they will do.
+void FindWithoutFeatures(std::span<const Shard> shards, const RecordFormat& format,
+                         const OpenOptions& options, IndexCache::Found& found) {
+  OpenOptions plain = options;
+  plain.features.clear();
+  if (format.IndexVariant(plain) == format.IndexVariant(options)) return;
+  IndexCache::Found others = IndexCache(format, plain).FindAll(shards);
+  for (size_t i = 0; i < shards.size(); ++i) {
+    std::optional<ShardIndex>& other = others[i];
+    if (found[i] || !other || !other->damage.empty()) continue;
+    if (format.ServesFeatures(other->findings)) found[i] = std::move(other);
+  }
+}
+
 /// Builds the indexes that `found` lacks, and calls `keep` for each, on any thread.
 void BuildMissing(std::span<const Shard> shards, const RecordFormat& format,
                   const OpenOptions& options, const IndexCache& cache, IndexCache::Found& found,
@@ -80,7 +94,11 @@ void BuildMissing(std::span<const Shard> shards, const RecordFormat& format,
       return;
     }
     if (cache.enabled()) file->AwaitStableVersion();
-    index = BuildIndex(file, format, options, options.on_error == OnError::kSkip, &done);
+    try {
+      index = BuildIndex(file, format, options, options.on_error == OnError::kSkip, &done);
+    } catch (const std::bad_alloc&) {
+      Fail(Kind::kLimit, {file->path()}, "out of memory while indexing");
+    }
     keep(*file, *index);
   };
   std::function<void()> tick;
@@ -99,8 +117,9 @@ std::vector<ShardIndex> IndexShards(std::span<const Shard> shards, const RecordF
                                     const std::vector<std::string>& sources) {
   const IndexCache cache(format, options);
   IndexCache::Found found = cache.FindAll(shards);
+  if (!IndexCache::IsComplete(found)) FindWithoutFeatures(shards, format, options, found);
   if (!sources.empty()) RefuseLongDownload(shards, found, options, sources);
-  const bool complete = std::ranges::all_of(found, [](const auto& i) { return i.has_value(); });
+  const bool complete = IndexCache::IsComplete(found);
   BuildMissing(shards, format, options, cache, found, [&](const File& file, ShardIndex& index) {
     // The stored copy is preferred because it leaves the chunk maps on disk.
     if (!cache.Store(file, index) || cache.remote()) return;

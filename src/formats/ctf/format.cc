@@ -43,6 +43,8 @@ class CntkText final : public RecordFormat {
     return NeedsInference(options) ? "3 inferred" : "1 declared";
   }
 
+  bool ServesFeatures(std::string_view /*findings*/) const override { return true; }
+
   uint64_t ChunkBytes(const OpenOptions& options, bool compressed) const override {
     const uint64_t size =
         NumberOption(options.options, "chunk_size", RecordFormat::ChunkBytes(options, compressed));

@@ -1,5 +1,6 @@
 #include "formats/tfrecord/format.h"
 
+#include "base/fail.h"
 #include "formats/tfrecord/encoder.h"
 #include "formats/tfrecord/example_schema.h"
 #include "formats/tfrecord/example_survey.h"
@@ -64,6 +65,12 @@ class TfRecord final : public RecordFormat {
 
   std::string IndexVariant(const OpenOptions& options) const override {
     return ExpectsExamples(options) ? "2 examples" : "2";
+  }
+
+  bool ServesFeatures(std::string_view findings) const override try {
+    return ExampleFindings::Parse(findings).payload == ExampleFindings::kExample;
+  } catch (const BadData&) {
+    return false;
   }
 };
 

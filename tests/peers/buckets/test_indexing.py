@@ -86,3 +86,10 @@ def test_the_printed_command_lifts_the_stop(url, index_bucket, monkeypatch):
 def test_verify_reads_any_amount_without_an_index(url, monkeypatch):
     monkeypatch.setenv("RECORDMILL_MAX_UNINDEXED_BYTES", "1000")
     assert "60000 records" in command("verify", url).stdout
+
+
+def test_the_index_serves_declared_features(url, index_bucket, monkeypatch):
+    command("index", url, "--part", "0/1", "-o", index_bucket.url)
+    monkeypatch.setenv("RECORDMILL_MAX_UNINDEXED_BYTES", "10")
+    data = rm.open(url, index=index_bucket.url, features={"id": rm.Feature("int32")})
+    assert data[59_999]["id"] == 59_999
