@@ -174,3 +174,26 @@ def test_parts_count_their_keys_on(tmp_path, ending):
     for part in ("1/2", "0/2"):
         assert convert(source, "-o", tmp_path / f"a.{ending}", "--shards", 2, "--part", part) == 0
     assert column(tmp_path / f"a-*.{ending}", "_key") == list(range(5))
+
+
+def test_parts_agree_on_whether_lists_are_sequences(tmp_path):
+    lists = [[1, 2], [3, 4], [5], [6, 7, 8]]
+    with rm.Writer(tmp_path / "in.parquet") as writer:
+        writer.write_batch({"x": lists})
+    for part in ("0/2", "1/2"):
+        flags = ["--shards", 2, "--part", part]
+        assert convert(tmp_path / "in.parquet", "-o", tmp_path / "a.ctf", *flags) == 0
+    assert column(tmp_path / "a-*.ctf", "x") == lists
+
+
+@pytest.mark.parametrize("flags", [[], ["--part", "0/1"]])
+def test_shards_of_an_earlier_set_are_warned_of(tmp_path, flags):
+    call = ["convert", write_ids(tmp_path / "in", [12]), "-o", tmp_path / "a.tfrecord", *flags]
+    assert "earlier set" not in command(*call, "--shards", 3).stderr
+    assert "a-00000-of-00003.tfrecord" in command(*call, "--shards", 4).stderr
+
+
+def test_shards_are_not_named_after_a_folder(tmp_path):
+    done = command("convert", write_ids(tmp_path / "in", [4]), "-o", f"{tmp_path}/", "--shards", 2)
+    assert done.returncode == 1 and "not a folder" in done.stderr
+    assert os.listdir(tmp_path) == ["in"]

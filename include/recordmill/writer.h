@@ -25,6 +25,9 @@ struct WriterOptions {
   StorageOptions storage{};
   /// Where keys start to count, in a format that has them, for rows that bring none.
   int64_t first_key = 0;
+  /// For shards that are written apart: rows, not written themselves, that decide in the first
+  /// batch's place what the types leave open, such as whether lists are vectors or sequences.
+  std::shared_ptr<arrow::RecordBatch> like{};
 };
 
 /// Writes one file or one set of shards. Nothing is published, and no existing file is touched,

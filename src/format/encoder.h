@@ -22,6 +22,7 @@ struct EncoderSetup {
   const FormatOptions& options;
   StorageOptions storage{};
   int64_t first_key = 0;
+  std::shared_ptr<arrow::RecordBatch> like{};
   /// When appending: the file, whose every frame has been checked, and its rows.
   std::shared_ptr<const File> existing_file{};
   SourcePtr existing_rows{};

@@ -163,9 +163,7 @@ std::unique_ptr<Output> CreateLocalOutput(const std::string& path) {
   if (path == "-") WrongCall("the output must be a file's name; for a pipe, that is /dev/stdout");
   struct stat status{};
   const bool exists = stat(path.c_str(), &status) == 0;
-  if (path.empty() || path.ends_with('/') || (exists && S_ISDIR(status.st_mode))) {
-    Fail(Kind::kInvalidArgument, {path}, "the output must be a file's name, not a folder");
-  }
+  RefuseFolderName(path, exists && S_ISDIR(status.st_mode));
   if (exists && !S_ISREG(status.st_mode)) return std::make_unique<DeviceOutput>(path);
   if (exists) RequireWritable(path);
   return std::make_unique<LocalOutput>(path, std::nullopt);

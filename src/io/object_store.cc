@@ -148,7 +148,10 @@ class ObjectStore final : public FileSystem {
   explicit ObjectStore(Bucket bucket) : bucket_(std::move(bucket)) {}
 
   std::optional<FileInfo> Stat(const std::string& url) const override {
-    return StatObject(bucket_, url);
+    std::optional<FileInfo> info = StatObject(bucket_, url);
+    // Some tools mark a folder with an object of its name.
+    if (info && url.ends_with('/')) return FileInfo{url, FileInfo::Type::kFolder};
+    return info;
   }
 
   std::vector<FileInfo> List(const std::string& folder) const override {

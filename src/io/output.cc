@@ -38,6 +38,7 @@ class UploadedOutput final : public Output {
 }  // namespace
 
 std::unique_ptr<Output> FileSystem::Create(const std::string& path) const {
+  RefuseFolderName(path);
   return std::make_unique<UploadedOutput>(shared_from_this(), path);
 }
 
@@ -49,6 +50,11 @@ std::unique_ptr<Output> FileSystem::Extend(const FileInfo& info) const {
 
 void FileSystem::Remove(const std::string& path) const {
   Fail(Kind::kUnsupported, {path}, "this store cannot remove files");
+}
+
+void RefuseFolderName(const std::string& path, bool is_folder) {
+  if (!is_folder && !path.empty() && !path.ends_with('/')) return;
+  Fail(Kind::kInvalidArgument, {path}, "the output must be a file's name, not a folder");
 }
 
 Wrapping WrappingOfName(const std::string& path) {

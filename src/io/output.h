@@ -32,6 +32,9 @@ class Output {
   }
 };
 
+/// Throws kInvalidArgument if `path` is a folder, or is written like one.
+void RefuseFolderName(const std::string& path, bool is_folder = false);
+
 /// Compression around a whole file.
 enum class Wrapping { kNone, kGzip, kZlib };
 

@@ -145,6 +145,9 @@ Converted ConvertPart(const std::vector<std::string>& sources, const std::string
   const int64_t size = *std::exchange(write.shard_size, std::nullopt);
   const int64_t count = std::max<int64_t>(1, CeilDiv(data.size(), size));
   const int64_t batch_size = RowsPerBatch(data);
+  write.like = Loader(data.Slice(0, std::min(batch_size, data.size())), {.batch_size = batch_size})
+                   .Begin()
+                   .Next();
   Converted done;
   for (int64_t shard = part.index; shard < count; shard += std::min(part.count, count)) {
     const int64_t begin = shard * size;
@@ -165,6 +168,7 @@ Converted ConvertPart(const std::vector<std::string>& sources, const std::string
     done.records += writer.size();
     done.paths.push_back(writer.paths().front());
   }
+  if (part.index == 0) WarnOfOtherShards(path, ExistingShards(path, write.storage), count);
   done.skipped = data.skipped();
   return done;
 }

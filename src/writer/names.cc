@@ -60,6 +60,7 @@ std::string NumberedShard(const std::string& path, int64_t number) {
 }
 
 std::vector<std::string> ExistingShards(const std::string& path, const StorageOptions& storage) {
+  RefuseFolderName(path);
   const auto store = FileSystemFor(path, storage);
   return store->Stat(FolderOf(path)) ? ListShards(*store, path) : std::vector<std::string>();
 }
@@ -73,7 +74,21 @@ std::vector<std::string> ListShards(const FileSystem& store, const std::string& 
   return shards;
 }
 
+void WarnOfOtherShards(const std::string& path, const std::vector<std::string>& shards,
+                       int64_t count) {
+  const std::string own = fmt::format("-of-{:05}{}", count, path.substr(StemSize(path)));
+  std::vector<std::string> others;
+  for (const std::string& shard : shards) {
+    if (!shard.ends_with(own)) others.push_back(BaseName(shard));
+  }
+  if (others.empty()) return;
+  Warn(fmt::format(
+      "{}: shards of an earlier set lie beside the new one, and a pattern would match both: {}",
+      path, ListNames(others, 3)));
+}
+
 std::string ShardPath(const std::string& path, int64_t index, std::optional<int64_t> count) {
+  RefuseFolderName(path);
   const size_t stem = StemSize(path);
   const size_t width = std::max<size_t>(5, std::to_string(count.value_or(0)).size());
   return fmt::format("{}-{:0{}}{}{}", path.substr(0, stem), index, width,

@@ -25,4 +25,8 @@ bool IsShardName(const std::string& path, const std::string& name);
 /// The paths of all such shards, sorted. The folder must exist.
 std::vector<std::string> ListShards(const FileSystem& store, const std::string& path);
 
+/// Warns of those of `shards` that are not of a set of `count`.
+void WarnOfOtherShards(const std::string& path, const std::vector<std::string>& shards,
+                       int64_t count);
+
 }  // namespace recordmill

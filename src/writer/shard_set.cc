@@ -1,7 +1,5 @@
 #include "writer/shard_set.h"
 
-#include <set>
-
 #include "base/fail.h"
 #include "writer/names.h"
 
@@ -82,21 +80,7 @@ void ShardSet::Close() {
   const bool several = shard_size_ && (shards_.size() > 1 || shards_[0].side);
   if (several && store_->Stat(last)) store_->Remove(last);
   for (size_t shard = 0; shard < shards_.size(); ++shard) Publish(shard, true);
-  if (shard_size_) WarnOfOtherShards();
-}
-
-void ShardSet::WarnOfOtherShards() const {
-  std::set<std::string> own;
-  for (const std::string& path : published_) own.insert(BaseName(path));
-  std::vector<std::string> others;
-  for (const std::string& shard : ListShards(*store_, path_)) {
-    if (!own.contains(BaseName(shard))) others.push_back(BaseName(shard));
-  }
-  if (others.empty()) return;
-  Warn(
-      fmt::format("{}: shards of an earlier set lie beside the new one, and a pattern would match "
-                  "both: {}",
-                  path_, ListNames(others, 3)));
+  if (shard_size_) WarnOfOtherShards(path_, ListShards(*store_, path_), std::ssize(shards_));
 }
 
 }  // namespace recordmill

@@ -33,7 +33,6 @@ class ShardSet {
   void StartShard(const File* existing);
   void Stage(bool last);
   void Publish(size_t shard, bool closing);
-  void WarnOfOtherShards() const;
 
   std::string path_;
   std::optional<int64_t> shard_size_;

@@ -59,7 +59,7 @@ class Writer::Impl {
     }
     const Format& format = OutputFormat(path_, options.format);
     EncoderSetup setup{CompressionFor(path_, options.compression), options.options, options.storage,
-                       options.first_key};
+                       options.first_key, options.like};
     if (options.append) FindExisting(format, setup);
     encoder_ = format.MakeEncoder(setup);
     if (setup.existing_file && !encoder_->needs().trailer) CheckWrapping(setup);

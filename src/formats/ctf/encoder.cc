@@ -21,6 +21,7 @@ class CtfEncoder final : public Encoder {
         rows_(setup.first_key) {
     CheckWriterOptions(setup, {"sequences"});
     if (setup.existing_file) Continue(*setup.existing_file, *setup.existing_rows);
+    if (setup.like) Imitate(*setup.like);
   }
 
   Needs needs() const override { return needs_; }
@@ -44,9 +45,8 @@ class CtfEncoder final : public Encoder {
       }
       AppendSequence(key, streams, row, out);
     });
+    KeepShapes(streams);
     for (const StreamEncoder& stream : streams) {
-      if (stream.shape().sparse || stream.shape().dimension)
-        shapes_[stream.name()] = stream.shape();
       if (warned_.contains(stream.name()) || !stream.NeedsMoreThanFloat32(rows)) continue;
       warned_.insert(stream.name());
       Warn(
@@ -60,6 +60,21 @@ class CtfEncoder final : public Encoder {
   }
 
  private:
+  void KeepShapes(const std::vector<StreamEncoder>& streams) {
+    for (const StreamEncoder& stream : streams) {
+      if (stream.shape().sparse || stream.shape().dimension)
+        shapes_[stream.name()] = stream.shape();
+    }
+  }
+
+  void Imitate(const arrow::RecordBatch& batch) try {
+    std::vector<LeafColumn> columns = LeafColumns(batch);
+    TakeColumn(columns, kKeyColumn);
+    KeepShapes(StreamsOf(columns, batch.num_rows()));
+  } catch (const BadData& bad) {
+    throw Error(bad.kind(), {}, bad.what());
+  }
+
   void Continue(const File& file, const Source& rows) {
     const Description description = rows.Describe();
     if (description.shards[0].compression != "none") {

@@ -127,3 +127,9 @@ def test_verify_finds_damage(bucket, tmp_path):
     command("verify", bucket.put("good", content))
     content[len(content) // 2] ^= 1
     assert f"{bucket.url}/bad" in command("verify", bucket.put("bad", content), status=3).stdout
+
+
+def test_an_object_that_marks_a_folder_is_not_read_in_its_place(bucket):
+    bucket.put("train", b"")
+    with pytest.raises(FileNotFoundError, match="no record files"):
+        rm.open(f"{bucket.url}/train/")

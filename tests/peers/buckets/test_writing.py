@@ -65,3 +65,11 @@ def test_convert_from_bucket_to_bucket(bucket, tmp_path):
     assert ids_of(rm.open(f"{bucket.url}/out").batches(100)) == list(range(1000))
     failed = command("convert", url, "-o", f"{url}/a.tfrecord", status=2)
     assert "overwrite" in failed.stderr
+
+
+@pytest.mark.parametrize("options", [{}, {"shard_size": 5}])
+def test_a_folder_is_no_output(bucket, options):
+    url = f"{bucket.url}/out/"
+    with pytest.raises(rm.Error, match="not a folder"), rm.Writer(url, **options) as writer:
+        writer.write({"id": 1})
+    assert bucket.objects() == []
