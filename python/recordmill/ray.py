@@ -14,6 +14,7 @@ from ray.data.block import BlockAccessor, BlockMetadata
 import recordmill as rm
 from recordmill import _core
 from recordmill._options import storage
+from recordmill._ray_tensors import tensor_schema, with_tensors, without_tensors
 
 __all__ = ["read", "write"]
 
@@ -74,7 +75,7 @@ def write(
         raise TypeError(f"{refused.pop()} cannot apply here; see min_rows_per_file")
     path = os.fspath(path)
     sink = RecordmillDatasink(
-        path if "://" in path else os.path.abspath(path), min_rows_per_file, options
+        path if "://" in path else os.path.join(os.getcwd(), path), min_rows_per_file, options
     )
     data.write_datasink(sink, concurrency=concurrency, ray_remote_args=ray_remote_args)
     return sink.paths
@@ -93,7 +94,7 @@ def _read_run(
     rows = max(1, min(end - begin, (end - begin) * _BLOCK_BYTES // size))
     data = _reopen(*opened).select(columns)[begin:end]
     for batch in data.batches(rows, output="arrow", threads=1, rank=0, world_size=1):
-        yield pa.Table.from_batches([batch])
+        yield with_tensors(pa.Table.from_batches([batch]))
 
 
 class RecordmillDatasource(ray.data.Datasource):  # type: ignore[misc]
@@ -116,7 +117,7 @@ class RecordmillDatasource(ray.data.Datasource):  # type: ignore[misc]
         columns = list(self._projection_map or schema.names)
         if self._projection_map == {}:
             columns = columns[:1]
-        schema = _reopen(*self._opened).select(columns).schema
+        schema = tensor_schema(_reopen(*self._opened).select(columns).schema)
         return [
             ray.data.ReadTask(
                 functools.partial(_read_run, self._opened, columns, begin, end, size),
@@ -154,7 +155,7 @@ class RecordmillDatasink(ray.data.Datasink):  # type: ignore[misc]
             os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
         with rm.Writer(path, **self._options) as writer:
             for table in filter(len, tables):
-                writer.write_batch(table)
+                writer.write_batch(without_tensors(table))
         return [path]
 
     def on_write_complete(self, write_result: Any) -> None:

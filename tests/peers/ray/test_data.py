@@ -1,5 +1,6 @@
 import os
 
+import numpy as np
 import pyarrow as pa
 import pytest
 import ray
@@ -78,3 +79,33 @@ def test_write_round_trip_and_old_shards(tmp_path):
     assert pa.table(rm.open(paths)).sort_by("id").equals(pa.table(rm.open(source)))
     with pytest.raises(FileExistsError, match="a-00000"):
         recordmill.ray.write(ray.data.range(5), tmp_path / "out/a.tfrecord.gz")
+
+
+@pytest.mark.parametrize("name", ["a.tfrecord", "a.parquet"])
+def test_arrays_are_written_alike_whether_or_not_a_block_has_one_length(tmp_path, name):
+    def tokenize(row):
+        tokens = np.arange([2, 2, 1, 3][row["id"]])
+        return {"id": row["id"], "tokens": tokens}
+
+    data = ray.data.range(4, override_num_blocks=2).map(tokenize)
+    table = pa.table(rm.open(recordmill.ray.write(data, tmp_path / name))).sort_by("id")
+    assert table.to_pydict() == {"id": [0, 1, 2, 3], "tokens": [[0, 1], [0, 1], [0], [0, 1, 2]]}
+
+
+def test_tensors_keep_their_shape_both_ways(tmp_path):
+    tensors = np.arange(60, dtype=np.float32).reshape(10, 2, 3)
+    paths = recordmill.ray.write(ray.data.from_numpy(tensors), tmp_path / "in/a.parquet")
+    assert np.array_equal(rm.open(paths).take(range(10))["data"], tensors)
+    data = recordmill.ray.read(rm.open(paths)[3:], override_num_blocks=1)
+    batch = data.take_batch(7)["data"]
+    assert batch.dtype == np.float32 and np.array_equal(batch, tensors[3:])
+    again = recordmill.ray.write(data, tmp_path / "out/a.parquet")
+    assert np.array_equal(rm.open(again).take(range(7))["data"], tensors[3:])
+
+
+def test_write_refuses_objects_and_folders(tmp_path):
+    objects = ray.data.range(2).map(lambda row: {"path": tmp_path})
+    with pytest.raises(Exception, match="'path' holds Python objects"):
+        recordmill.ray.write(objects, tmp_path / "a.tfrecord")
+    with pytest.raises(rm.Error, match="not a folder"):
+        recordmill.ray.write(ray.data.range(2), f"{tmp_path}/")
