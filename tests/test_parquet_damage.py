@@ -5,6 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import recordmill as rm
+from helpers import command
 from parquet_files import random_table, rows_of, write
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -108,6 +109,15 @@ def test_files_laid_end_to_end_do_not_pass_for_the_first(tmp_path, settings):
     path.write_bytes(one * 3)
     with pytest.raises(rm.Error, match=f"end to end.*the last at byte {2 * len(one)}$"):
         rm.open(path)
+
+
+def test_a_value_may_look_like_the_joint_of_two_files(tmp_path):
+    plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    values = ["PAR1PAR1", "a", "b" * 1000]
+    path = write(tmp_path, {"text": values}, row_group_size=1, write_page_checksum=True, **plain)
+    flip(path, path.read_bytes(), path.read_bytes().index(b"bbbb"))
+    assert command("recover", path, "-o", tmp_path / "b.parquet").returncode == 3
+    assert rm.open(tmp_path / "b.parquet").take([0, 1])["text"] == values[:2]
 
 
 def test_token_batches_resume_exactly_after_new_damage_or_refuse(tmp_path):

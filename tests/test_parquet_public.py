@@ -109,3 +109,10 @@ def test_measurements_match_by_name_and_come_as_plain_arrays(shared_data):
     assert type(batch["latency"]).__name__ == type(batch["m"]).__name__ == "ndarray"
     assert batch["m"].dtype == "uint32"
     assert batch["power"].mask.tolist() == [True, False]
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_file_twice_over_does_not_pass_for_one(name, tmp_path):
+    (path := tmp_path / "twice.parquet").write_bytes((FOLDER / name).read_bytes() * 2)
+    with pytest.raises(rm.Error, match=f"end to end.*byte {path.stat().st_size // 2}$"):
+        rm.open(path)

@@ -218,6 +218,17 @@ def test_parquet_loses_a_row_group_or_with_its_footer_all(run, tmp_path):
     assert run(3, "recover", path, "-o", out, "--json")["records"] == 0
 
 
+def test_a_parquet_file_with_no_row_left_keeps_its_types(run, tmp_path):
+    path, out = tmp_path / "a.parquet", tmp_path / "b.parquet"
+    table = random_table(EVERY_TYPE, 6).replace_schema_metadata({"huggingface": "{}"})
+    pq.write_table(table, path, write_page_checksum=True)
+    wanted = pq.read_schema(path)
+    (group,) = rm.open(path).chunks
+    path.write_bytes(flipped(path.read_bytes(), group.offset + group.size - 1))
+    assert run(3, "recover", path, "-o", out, "--json")["records"] == 0
+    assert pq.read_table(out).equals(wanted.empty_table(), check_metadata=True)
+
+
 @pytest.mark.parametrize("lost", range(3))
 def test_a_recovered_parquet_file_matches_the_shards_beside_it(lost, run, tmp_path):
     path, out = tmp_path / "a.parquet", tmp_path / "b.parquet"

@@ -12,8 +12,8 @@
 namespace recordmill::pq {
 namespace {
 
-/// Empty if a row group is lost only in part.
-std::vector<int> SoundGroups(const Footer& footer, const LostRows& lost) {
+/// Nullopt if a row group is lost only in part.
+std::optional<std::vector<int>> SoundGroups(const Footer& footer, const LostRows& lost) {
   std::vector<int> sound;
   auto loss = lost.begin();
   for (int number = 0; number < std::ssize(footer.groups); ++number) {
@@ -23,7 +23,7 @@ std::vector<int> SoundGroups(const Footer& footer, const LostRows& lost) {
       left -= loss->second;
     }
     if (left == 0) continue;
-    if (left < group.rows) return {};
+    if (left < group.rows) return std::nullopt;
     sound.push_back(number);
   }
   return sound;
@@ -32,22 +32,25 @@ std::vector<int> SoundGroups(const Footer& footer, const LostRows& lost) {
 }  // namespace
 
 bool CopySoundGroups(const std::shared_ptr<const File>& file, const LostRows& lost, Output& out) {
+  constexpr std::string_view kMagic = "PAR1";
   Footer footer;
+  uint64_t kept = 0;
   const auto ending = Unwrap(arrow::io::BufferOutputStream::Create());
   try {
     footer = ReadFooter(file, {});
-    const std::vector<int> sound = SoundGroups(footer, lost);
-    if (sound.empty() || ReadHead(*file, 4) != "PAR1") return false;
+    const auto sound = SoundGroups(footer, lost);
+    if (!sound || ReadHead(*file, kMagic.size()) != kMagic) return false;
+    kept = sound->empty() ? kMagic.size() : footer.extent.begin;
     const auto stored = file->Read(footer.extent.begin, footer.extent.size());
     auto size = static_cast<uint32_t>(stored->size());
-    parquet::WriteFileMetaData(*parquet::FileMetaData::Make(stored->data(), &size)->Subset(sound),
+    parquet::WriteFileMetaData(*parquet::FileMetaData::Make(stored->data(), &size)->Subset(*sound),
                                ending.get());
   } catch (const BadData&) {
     return false;
   } catch (const parquet::ParquetException&) {
     return false;
   }
-  CopyInto(out, *file, footer.extent.begin);
+  CopyInto(out, *file, kept);
   out.Write(Unwrap(ending->Finish())->span_as<uint8_t>());
   footer.CheckUnchanged();
   return true;

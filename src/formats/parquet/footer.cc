@@ -237,9 +237,21 @@ uint64_t ListedEnd(const parquet::FileMetaData& stored, const Footer& footer) {
 /// Among files laid end to end, the last one's footer would lead to the first one's pages.
 void RefuseJoinedFiles(const Footer& footer, uint64_t listed_end) {
   if (listed_end + kMagicSize + kTrailerSize > footer.extent.begin) return;
-  const uint64_t start = footer.extent.begin - listed_end;
-  if (AsText(BytesOf(*footer.file->Read(start - kMagicSize, 2 * kMagicSize))) != "PAR1PAR1") return;
-  Corrupt("several Parquet files are laid end to end here; split it, the last at byte {}", start);
+  // Older writers put bytes before the footer that it does not list.
+  constexpr uint64_t kMostUnlisted = 4 * kMiB;
+  constexpr uint32_t kLeastFooter = 16;
+  const uint64_t end = footer.extent.begin - listed_end + kMagicSize;
+  const uint64_t begin = end - std::min(end, kMostUnlisted);
+  const auto bytes = footer.file->Read(begin, end - begin);
+  const std::string_view text = AsText(BytesOf(*bytes));
+  const size_t joint = text.rfind("PAR1PAR1");
+  // Unless these letters are a mere value, a footer's last byte and its size come before them.
+  if (joint == std::string_view::npos || joint <= sizeof(uint32_t)) return;
+  const uint8_t* trailer = bytes->data() + joint - sizeof(uint32_t);
+  const auto size = Load<uint32_t>(trailer);
+  if (trailer[-1] != 0 || size < kLeastFooter || size > begin + joint) return;
+  Corrupt("several Parquet files are laid end to end here; split it, the last at byte {}",
+          begin + joint + kMagicSize);
 }
 
 void Parse(Bytes bytes, const FooterOptions& options, Footer& footer) {
