@@ -371,6 +371,16 @@ def test_a_copy_after_a_cut_at_any_byte_survives(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")
+def test_a_record_that_holds_a_file_survives_damage_after_it(tmp_path):
+    inner = b"".join(rec_record(image_record(0, 9)) for _ in range(3))
+    contents = [PNG + bytes(5 - len(PNG) % 4) + inner + b"tail", PNG, PNG]
+    records = [rec_record(image_record(0, *numbered)) for numbered in enumerate(contents)]
+    records[1] = flipped(records[1], 0)
+    (tmp_path / "a.rec").write_bytes(b"".join(records))
+    assert survivors(rm.open, tmp_path / "a.rec", "id") == [0, 2]
+
+
+@pytest.mark.filterwarnings("ignore:skipped")
 def test_an_unaligned_magic_number_in_a_lost_record_is_no_record(tmp_path):
     inner = rec_record(image_record(0, 9))
     content = PNG + bytes(5 - len(PNG) % 4) + inner + b"tail"

@@ -61,23 +61,27 @@ Joint TellJoint(Bytes frame) {
   return protobuf ? Joint::kPlain : Joint::kMagic;
 }
 
-// Whether another part follows the one at the front. Nullopt if `bytes` end too soon to tell.
-std::optional<bool> PartFollows(Bytes bytes) {
-  if (bytes.size() < kPartHeaderSize) return std::nullopt;
+// Whether the part at the front is longer than `least`, and for all that `bytes` tell has another
+// after it.
+bool MayLeadToPart(Bytes bytes, size_t least) {
+  if (bytes.size() < kPartHeaderSize) return true;
   const uint64_t size = Part{kWhole, Load<uint32_t>(&bytes[sizeof(kMagic)]) & kMaxLength}.size();
-  if (size + sizeof(kMagic) > bytes.size()) return std::nullopt;
-  return Load<uint32_t>(&bytes[size]) == kMagic;
+  return size > least &&
+         (size + sizeof(kMagic) > bytes.size() || Load<uint32_t>(&bytes[size]) == kMagic);
 }
 
 // The first place before `end` at which a record could start, or `end`. Only aligned magic numbers
 // are escaped. But lost bytes can shift all that follows, so another counts if a part follows it.
-size_t FindRecord(Bytes bytes, size_t end, uint64_t offset, bool if_in_doubt) {
+// In a payload it must lead past `end` too, as the records of a file that is stored there do not.
+size_t FindRecord(Bytes bytes, size_t end, uint64_t offset, bool in_payload) {
   const std::string_view text = AsText(bytes.first(end));
   constexpr auto kLead = static_cast<char>(kMagic & 0xFF);
   for (size_t at = text.find(kLead); at < end; at = text.find(kLead, at + 1)) {
     const Bytes rest = bytes.subspan(at);
     if (!CouldStartRecord(rest)) continue;
-    if ((offset + at) % sizeof(kMagic) == 0 || PartFollows(rest).value_or(if_in_doubt)) return at;
+    if ((offset + at) % sizeof(kMagic) == 0 || MayLeadToPart(rest, in_payload ? end - at : 0)) {
+      return at;
+    }
   }
   return end;
 }
@@ -96,7 +100,7 @@ Extent PartFraming::Measure(Bytes bytes, uint64_t offset, bool /*final*/) {
   // With no checksum, a length that damage has raised shows only by where it leads.
   if (const Bytes rest = bytes.subspan(part.size()); !rest.empty() && !CouldStartRecord(rest)) {
     const size_t padded = part.size() - kPartHeaderSize;
-    if (FindRecord(bytes.subspan(kPartHeaderSize), padded, 0, false) < padded) {
+    if (FindRecord(bytes.subspan(kPartHeaderSize), padded, 0, true) < padded) {
       Corrupt("a record's length runs over the next one");
     }
   }
@@ -140,7 +144,7 @@ void PartFraming::Unpack(Bytes frame, uint64_t /*offset*/, Payloads& out) const 
 }
 
 size_t PartFraming::FindFrame(Bytes bytes, uint64_t offset) const {
-  return FindRecord(bytes, bytes.size(), offset, true);
+  return FindRecord(bytes, bytes.size(), offset, false);
 }
 
 }  // namespace recordmill::mxnet
