@@ -36,6 +36,29 @@ def test_mix_takes_generators(tmp_path):
         assert sorted(ids(mixture.batches(4))) == [0, 1, 2, 4]
 
 
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda ds: rm.mix([ds, ds], weights={1: 9, 2: 1}), "weights must be a list"),
+        (lambda ds: ds.random_split({0.9, 0.1}), "fractions must be a list"),
+        (lambda ds: ds.batches(2, shuffle="false"), "shuffle must be True or False"),
+        (lambda ds: ds[[1, 2]], "take"),
+        (lambda ds: ds["id"], "select"),
+    ],
+)
+def test_what_would_be_misread_is_refused(tmp_path, call, words):
+    with pytest.raises(TypeError, match=words):
+        call(rm.open(write_ids(tmp_path, [8])))
+
+
+def test_bytes_compare_with_one_item_row_by_row(tmp_path):
+    data = open_records(tmp_path / "a", [{"name": b"cat"}, {"name": b"dog"}, {"id": 1}])
+    names = data.take(range(3))["name"]
+    assert (names == b"dog").tolist() == [False, True, False]
+    assert (names != b"dog").tolist() == [True, False, True]
+    assert (names != [b"cat", b"dog", None]) is False
+
+
 def test_a_number_does_not_fill_bytes(tmp_path):
     data = open_records(tmp_path / "a", [{"name": b"a"}, {"id": 1}])
     with pytest.raises(rm.Error, match="the fill 0 does not fit column 'name'"):

@@ -25,6 +25,15 @@ def test_tensors(tmp_path):
     assert not batch["x"].untyped_storage().resizable()  # It borrows the batch's buffer.
 
 
+def test_a_change_of_type_leaves_positions_exact():
+    offsets, values = torch.tensor([0, 1, 2051]), torch.ones(2051)
+    ragged = rm.Ragged(values, offsets).to(torch.float16)
+    assert (ragged.values.dtype, ragged.lengths.tolist()) == (torch.float16, [1, 2050])
+    sparse = rm.Sparse(torch.arange(2051), values, offsets, torch.arange(3), 4000).to(torch.float16)
+    assert (sparse.values.dtype, sparse.indices.tolist()) == (torch.float16, list(range(2051)))
+    assert ragged.to("meta").offsets.is_meta
+
+
 @pytest.mark.parametrize(("start", "workers"), [("fork", 4), ("spawn", 2)])
 def test_a_dataloader_delivers_each_record_once(tmp_path, start, workers):
     ds = rm.open(write_ids(tmp_path, [300, 300], "gzip"))[10:]

@@ -3,7 +3,7 @@
 import operator
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,6 +34,19 @@ def text(name: str, value: object) -> str:
     if value is not None and not isinstance(value, str):
         raise ArgumentTypeError(f"{name} must be a string, not {value!r}")
     return value or ""
+
+
+def flag(name: str, value: object) -> bool:
+    """Refuses text, since "false" from a config file would count as true."""
+    if isinstance(value, str):
+        raise ArgumentTypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def shares(name: str, values: Iterable[float]) -> list[float]:
+    if isinstance(values, Mapping | Set | str) or not isinstance(values, Iterable):
+        raise ArgumentTypeError(f"{name} must be a list of numbers, not {values!r}")
+    return [float(value) for value in values]
 
 
 def byte_size(name: str, value: int | str | None) -> int | None:

@@ -41,11 +41,11 @@ class _Rows(Sequence[Any]):
             yield None if missing else self._item(self.values[start:end])
 
     def to(self, device: Any, non_blocking: bool = False) -> Any:
-        """With its tensors on that device, as trainers ask of a batch. Bytes stay as they are."""
+        """With its tensors on that device, or its values of that type. Bytes stay as they are."""
         if not hasattr(self.values, "to"):
             return self
-        parts = (self.values, self.offsets, self.mask)
-        return type(self)(*(moved(part, device, non_blocking) for part in parts))
+        places = (placed(part, device, non_blocking) for part in (self.offsets, self.mask))
+        return type(self)(moved(self.values, device, non_blocking), *places)
 
     @property
     def lengths(self) -> Any:
@@ -71,8 +71,14 @@ class Bytes(_Rows):
         # NumPy's own choice, a fixed-width type, would strip NUL bytes from the ends.
         return np.array(self.tolist(), dtype=dtype or object)
 
-    def __eq__(self, other: object) -> bool:
+    def __eq__(self, other: object) -> Any:
+        """With one item, a mask of those that equal it. With a sequence, whether all are equal."""
+        if isinstance(other, bytes | str):
+            return np.fromiter((item == other for item in self), bool, len(self))
         return isinstance(other, Bytes | list | tuple) and self.tolist() == list(other)
+
+    def __ne__(self, other: object) -> Any:
+        return (self == other) ^ True
 
     def __repr__(self) -> str:
         return f"<Bytes: {len(self)} {'str' if self.text else 'bytes'} items>"
@@ -114,6 +120,13 @@ class Ragged(_Rows):
 
 def moved(part: Any, device: Any, non_blocking: bool) -> Any:
     return part.to(device, non_blocking=non_blocking) if hasattr(part, "to") else part
+
+
+def placed(positions: Any, target: Any, non_blocking: bool) -> Any:
+    """As `moved`, but to the device alone: as floats, positions would be rounded."""
+    if not hasattr(positions, "to"):
+        return positions
+    return positions.to(positions[:0].to(target).device, non_blocking=non_blocking)
 
 
 def _plain(value: Any) -> Any:

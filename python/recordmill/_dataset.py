@@ -18,6 +18,7 @@ from recordmill._arguments import (
     paths,
     row_number,
     row_numbers,
+    shares,
     text,
     whole_number,
 )
@@ -93,6 +94,10 @@ class Dataset:
     def __getitem__(self, index: slice) -> "Dataset": ...
     def __getitem__(self, index: int | slice) -> "dict[str, Any] | Dataset":
         if not isinstance(index, slice):
+            if isinstance(index, list | str):
+                raise ArgumentTypeError(
+                    "[] takes a row's number or a slice; take() gives rows, and select() columns"
+                )
             return self._core.get(row_number(index, self._core.size())).rows(_MAKER)[0]
         rows = range(len(self))[index]
         if rows.step != 1:
@@ -217,17 +222,17 @@ class Dataset:
         self, fractions: Sequence[float], *, seed: int = 0, by: str | None = None
     ) -> list["Dataset"]:
         """Disjoint parts that cover the data. Rows that agree in the column `by` stay together."""
-        shares = [float(fraction) for fraction in fractions]
+        listed = shares("fractions", fractions)
         cores = self._core.random_split(
-            shares, whole_number("seed", seed, 0, 2**64 - 1), text("by", by)
+            listed, whole_number("seed", seed, 0, 2**64 - 1), text("by", by)
         )
-        return [self._view(core, _split_part, shares, seed, by, i) for i, core in enumerate(cores)]
+        return [self._view(core, _split_part, listed, seed, by, i) for i, core in enumerate(cores)]
 
 
 def _split_part(
-    data: Dataset, shares: list[float], seed: int, by: str | None, part: int
+    data: Dataset, fractions: list[float], seed: int, by: str | None, part: int
 ) -> Dataset:
-    return data.random_split(shares, seed=seed, by=by)[part]
+    return data.random_split(fractions, seed=seed, by=by)[part]
 
 
 def _reopen(recipe: Callable[[], Dataset], fingerprint: int) -> Dataset:

@@ -14,6 +14,7 @@ from recordmill import _core
 from recordmill._arguments import (
     byte_size,
     choice,
+    flag,
     optional_number,
     refuse_unknown,
     text,
@@ -84,7 +85,7 @@ class Loader:
         window = options.get("window")
         settings = _core.LoaderOptions(
             batch_size=optional_number("batch_size", batch_size, 1) or 0,
-            shuffle=bool(options.get("shuffle")),
+            shuffle=flag("shuffle", options.get("shuffle")),
             seed=self._seed,
             rank=self.rank,
             world_size=self.world_size,

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import pyarrow as pa
 
 from recordmill import _core
-from recordmill._arguments import optional_number
+from recordmill._arguments import optional_number, shares
 from recordmill._dataset import Dataset
 from recordmill._errors import ArgumentTypeError
 from recordmill._loader import Loader, LoaderOptions
@@ -21,10 +21,10 @@ class Mixture:
         parts = None if isinstance(datasets, Dataset) else list(datasets)
         if parts is None or not all(isinstance(part, Dataset) for part in parts):
             raise ArgumentTypeError("mix takes a list of data sets from rm.open")
-        shares = [] if weights is None else [float(weight) for weight in weights]
-        self._arguments = parts, shares, total
+        listed = [] if weights is None else shares("weights", weights)
+        self._arguments = parts, listed, total
         self._core = _core.mix(
-            [part._core for part in parts], shares, optional_number("total", total)
+            [part._core for part in parts], listed, optional_number("total", total)
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

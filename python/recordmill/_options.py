@@ -5,7 +5,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
 from recordmill import _core
-from recordmill._arguments import Path, choice, names, optional_number, paths, refuse_unknown, text
+from recordmill._arguments import (
+    Path,
+    choice,
+    flag,
+    names,
+    optional_number,
+    paths,
+    refuse_unknown,
+    text,
+)
 from recordmill._errors import ArgumentError
 from recordmill._feature import Feature
 
@@ -84,6 +93,6 @@ def open_options(given: OpenOptions) -> _core.OpenOptions:
         index=b"" if index is None or isinstance(index, bool) else paths(index)[0],
         cache_index=index is not False,
         storage=storage(given.get("storage_options")),
-        mmap=bool(given.get("mmap")),
+        mmap=flag("mmap", given.get("mmap")),
         progress=progress_bar(given.get("progress")),
     )

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordmill._arguments import row_number
-from recordmill._columns import moved
+from recordmill._columns import moved, placed
 from recordmill._errors import Error
 
 
@@ -46,10 +46,10 @@ class Sparse:
         )
 
     def to(self, device: Any, non_blocking: bool = False) -> "Sparse":
-        """With its tensors on that device."""
-        parts = (self.indices, self.values, self.sample_offsets, self.offsets)
-        indices, values, samples, rows = (moved(part, device, non_blocking) for part in parts)
-        return Sparse(indices, values, samples, rows, self.dim)
+        """With its tensors on that device, or its values of that type."""
+        parts = (self.indices, self.sample_offsets, self.offsets)
+        indices, samples, rows = (placed(part, device, non_blocking) for part in parts)
+        return Sparse(indices, moved(self.values, device, non_blocking), samples, rows, self.dim)
 
     def _coordinates(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         counts = np.diff(np.asarray(self.sample_offsets))

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, BinaryIO, Unpack
 
 from recordmill import _core
-from recordmill._arguments import Source, paths, whole_number
+from recordmill._arguments import Source, flag, paths, whole_number
 from recordmill._batches import Fill, Output, Presenter
 from recordmill._errors import ArgumentTypeError, Damage
 from recordmill._options import OpenOptions, open_options
@@ -117,7 +117,10 @@ def stream(
     if not isinstance(idle_timeout, numbers.Real | None):
         raise ArgumentTypeError(f"idle_timeout is a number of seconds, not {idle_timeout!r}")
     settings = _core.StreamOptions(
-        open_options(options), whole_number("batch_size", batch_size, 1), bool(follow), idle_timeout
+        open_options(options),
+        whole_number("batch_size", batch_size, 1),
+        flag("follow", follow),
+        idle_timeout,
     )
     # A named temporary file keeps the real one in `file`.
     if isinstance(getattr(source, "file", source), io.TextIOBase):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from recordmill import _core
-from recordmill._arguments import Path, optional_number, paths, text
+from recordmill._arguments import Path, flag, optional_number, paths, text
 from recordmill._errors import ArgumentTypeError, Error, warn
 from recordmill._options import format_options, storage
 from recordmill._to_arrow import arrow_batches, value_as_batch
@@ -45,7 +45,7 @@ class Writer:
             format=text("format", format),
             compression=text("compression", compression),
             options=format_options(settings),
-            append=bool(append),
+            append=flag("append", append),
             shard_size=optional_number("shard_size", shard_size, 1),
             storage=storage(storage_options),
         )
