@@ -186,6 +186,21 @@ def test_parts_agree_on_whether_lists_are_sequences(tmp_path):
     assert column(tmp_path / "a-*.ctf", "x") == lists
 
 
+def test_parts_agree_on_lists_that_the_first_rows_lack(tmp_path):
+    lists = [None] * 70_000 + [[1, 2]] * 10_000 + [[3]] * 40_000
+    with rm.Writer(tmp_path / "in.parquet") as writer:
+        writer.write_batch({"id": np.arange(len(lists)), "x": pa.array(lists)})
+    flags = ["--shards", 3, "--part", "0/1"]
+    assert convert(tmp_path / "in.parquet", "-o", tmp_path / "a.ctf", *flags) == 0
+    assert [row or None for row in column(tmp_path / "a-*.ctf", "x")] == lists
+
+
+def test_an_ending_in_capitals_compresses_too(tmp_path):
+    assert convert(write_ids(tmp_path / "in", [3]), "-o", tmp_path / "A.RECORD.GZ") == 0
+    assert (tmp_path / "A.RECORD.GZ").read_bytes()[:2] == b"\x1f\x8b"
+    assert column(tmp_path / "A.RECORD.GZ", "id") == [0, 1, 2]
+
+
 @pytest.mark.parametrize("flags", [[], ["--part", "0/1"]])
 def test_shards_of_an_earlier_set_are_warned_of(tmp_path, flags):
     call = ["convert", write_ids(tmp_path / "in", [12]), "-o", tmp_path / "a.tfrecord", *flags]

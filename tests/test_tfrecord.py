@@ -141,6 +141,22 @@ def test_a_folder_gives_its_shards_in_natural_order_and_nothing_else(tmp_path):
         rm.open(tmp_path)
 
 
+@pytest.mark.parametrize("name", ["LICENSE_PLATES-0", "README.tfrecord", "train_with_metadata"])
+def test_a_shard_may_be_named_like_a_note(tmp_path, name):
+    write_tfrecord(tmp_path / name, [{"id": 0}])
+    write_tfrecord(tmp_path / "val", [{"id": 1}])
+    (tmp_path / "LICENSE.txt").write_text("some words")
+    assert ids(rm.open(tmp_path).batches(9)) == [0, 1]
+
+
+def test_two_stars_at_the_end_reach_every_file_below(tmp_path):
+    (tmp_path / "b/empty").mkdir(parents=True)
+    write_tfrecord(tmp_path / "a", [{"id": 0}])
+    write_tfrecord(tmp_path / "b/c", [{"id": 1}])
+    with pytest.warns(rm.DataWarning, match="empty"):
+        assert ids(rm.open(tmp_path / "**").batches(9)) == [0, 1]
+
+
 def test_a_second_open_uses_the_index_and_a_rewritten_file_does_not(tmp_path, capsys):
     path = write_tfrecord(tmp_path / "x", [{"id": 1}])
     for bar in (True, False):

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cctype>
 
 #include "base/fail.h"
 
@@ -51,6 +52,15 @@ std::string Printable(std::string_view text) {
     text.remove_prefix(character.size());
   }
   return out;
+}
+
+std::string Lowercase(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+std::string Count(uint64_t count, std::string_view thing) {
+  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
 
 bool NaturalLess(std::string_view a, std::string_view b) {

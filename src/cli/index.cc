@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
 #include "recordmill/parts.h"
@@ -24,7 +25,7 @@ class Index final : public Verb {
     const std::optional<Part> part = parts.part();
     const IndexedPart done = IndexPart(input.sources(), options, part.value_or(Part()));
     if (part) Print(fmt::format("part {}/{}: ", part->index, part->count));
-    Print(fmt::format("{} records in {} files\n", done.records, done.files));
+    Print(fmt::format("{} in {}\n", Count(done.records, "record"), Count(done.files, "file")));
     return StatusAfter(done.skipped);
   }
 

@@ -1,16 +1,13 @@
 #include "recordmill/verify.h"
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
 #include "columns/json.h"
 
 namespace recordmill::cli {
 namespace {
-
-std::string Count(uint64_t count, std::string_view thing) {
-  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
-}
 
 std::string NumberOr(std::optional<uint64_t> number, const char* unknown) {
   return number ? std::to_string(*number) : unknown;

@@ -97,8 +97,8 @@ class LayoutFinder {
     }
     for (const std::string& folder : matches.folders) AddFolder(folder, single);
     if (!matches.left_out.empty()) {
-      Warn(fmt::format("{}: left out, since they are not record files: {}", pattern,
-                       ListNames(matches.left_out, 5)));
+      Warn(fmt::format("{}: left out these other files, or folders (**/* looks inside those): {}",
+                       pattern, ListNames(matches.left_out, 5)));
     }
   }
 
@@ -234,19 +234,6 @@ Layout FindLayout(const std::vector<std::string>& sources, const OpenOptions& op
   const FolderLabels labels(sources, files);
   for (Shard& shard : layout.shards) shard.label = labels.Of(shard.path);
   return layout;
-}
-
-const Format* FormatByExtension(const std::string& path) {
-  const std::string name = BaseName(path) + ".";
-  for (const Format* format : AllFormats()) {
-    for (const std::string& extension : format->traits().extensions) {
-      if (name.find(extension + ".") != std::string::npos ||
-          name.find(extension + "-") != std::string::npos) {
-        return format;
-      }
-    }
-  }
-  return nullptr;
 }
 
 const Format* IdentifyFormat(const std::string& path, std::string_view head, bool whole) {

@@ -21,7 +21,4 @@ void CheckOptions(const Format& format, const OpenOptions& options);
 /// Throws, listing the formats, for an unknown name.
 const Format& FormatNamed(const std::string& name);
 
-/// The format that a file's name hints at, or null.
-const Format* FormatByExtension(const std::string& path);
-
 }  // namespace recordmill

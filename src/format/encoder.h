@@ -49,6 +49,8 @@ class Encoder {
     bool trailer = false;
     /// Whether the payloads of this format's files can be copied with nothing lost.
     bool whole_payloads = false;
+    /// Whether the first rows decide something for all, so that it reads EncoderSetup::like.
+    bool first_rows = false;
   };
 
   virtual ~Encoder() = default;

@@ -31,7 +31,8 @@ enum class Match {
 struct FormatTraits {
   std::string name{};
   std::vector<std::string> extensions{};  ///< ".tfrecord": a hint for writers and damaged files.
-  std::vector<std::string> side_files{};  ///< Endings of files that lie beside shards: ".idx".
+  /// Endings of files that lie beside shards: ".idx", or for a whole name "/_metadata".
+  std::vector<std::string> side_files{};
   /// What `payload` may be. Listing "raw" means decoding that too, as a format with keys does.
   std::vector<std::string> payloads{};
   std::vector<std::string> options{};  ///< The keys that `options` may have.

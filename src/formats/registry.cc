@@ -31,13 +31,28 @@ std::span<const Format* const> AllFormats() {
 
 const Format& FormatOfEmptyFiles() { return TfRecordFormat(); }
 
+const Format* FormatByExtension(const std::string& path) {
+  const std::string name = BaseName(path) + ".";
+  for (const Format* format : AllFormats()) {
+    for (const std::string& extension : format->traits().extensions) {
+      if (name.find(extension + ".") != std::string::npos ||
+          name.find(extension + "-") != std::string::npos) {
+        return format;
+      }
+    }
+  }
+  return nullptr;
+}
+
 bool IsSideFile(const std::string& path) {
-  const std::string name = BaseName(path);
+  const std::string name = "/" + BaseName(path);
+  const std::string stem = name.substr(0, name.find('.'));
+  const bool note = (stem == "/README" || stem == "/LICENSE") && FormatByExtension(path) == nullptr;
   const auto ends = [&](std::string_view ending) { return name.ends_with(ending); };
   static constexpr std::string_view kEndings[] = {".rmindex", ".json", ".md",
                                                   ".crc",     ".yaml", ".py"};
-  return name.starts_with('.') || name.starts_with("README") || name.starts_with("LICENSE") ||
-         name == "_SUCCESS" || name.ends_with("_metadata") || std::ranges::any_of(kEndings, ends) ||
+  return note || name.starts_with("/.") || name == "/_SUCCESS" ||
+         std::ranges::any_of(kEndings, ends) ||
          std::ranges::any_of(AllFormats(), [&](const Format* format) {
            return std::ranges::any_of(format->traits().side_files, ends);
          });

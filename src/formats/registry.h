@@ -12,6 +12,9 @@ std::span<const Format* const> AllFormats();
 /// What files are taken for when neither their content nor their names say anything.
 const Format& FormatOfEmptyFiles();
 
+/// The format that a file's name hints at, or null.
+const Format* FormatByExtension(const std::string& path);
+
 /// Notes, indexes and markers that lie among shards.
 bool IsSideFile(const std::string& path);
 

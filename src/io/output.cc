@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "io/staging_file.h"
 
 namespace recordmill {
@@ -58,8 +59,9 @@ void RefuseFolderName(const std::string& path, bool is_folder) {
 }
 
 Wrapping WrappingOfName(const std::string& path) {
-  if (path.ends_with(".gz")) return Wrapping::kGzip;
-  return path.ends_with(".zlib") || path.ends_with(".zz") ? Wrapping::kZlib : Wrapping::kNone;
+  const std::string name = Lowercase(path);
+  if (name.ends_with(".gz")) return Wrapping::kGzip;
+  return name.ends_with(".zlib") || name.ends_with(".zz") ? Wrapping::kZlib : Wrapping::kNone;
 }
 
 Wrapping ParseWrapping(const std::string& name) {

@@ -35,6 +35,33 @@ void AddFoldersBelow(const FileSystem& system, const FileInfo& folder, std::vect
   }
 }
 
+std::vector<FileInfo> Expand(const FileSystem& system, const std::string& pattern) {
+  const std::string parent = FolderOf(pattern);
+  const std::string name = BaseName(pattern);
+  std::vector<FileInfo> folders;
+  if (const std::optional<FileInfo> literal = system.Stat(parent)) {
+    folders.push_back(*literal);
+  } else if (IsGlob(parent)) {
+    folders = Expand(system, parent);
+  }
+  std::vector<FileInfo> found;
+  std::set<std::string> seen;
+  for (const FileInfo& folder : folders) {
+    if (folder.type != FileInfo::Type::kFolder) continue;
+    if (name.empty()) {
+      found.push_back(folder);
+    } else if (name == "**") {
+      AddFoldersBelow(system, folder, found, seen);
+    } else {
+      for (FileInfo& entry : system.List(folder.path)) {
+        if (Matches(name, entry.path)) found.push_back(std::move(entry));
+      }
+    }
+  }
+  SortNaturally(found);
+  return found;
+}
+
 }  // namespace
 
 std::optional<ShardName> ShardName::Parse(const std::string& path) {
@@ -66,30 +93,7 @@ std::string ShardName::Path(uint64_t shard) const {
 bool IsGlob(const std::string& path) { return path.find_first_of("*?[") != std::string::npos; }
 
 std::vector<FileInfo> Glob(const FileSystem& system, const std::string& pattern) {
-  const std::string parent = FolderOf(pattern);
-  const std::string name = BaseName(pattern);
-  std::vector<FileInfo> folders;
-  if (const std::optional<FileInfo> literal = system.Stat(parent)) {
-    folders.push_back(*literal);
-  } else if (IsGlob(parent)) {
-    folders = Glob(system, parent);
-  }
-  std::vector<FileInfo> found;
-  std::set<std::string> seen;
-  for (const FileInfo& folder : folders) {
-    if (folder.type != FileInfo::Type::kFolder) continue;
-    if (name.empty()) {
-      found.push_back(folder);
-    } else if (name == "**") {
-      AddFoldersBelow(system, folder, found, seen);
-    } else {
-      for (FileInfo& entry : system.List(folder.path)) {
-        if (Matches(name, entry.path)) found.push_back(std::move(entry));
-      }
-    }
-  }
-  SortNaturally(found);
-  return found;
+  return Expand(system, BaseName(pattern) == "**" ? pattern + "/*" : pattern);
 }
 
 std::vector<FileInfo> ListSet(const FileSystem& system, const ShardName& set) {

@@ -48,6 +48,11 @@ void RefuseToOverwrite(const Description& input, const std::string& path,
   }
 }
 
+Encoder::Needs NeedsOf(const Format& format, FormatOptions settings) {
+  settings.erase("compression_level");
+  return format.MakeEncoder({"none", settings})->needs();
+}
+
 // Whether nothing asks for the records to be decoded.
 bool CanCopyPayloads(const Description& input, const Format& format,
                      const ConvertOptions& options) {
@@ -56,9 +61,7 @@ bool CanCopyPayloads(const Description& input, const Format& format,
       !open.payload.empty()) {
     return false;
   }
-  FormatOptions settings = options.write.options;
-  settings.erase("compression_level");
-  return format.MakeEncoder({"none", settings})->needs().whole_payloads;
+  return NeedsOf(format, options.write.options).whole_payloads;
 }
 
 // Rows that come to a few megabytes, stored or decoded.
@@ -145,9 +148,13 @@ Converted ConvertPart(const std::vector<std::string>& sources, const std::string
   const int64_t size = *std::exchange(write.shard_size, std::nullopt);
   const int64_t count = std::max<int64_t>(1, CeilDiv(data.size(), size));
   const int64_t batch_size = RowsPerBatch(data);
-  write.like = Loader(data.Slice(0, std::min(batch_size, data.size())), {.batch_size = batch_size})
-                   .Begin()
-                   .Next();
+  if (NeedsOf(FormatNamed(write.format), write.options).first_rows) {
+    const Dataset rows = options.shuffle ? data : data.Slice(0, std::min(batch_size, data.size()));
+    write.like =
+        Loader(rows, {.batch_size = batch_size, .shuffle = options.shuffle, .seed = options.seed})
+            .Begin()
+            .Next();
+  }
   Converted done;
   for (int64_t shard = part.index; shard < count; shard += std::min(part.count, count)) {
     const int64_t begin = shard * size;

@@ -3,6 +3,7 @@
 #include <cctype>
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "formats/registry.h"
 #include "io/output.h"
 #include "recordmill/parts.h"
@@ -20,9 +21,7 @@ std::string Extension(const std::string& path) {
   const std::string name = BaseName(path.substr(0, UnwrappedSize(path)));
   const size_t dot = name.rfind('.');
   if (dot == std::string::npos) return {};
-  std::string extension = name.substr(dot, name.find('-', dot) - dot);
-  for (char& letter : extension) letter = std::tolower(static_cast<unsigned char>(letter));
-  return extension;
+  return Lowercase(name.substr(dot, name.find('-', dot) - dot));
 }
 
 // Where the shard's number goes.

@@ -8,6 +8,7 @@
 #include "dataset/open.h"
 #include "dataset/verify.h"
 #include "format/upkeep.h"
+#include "formats/registry.h"
 #include "index/indexer.h"
 #include "index/scanner.h"
 #include "io/output.h"

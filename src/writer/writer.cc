@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "columns/types.h"
 #include "recordmill/dataset.h"
 #include "writer/names.h"
@@ -13,10 +14,9 @@
 namespace recordmill {
 namespace {
 
-std::string CompressionFor(const std::string& path, std::string name) {
-  for (char& letter : name) letter = std::tolower(static_cast<unsigned char>(letter));
+std::string CompressionFor(const std::string& path, const std::string& name) {
   const Wrapping wrapping = WrappingOfName(path);
-  if (!name.empty() || wrapping == Wrapping::kNone) return name;
+  if (!name.empty() || wrapping == Wrapping::kNone) return Lowercase(name);
   return wrapping == Wrapping::kGzip ? "gzip" : "zlib";
 }
 

@@ -20,6 +20,7 @@ class CtfEncoder final : public Encoder {
         sequences_(NamesOption(setup.options, "sequences")),
         rows_(setup.first_key) {
     CheckWriterOptions(setup, {"sequences"});
+    needs_.first_rows = true;
     if (setup.existing_file) Continue(*setup.existing_file, *setup.existing_rows);
     if (setup.like) Imitate(*setup.like);
   }
@@ -71,6 +72,12 @@ class CtfEncoder final : public Encoder {
     std::vector<LeafColumn> columns = LeafColumns(batch);
     TakeColumn(columns, kKeyColumn);
     KeepShapes(StreamsOf(columns, batch.num_rows()));
+    // What these rows leave open, each shard would decide by itself. Sequences hold anything.
+    for (const LeafColumn& column : columns) {
+      if (column.shape() == std::vector{Feature::kVarying} && !shapes_.contains(column.name())) {
+        sequences_.push_back(column.name());
+      }
+    }
   } catch (const BadData& bad) {
     throw Error(bad.kind(), {}, bad.what());
   }

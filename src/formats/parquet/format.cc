@@ -34,7 +34,7 @@ class Parquet final : public TableFormat, public OptionalChecksums, public RowDr
   Parquet()
       : TableFormat({.name = "parquet",
                      .extensions = {".parquet", ".parq", ".pq"},
-                     .side_files = {"_metadata", "_SUCCESS", ".crc"},
+                     .side_files = {"/_metadata", "/_common_metadata"},
                      .options = {"int96_unit", "trust_statistics"},
                      .checksums = true,
                      .own_schema = true,

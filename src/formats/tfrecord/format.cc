@@ -21,7 +21,7 @@ class TfRecord final : public RecordFormat {
  public:
   TfRecord()
       : RecordFormat({.name = "tfrecord",
-                      .extensions = {".tfrecord", ".tfrecords", ".tfrec", ".tfr"},
+                      .extensions = {".tfrecord", ".tfrecords", ".tfrec", ".tfr", ".record"},
                       .side_files = {".idx", ".tfindex", ".index"},
                       .payloads = {"example", "sequence_example"},
                       .options = {"mark_no_kind"},

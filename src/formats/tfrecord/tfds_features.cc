@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/limits.h"
+#include "base/text.h"
 #include "formats/tfrecord/tfds_json.h"
 
 namespace recordmill {
@@ -46,11 +47,6 @@ std::vector<int64_t> ReadShape(const Json& content) {
     sizes.push_back(Dimension(size, "shape"));
   }
   return sizes;
-}
-
-std::string Lowercase(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
 }
 
 /// Walks the tree. The leaf that is passed down holds what the nodes above have settled.
