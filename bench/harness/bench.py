@@ -15,7 +15,8 @@ from typing import Any
 
 from harness import workloads
 from harness.offline import INSTALLER_ENVIRONMENT
-from harness.table import Table
+from harness.settings import DEFAULTS, Search, Setting
+from harness.table import Table, number
 from harness.trial import Result, Trial
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -61,19 +62,30 @@ class Bench:
         self, contestant: Callable[..., None], env: str | None = None, **arguments: Any
     ) -> Result:
         """Calls `contestant(trial, **arguments)` in a new process. Arguments travel as JSON."""
-        if env is None or not self.reuse_peers:
-            return self._run(contestant, env, arguments)
-        call = repr((contestant.__module__, contestant.__name__, env, arguments))
-        kept = self.data / "peer-results" / f"{hashlib.sha256(call.encode()).hexdigest()}.json"
-        if not kept.exists():
-            self._run(contestant, env, arguments)
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(self.scratch / "result.json", kept)
-        return Result.load(kept)
+        return self._run(contestant, env, arguments)
 
-    def same_values(self, *results: Result) -> None:
-        """Stops the suite unless all gave the same to `Trial.delivered`."""
-        values = [result.values for result in results]
+    def search(
+        self,
+        peer: Callable[..., None],
+        env: str | None = None,
+        settings: list[Setting] = DEFAULTS,
+        **arguments: Any,
+    ) -> Search:
+        """Measures a peer once per setting, each time in a new process."""
+        results = {}
+        for setting in settings:
+            result = self._run_peer(peer, env, arguments | setting.arguments, setting.variables)
+            rates = ", ".join(number(timing.per_cpu) for timing in result.timings.values())
+            print(f"{peer.__name__} ({setting.name}): {rates} per CPU-second", file=sys.stderr)
+            results[setting.name] = result
+        return Search(results)
+
+    def same_values(self, *contestants: Result | Search) -> None:
+        """Stops the suite unless all, under every setting, gave the same to `Trial.delivered`."""
+        values = []
+        for contestant in contestants:
+            runs = contestant.results.values() if isinstance(contestant, Search) else [contestant]
+            values += [run.values for run in runs]
         if values[0] is None or any(other != values[0] for other in values):
             raise SystemExit("The contestants' values differ:\n" + "\n".join(map(str, values)))
 
@@ -106,12 +118,32 @@ class Bench:
             for case in filter(self.wants, names)
         }
 
-    def _run(self, function: Callable[..., None], env: str | None, arguments: Any) -> Result:
+    def _run_peer(
+        self, peer: Callable[..., None], env: str | None, arguments: Any, variables: dict[str, str]
+    ) -> Result:
+        if not self.reuse_peers:
+            return self._run(peer, env, arguments, variables)
+        call = repr((peer.__module__, peer.__name__, env, arguments, variables))
+        kept = self.data / "peer-results" / f"{hashlib.sha256(call.encode()).hexdigest()}.json"
+        if not kept.exists():
+            self._run(peer, env, arguments, variables)
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(self.scratch / "result.json", kept)
+        return Result.load(kept)
+
+    def _run(
+        self,
+        function: Callable[..., None],
+        env: str | None,
+        arguments: Any,
+        variables: dict[str, str] | None = None,
+    ) -> Result:
         job = {"module": function.__module__, "function": function.__name__, "arguments": arguments}
         job_path = self.scratch / "job.json"
         job_path.write_text(json.dumps(job, default=os.fspath))
         command = [self.python(env), "-m", "harness.trial", job_path]
-        run = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        environment = os.environ | (variables or {})
+        run = subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         if run.returncode != 0:
             sys.stderr.buffer.write(run.stdout)
             raise SystemExit(f"{function.__name__} failed with status {run.returncode}")

@@ -12,15 +12,46 @@ Batch = dict[str, Any]
 Pass = Callable[[], Iterable[Batch]]  # Each call starts the data anew.
 
 
-def tf_records(paths: list[str], parallel: bool = False) -> Any:
-    import tensorflow as tf
+class TfData:
+    """One of three ways to run tf.data. Make it before TensorFlow runs anything.
 
-    return tf.data.TFRecordDataset(
-        paths,
-        compression_type="GZIP" if paths[0].endswith(".gz") else "",
-        buffer_size=1 << 18,  # The fastest size, by trial.
-        num_parallel_reads=tf.data.AUTOTUNE if parallel else None,
-    )
+    "defaults" is a serial pipeline with TensorFlow's own options. "one thread" also has a single
+    intra-op and inter-op thread, and no autotuning, parallel map or injected prefetch. "AUTOTUNE"
+    reads, maps and prefetches in parallel.
+    """
+
+    def __init__(self, pipeline: str) -> None:
+        import tensorflow as tf
+
+        self.parallel_calls = tf.data.AUTOTUNE if pipeline == "AUTOTUNE" else None
+        self.options = tf.data.Options()
+        if pipeline == "one thread":
+            tf.config.threading.set_intra_op_parallelism_threads(1)
+            tf.config.threading.set_inter_op_parallelism_threads(1)
+            self.options.autotune.enabled = False
+            self.options.experimental_optimization.map_parallelization = False
+            self.options.experimental_optimization.inject_prefetch = False
+
+    def records(self, paths: list[str]) -> Any:
+        import tensorflow as tf
+
+        return tf.data.TFRecordDataset(
+            paths,
+            compression_type="GZIP" if paths[0].endswith(".gz") else "",
+            buffer_size=1 << 18,  # The fastest size, by trial.
+            num_parallel_reads=self.parallel_calls,
+        )
+
+    def parsed(self, records: Any, workload: Workload, batch_size: int) -> Any:
+        """Batches first, since `parse_example` is much faster on a batch than on its records."""
+        return self.finished(
+            records.batch(batch_size).map(tf_parser(workload), self.parallel_calls)
+        )
+
+    def finished(self, batches: Any) -> Any:
+        if self.parallel_calls:
+            batches = batches.prefetch(self.parallel_calls)
+        return batches.with_options(self.options)
 
 
 def tf_parser(workload: Workload) -> Callable[[Any], Batch]:
@@ -43,15 +74,6 @@ def tf_parser(workload: Workload) -> Callable[[Any], Batch]:
         }
 
     return parse
-
-
-def tf_data(records: Any, workload: Workload, batch_size: int, parallel: bool) -> Any:
-    import tensorflow as tf
-
-    batches = records.batch(batch_size)
-    if not parallel:
-        return batches.map(tf_parser(workload))
-    return batches.map(tf_parser(workload), tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
 
 
 def _collate(rows: Iterable[Batch], workload: Workload) -> Iterator[Batch]:
@@ -85,7 +107,7 @@ def rustfrecord(path: str, workload: Workload, count: int) -> Pass:
     )
 
 
-def tfx_bsl(path: str, workload: Workload, count: int) -> Pass:
+def tfx_bsl(path: str, workload: Workload, count: int, tf_data: TfData) -> Pass:
     from tensorflow_metadata.proto.v0 import schema_pb2
     from tfx_bsl.coders.example_coder import ExamplesToRecordBatchDecoder
 
@@ -93,7 +115,7 @@ def tfx_bsl(path: str, workload: Workload, count: int) -> Pass:
     for name, column in workload.columns.items():
         schema.feature.add(name=name, type=column.kind.upper().removesuffix("64"))
     decoder = ExamplesToRecordBatchDecoder(schema.SerializeToString())
-    payloads = tf_records([path]).take(count).batch(workload.batch_size)
+    payloads = tf_data.finished(tf_data.records([path]).take(count).batch(workload.batch_size))
 
     def to_numpy(lists: Any, name: str) -> Any:
         column, values = workload.columns[name], lists.values.to_numpy(zero_copy_only=False)
@@ -113,13 +135,14 @@ def tfx_bsl(path: str, workload: Workload, count: int) -> Pass:
     return batches
 
 
-def to_array_record(path: str, target: str, count: int) -> int:
+def to_array_record(path: str, target: str, count: int, tf_data: TfData) -> int:
     """One record a group, as random access needs; compressed if the source is."""
     from array_record.python.array_record_module import ArrayRecordWriter
 
     codec = "zstd" if path.endswith(".gz") else "uncompressed"
     writer = ArrayRecordWriter(target, f"group_size:1,{codec}")
-    for group in tf_records([path]).take(count).batch(256).as_numpy_iterator():
+    groups = tf_data.finished(tf_data.records([path]).take(count).batch(256))
+    for group in groups.as_numpy_iterator():
         for payload in group:
             writer.write(payload)
     writer.close()

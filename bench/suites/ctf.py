@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from harness.bench import Bench
+from harness.settings import Setting, with_and_without_malloc
 from harness.table import Goal
 from harness.trial import Trial
 
@@ -108,11 +109,12 @@ def our_parse(trial: Trial, path: str) -> None:
     trial.delivered([sum(column) for column in zip(*parts, strict=True)])
 
 
-def numpy_parse(trial: Trial, path: str) -> None:
+def numpy_parse(trial: Trial, path: str, dtype: str) -> None:
     loaded = []
 
     def load() -> int:
-        loaded[:] = [np.loadtxt(path, np.float32, delimiter=" ", comments=None)]
+        numbers = np.loadtxt(path, dtype, delimiter=" ", comments=None)
+        loaded[:] = [numbers.astype(np.float32, copy=False)]
         return len(loaded[0])
 
     trial.time(load, warm_up=False, repeats=2)
@@ -135,7 +137,8 @@ def run(bench: Bench) -> None:
     parse_table = bench.table(
         "Dense parsing, in rows per CPU-second",
         ["Data", "Recordmill", "`numpy.loadtxt`", "Ratio", "Peak MB", "NumPy's peak MB"],
-        "Recordmill's time includes indexing. NumPy reads the same numbers without the names.",
+        "Recordmill's time includes indexing. NumPy reads the same numbers without the names. "
+        "It may parse `pixels` as bytes, and then cast them.",
     )
     for case in filter(bench.wants, STREAMS):
         folder = bench.generate(f"ctf-{case}", write_text, case=case)
@@ -146,9 +149,10 @@ def run(bench: Bench) -> None:
         index_table.row(case, wc / 1e6, *cells)
         if (folder / "plain.txt").exists():
             we = bench.measure(our_parse, path=folder / "data.ctf")
-            they = bench.measure(numpy_parse, path=folder / "plain.txt")
+            dtypes = ["float32", "uint8"] if case == "pixels" else ["float32"]
+            choices = with_and_without_malloc(Setting(dtype, {"dtype": dtype}) for dtype in dtypes)
+            they = bench.search(numpy_parse, None, choices, path=folder / "plain.txt")
             bench.same_values(we, they)
-            ours, theirs = we.timing.per_cpu, they.timing.per_cpu
-            parse_table.row(
-                case, ours, theirs, Goal(ours / theirs, at_least=2), we.peak_mb, they.peak_mb
-            )
+            ours, theirs = we.timing.per_cpu, they.per_cpu().rate
+            ratio = Goal(ours / theirs, at_least=2)
+            parse_table.row(case, ours, theirs, ratio, we.peak_mb, they.least_peak_mb())

@@ -3,16 +3,19 @@
 **Steps.** An RLDS set that `tensorflow-datasets` wrote: episodes of 40 to 60 steps, each with a
 256x256 JPEG frame, a state, an action and an instruction. Both sides deliver shuffled batches of 64
 steps as NumPy arrays, each step with its last two frames decoded, its next four actions, and masks
-for both. The peer is the pipeline that robot-learning projects use: it skips decoding, gathers the
-windows episode by episode, flattens, shuffles the encoded steps, and only then decodes. Its buffer
-holds 7,500 steps, as does each of the two windows that Recordmill's defaults cut this set into. It
-keeps TensorFlow's default inverse DCT, which is faster and less exact than ours, and gets the
-better of serial and `AUTOTUNE` for each figure. Memory is the process's peak; ours includes the
-next window, read ahead, and so grows with the data until it holds two of 256 MiB.
+for both. The peer shuffles in a buffer of 7,500 steps, which is the size of each of the two windows
+that Recordmill's defaults cut this set into. It has two pipelines. "Decoding last" is what
+robot-learning projects use: it gathers the windows of encoded frames, shuffles, and then decodes,
+so each frame is decoded twice, as it is by Recordmill. "Decoding first" decodes each frame once,
+and holds pixels in its buffer. Both are tried with the tf.data settings above, and keep
+TensorFlow's default inverse DCT, which is faster and less exact than ours. Memory is the process's
+peak. Ours includes the next window, read ahead, and so grows with the data until it holds two of
+256 MiB.
 
-**Images.** 500x375 JPEGs, decoded and resized to 224x224 with a bilinear filter, in shuffled
-batches of 64. The peer is a PyTorch `DataLoader` over one file an image, with Pillow and its
-`draft` mode, and gets the better of no workers and one a core.
+**Images.** 500x375 JPEGs, decoded and resized to 224x224 with an antialiasing bilinear filter, in
+shuffled batches of 64. The peer is a PyTorch `DataLoader` over one file per image, which decodes
+with Pillow in its `draft` mode. It is tried with no workers and with one per core, and resizes with
+Pillow or with PyTorch.
 """
 
 import io
@@ -23,7 +26,9 @@ from typing import Any
 
 import numpy as np
 
+from harness import readers, settings
 from harness.bench import Bench
+from harness.settings import Setting
 from harness.table import Goal
 from harness.trial import Trial
 
@@ -32,6 +37,7 @@ PHOTOS = 1024
 BATCH = 64
 IMAGE, ACTION = "steps/observation/image", "steps/action"
 OFFSETS = {IMAGE: [-1, 0], ACTION: [0, 1, 2, 3]}
+STEP_SETTINGS = [setting for setting in settings.TF_DATA if setting.name != "defaults"]
 
 
 def _scene(rng: np.random.Generator, height: int, width: int) -> Any:
@@ -126,17 +132,23 @@ def our_ten_epochs(trial: Trial, folder: str) -> None:
     trial.note(peaks=[max(_resident_mb() for _ in loader) for _ in range(10)])
 
 
-def their_steps(trial: Trial, folder: str, parallel: bool) -> None:
+def their_steps(trial: Trial, folder: str, pipeline: str, decode_first: bool) -> None:
     import tensorflow as tf
     import tensorflow_datasets as tfds
 
-    calls = tf.data.AUTOTUNE if parallel else None
+    tf_data = readers.TfData(pipeline)
+    calls = tf_data.parallel_calls
+
+    def pixels(frame: Any) -> Any:
+        return tf.io.decode_jpeg(frame, channels=3)
 
     def windows(episode: dict[str, Any]) -> dict[str, Any]:
         steps = episode["steps"]
         observation = steps.pop("observation")
         steps = {f"steps/{name}": value for name, value in steps.items()}
         steps |= {f"steps/observation/{name}": value for name, value in observation.items()}
+        if decode_first:
+            steps[IMAGE] = tf.map_fn(pixels, steps[IMAGE], fn_output_signature=tf.uint8)
         length = tf.shape(steps[ACTION])[0]
         for name, offsets in OFFSETS.items():
             at = tf.range(length)[:, None] + offsets
@@ -145,17 +157,23 @@ def their_steps(trial: Trial, folder: str, parallel: bool) -> None:
         return steps | {"episode_id": tf.repeat(episode["episode_id"], length)}
 
     def decode(step: dict[str, Any]) -> dict[str, Any]:
-        frames = [tf.io.decode_jpeg(frame, channels=3) for frame in tf.unstack(step[IMAGE], 2)]
+        frames = [pixels(frame) for frame in tf.unstack(step[IMAGE], 2)]
         return step | {IMAGE: tf.stack(frames)}
 
     episodes = tfds.builder_from_directory(folder).as_dataset(
         split="train",
         shuffle_files=True,
         decoders={"steps": tfds.decode.SkipDecoding()},
-        read_config=tfds.ReadConfig(try_autocache=False),
+        read_config=tfds.ReadConfig(
+            try_autocache=False,
+            skip_prefetch=not calls,
+            override_buffer_size=1 << 18,
+            num_parallel_calls_for_decode=calls,
+            num_parallel_calls_for_interleave_files=calls,
+        ),
     )
-    steps = episodes.map(windows, calls).unbatch().shuffle(7500).map(decode, calls).batch(BATCH)
-    steps = steps.prefetch(2) if parallel else steps
+    steps = episodes.map(windows, calls).unbatch().shuffle(7500)
+    steps = tf_data.finished((steps if decode_first else steps.map(decode, calls)).batch(BATCH))
     next(iter(episodes.map(windows)))
     trial.time(lambda: _consume_steps(trial, steps.as_numpy_iterator()), warm_up=False, repeats=1)
 
@@ -195,18 +213,29 @@ def our_photos(trial: Trial, folder: str) -> None:
     trial.time(lambda: _consume_photos(trial, ((b["image"], b["label"]) for b in loader)))
 
 
-def their_photos(trial: Trial, folder: str, workers: int) -> None:
+def their_photos(trial: Trial, folder: str, workers: int, resizer: str) -> None:
+    import torch
     from PIL import Image
     from torch.utils.data import DataLoader, Dataset
+
+    torch.set_num_threads(1)
+
+    def resized(photo: Any) -> Any:
+        if resizer == "Pillow":
+            return np.array(photo.resize((224, 224), Image.Resampling.BILINEAR))
+        # PyTorch's vector kernel takes bytes with the channels last in memory.
+        planes = torch.from_numpy(np.asarray(photo))[None].permute(0, 3, 1, 2)
+        small = torch.nn.functional.interpolate(planes, (224, 224), mode="bilinear", antialias=True)
+        return small[0].permute(1, 2, 0)
 
     class Photos(Dataset):
         def __len__(self) -> int:
             return PHOTOS
 
-        def __getitem__(self, number: int) -> tuple[np.ndarray, int]:
+        def __getitem__(self, number: int) -> tuple[Any, int]:
             with Image.open(f"{folder}/{number}.jpg") as photo:
                 photo.draft("RGB", (224, 224))
-                return np.array(photo.resize((224, 224), Image.Resampling.BILINEAR)), number
+                return resized(photo), number
 
     loader = DataLoader(Photos(), BATCH, shuffle=True, num_workers=workers)
     trial.time(lambda: _consume_photos(trial, loader), warm_up=False)
@@ -215,16 +244,20 @@ def their_photos(trial: Trial, folder: str, workers: int) -> None:
 def _steps(bench: Bench) -> None:
     folder = bench.generate("episodes", write_episodes, "tensorflow")
     we = bench.measure(our_steps, folder=folder)
-    runs = [bench.measure(their_steps, "tensorflow", folder=folder, parallel=p) for p in (0, 1)]
-    bench.same_values(we, *runs)
-    per_cpu = max(run.timing.per_cpu for run in runs)
-    per_wall = max(run.timing.per_wall for run in runs)
-    memory = min(run.peak_mb for run in runs)
-    table = bench.table("Shuffled steps", ["", "Recordmill", "tensorflow-datasets", "Ratio"])
+    table = bench.table(
+        "Shuffled steps", ["", "The peer decodes", "Recordmill", "tensorflow-datasets", "Ratio"]
+    )
     ours = we.timing
-    table.row("Steps per CPU-second", ours.per_cpu, per_cpu, Goal(ours.per_cpu / per_cpu, 1.5))
-    table.row("Steps per second", ours.per_wall, per_wall, ours.per_wall / per_wall)
-    table.row("Peak MB", we.peak_mb, memory, Goal(we.peak_mb / memory, at_most=1 / 3))
+    for when in ("last", "first"):
+        arguments = {"folder": folder, "decode_first": when == "first"}
+        they = bench.search(their_steps, "tensorflow", STEP_SETTINGS, **arguments)
+        bench.same_values(we, they)
+        per_cpu, per_wall = they.per_cpu().rate, they.per_wall().rate
+        memory = they.least_peak_mb()
+        speed = Goal(ours.per_cpu / per_cpu, at_least=1.5)
+        table.row("Steps per CPU-second", when, ours.per_cpu, per_cpu, speed)
+        table.row("Steps per second", when, ours.per_wall, per_wall, ours.per_wall / per_wall)
+        table.row("Peak MB", when, we.peak_mb, memory, Goal(we.peak_mb / memory, at_most=1 / 3))
 
 
 def _epochs(bench: Bench) -> None:
@@ -240,13 +273,18 @@ def _photos(bench: Bench) -> None:
     folder = bench.generate("photos", write_photos)
     we = bench.measure(our_photos, folder=folder)
     cores = len(os.sched_getaffinity(0))
-    runs = [bench.measure(their_photos, folder=folder, workers=n) for n in (0, cores)]
-    bench.same_values(we, *runs)
-    if abs(we.notes["brightness"] - runs[0].notes["brightness"]) > 0.5:
-        raise SystemExit("The contestants' pixels differ")
-    per_cpu = max(run.timing.per_cpu for run in runs)
-    per_wall = max(run.timing.per_wall for run in runs)
-    table = bench.table("Decoding and resizing", ["", "Recordmill", "DataLoader, Pillow", "Ratio"])
+    choices = settings.with_and_without_malloc(
+        Setting(f"{workers} workers, {resizer}", {"workers": workers, "resizer": resizer})
+        for workers in (0, cores)
+        for resizer in ("Pillow", "PyTorch")
+    )
+    they = bench.search(their_photos, None, choices, folder=folder)
+    bench.same_values(we, they)
+    for run in they.results.values():
+        if abs(we.notes["brightness"] - run.notes["brightness"]) > 0.5:
+            raise SystemExit("The contestants' pixels differ")
+    per_cpu, per_wall = they.per_cpu().rate, they.per_wall().rate
+    table = bench.table("Decoding and resizing", ["", "Recordmill", "DataLoader", "Ratio"])
     ours = we.timing
     table.row("Images per CPU-second", ours.per_cpu, per_cpu, Goal(ours.per_cpu / per_cpu, 1.5))
     table.row("Images per second", ours.per_wall, per_wall, ours.per_wall / per_wall)

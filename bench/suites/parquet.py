@@ -1,8 +1,9 @@
 """Parquet
 
 The four workloads, written by pyarrow with its default Snappy and dictionaries, page checksums,
-and row groups of about 32 MB. Both readers verify the checksums and deliver NumPy batches.
-Recordmill shuffles; pyarrow reads in file order, with the better of one thread and several.
+and row groups of about 32 MB. Both readers verify the checksums and deliver NumPy batches, with 0
+for an absent number. Recordmill shuffles; pyarrow reads in file order. It is tried with one thread
+and several, on mapped files, by batches and by whole row groups, and with each of its allocators.
 """
 
 import itertools
@@ -14,6 +15,7 @@ import numpy as np
 
 from harness.bench import Bench
 from harness.digest import digest
+from harness.settings import Setting, with_and_without_malloc
 from harness.table import Goal
 from harness.trial import Trial
 from harness.workloads import SHARDS, WORKLOADS, Column
@@ -23,6 +25,17 @@ TAKE_ROWS = 256
 # Numbers stand for the files on which others measure random access: one column, many pages.
 TAKE_CASES = ["numbers", "tokens", "embeddings", "images"]
 NUMBERS = 2**24
+ALLOCATORS = [
+    Setting("mimalloc", variables={"ARROW_DEFAULT_MEMORY_POOL": "mimalloc"}),
+    Setting("jemalloc", variables={"ARROW_DEFAULT_MEMORY_POOL": "jemalloc"}),
+    Setting("system", variables={"ARROW_DEFAULT_MEMORY_POOL": "system"}).with_malloc(),
+]
+LANCE_THREADS = with_and_without_malloc(
+    [
+        Setting("defaults"),
+        Setting("one thread", variables={"LANCE_CPU_THREADS": "1", "LANCE_IO_THREADS": "1"}),
+    ]
+)
 
 
 def _arrow_type(column: Column) -> Any:
@@ -98,7 +111,7 @@ def _count(batches: Iterator[dict[str, Any]]) -> int:
 def our_epoch(trial: Trial, folder: str, name: str) -> None:
     import recordmill as rm
 
-    loader = rm.open(folder).batches(WORKLOADS[name].batch_size, shuffle=True)
+    loader = rm.open(folder).batches(WORKLOADS[name].batch_size, shuffle=True, fill=0)
     trial.time(lambda: _count(iter(loader)))
     trial.delivered(digest(loader, WORKLOADS[name].columns))
 
@@ -108,15 +121,23 @@ def pyarrow_epoch(trial: Trial, folder: str, name: str) -> None:
 
     workload = WORKLOADS[name]
 
-    def batches(threads: bool) -> Iterator[dict[str, Any]]:
+    def batches(threads: bool, whole_groups: bool) -> Iterator[dict[str, Any]]:
         for path in sorted(Path(folder).iterdir()):
-            file = pq.ParquetFile(path, page_checksum_verification=True)
-            for batch in file.iter_batches(workload.batch_size, use_threads=threads):
-                yield _to_numpy(batch, workload.columns)
+            file = pq.ParquetFile(path, memory_map=True, page_checksum_verification=True)
+            if whole_groups:
+                groups = range(file.num_row_groups)
+                tables = (file.read_row_group(group, use_threads=threads) for group in groups)
+                parts = (part for table in tables for part in table.to_batches(workload.batch_size))
+            else:
+                parts = file.iter_batches(workload.batch_size, use_threads=threads)
+            for part in parts:
+                yield _to_numpy(part, workload.columns)
 
-    trial.delivered(digest(batches(False), workload.columns))
-    trial.time(lambda: _count(batches(False)), "serial", warm_up=False)
-    trial.time(lambda: _count(batches(True)), "threads", warm_up=False)
+    digests = [digest(batches(False, whole), workload.columns) for whole in (False, True)]
+    assert digests[0] == digests[1]
+    trial.delivered(digests[0])
+    for way in itertools.product((False, True), repeat=2):
+        trial.time(lambda way=way: _count(batches(*way)), str(way), warm_up=False)
 
 
 def _take_columns(name: str) -> dict[str, Column]:
@@ -143,12 +164,14 @@ def our_take(trial: Trial, folder: str, name: str) -> None:
 
 def pyarrow_take(trial: Trial, folder: str, name: str) -> None:
     import pyarrow.dataset as pd
+    import pyarrow.fs
 
     verified = pd.ParquetFileFormat(page_checksum_verification=True)
-    data = pd.dataset(f"{folder}/table.parquet", format=verified)
+    mapped = pyarrow.fs.LocalFileSystem(use_mmap=True)
+    data = pd.dataset(f"{folder}/table.parquet", format=verified, filesystem=mapped)
 
     def take(rows: np.ndarray) -> dict[str, Any]:
-        return _to_numpy(data.take(rows), _take_columns(name))
+        return _to_numpy(data.take(rows, use_threads=False), _take_columns(name))
 
     _time_takes(trial, name, data.count_rows(), take, calls=1)
 
@@ -176,10 +199,11 @@ def _epochs(bench: Bench) -> None:
     )
     for name in filter(bench.wants, WORKLOADS):
         we = bench.measure(our_epoch, folder=_shards(bench, name), name=name)
-        they = bench.measure(pyarrow_epoch, folder=_shards(bench, name), name=name)
+        they = bench.search(pyarrow_epoch, None, ALLOCATORS, folder=_shards(bench, name), name=name)
         bench.same_values(we, they)
-        per_cpu = max(timing.per_cpu for timing in they.timings.values())
-        per_wall = max(timing.per_wall for timing in they.timings.values())
+        timings = [timing for run in they.results.values() for timing in run.timings.values()]
+        per_cpu = max(timing.per_cpu for timing in timings)
+        per_wall = max(timing.per_wall for timing in timings)
         ratio = Goal(we.timing.per_cpu / per_cpu, at_least=1)
         table.row(name, we.timing.per_cpu, per_cpu, ratio, we.timing.per_wall, per_wall)
 
@@ -200,11 +224,11 @@ def _takes(bench: Bench) -> None:
         shards = None if name == "numbers" else _shards(bench, name)
         folder = bench.generate(f"parquet-take-{name}", _write_for_take, "lance", shards=shards)
         we = bench.measure(our_take, folder=folder, name=name)
-        they = bench.measure(pyarrow_take, folder=folder, name=name)
-        lance = bench.measure(lance_take, "lance", folder=folder, name=name)
+        they = bench.search(pyarrow_take, None, ALLOCATORS, folder=folder, name=name)
+        lance = bench.search(lance_take, "lance", LANCE_THREADS, folder=folder, name=name)
         bench.same_values(we, they, lance)
-        ratio = Goal(we.timing.per_cpu / they.timing.per_cpu, at_least=10)
-        table.row(name, we.timing.per_cpu, they.timing.per_cpu, ratio, lance.timing.per_cpu)
+        ours, theirs = we.timing.per_cpu, they.per_cpu().rate
+        table.row(name, ours, theirs, Goal(ours / theirs, at_least=10), lance.per_cpu().rate)
 
 
 def run(bench: Bench) -> None:

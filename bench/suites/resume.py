@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness import readers
+from harness import readers, settings
 from harness.bench import Bench
 from harness.digest import digest
 from harness.table import Goal
@@ -30,13 +30,13 @@ def our_resume(trial: Trial, case: str, paths: list[str]) -> None:
     workload, data = workload_of(case), rm.open(paths)
 
     def resume(state: str, expected: dict[str, int]) -> int:
-        loader = data.batches(workload.batch_size, shuffle=True)
+        loader = data.batches(workload.batch_size, shuffle=True, fill=0)
         loader.load_state_dict(json.loads(state))
         assert digest([next(iter(loader))], workload.columns) == expected
         return 1
 
     for percent in PERCENTS:
-        loader = data.batches(workload.batch_size, shuffle=True)
+        loader = data.batches(workload.batch_size, shuffle=True, fill=0)
         batches = iter(loader)
         for _ in itertools.islice(batches, max(1, len(loader) * percent // 100)):
             pass
@@ -47,12 +47,12 @@ def our_resume(trial: Trial, case: str, paths: list[str]) -> None:
         trial.note(**{f"bytes {percent}": len(state)})
 
 
-def tf_resume(trial: Trial, case: str, paths: list[str], scratch: str) -> None:
+def tf_resume(trial: Trial, case: str, paths: list[str], scratch: str, pipeline: str) -> None:
     import tensorflow as tf
 
-    workload = workload_of(case)
-    records = readers.tf_records(paths).shuffle(workload.shuffle_buffer, seed=7)
-    data = readers.tf_data(records, workload, workload.batch_size, parallel=False)
+    workload, tf_data = workload_of(case), readers.TfData(pipeline)
+    records = tf_data.records(paths).shuffle(workload.shuffle_buffer, seed=7)
+    data = tf_data.parsed(records, workload, workload.batch_size)
 
     def next_digest(batches: object) -> dict[str, int]:
         return digest([tf.nest.map_structure(np.asarray, next(batches))], workload.columns)
@@ -131,7 +131,9 @@ def run(bench: Bench) -> None:
     )
     for case, paths in bench.cases(["clicks", "tokens", "tokens-gzip"]).items():
         we = bench.measure(our_resume, case=case, paths=paths)
-        they = bench.measure(tf_resume, "tensorflow", case=case, paths=paths, scratch=bench.scratch)
+        arguments = {"case": case, "paths": paths, "scratch": bench.scratch}
+        search = bench.search(tf_resume, "tensorflow", settings.TF_SERIAL, **arguments)
+        they = min(search.results.values(), key=lambda run: run["1"].wall + run["99"].wall)
         for name, result in (("Recordmill", we), ("tf.data", they)):
             ratio, size = result["99"].wall / result["1"].wall, max(result.notes.values())
             if result is we:

@@ -3,11 +3,12 @@
 Four seeded workloads of four shards each, written by TensorFlow's own writer: `clicks` (a label,
 13 floats and 26 hashed ids, 13 of them often absent; batches of 4,096), `tokens` (64-2,048 ids;
 256), `embeddings` (768 floats and an id; 1,024) and `images` (80-140 KB of incompressible bytes;
-64). The page cache is warm, and checksums are verified. Recordmill runs with its defaults. tf.data
-shuffles in a buffer of 10,000 records (1,000 images), batches, and then calls `parse_example`; each
-figure is the better of a serial pipeline and one with AUTOTUNE. Every library makes one untimed
-pass, in which its values are compared with the others', and then three timed ones; the median
-counts.
+64). The page cache is warm, and checksums are verified. Both sides deliver plain NumPy arrays, with
+0 for an absent number: Recordmill runs with its defaults and `fill=0`. tf.data shuffles in a buffer
+of 10,000 records (1,000 images), batches, and then calls `parse_example`. It is tried with its own
+options, with `AUTOTUNE`, and on "one thread": one intra-op and one inter-op thread, and no
+autotuning, parallel map or injected prefetch. Every library makes one untimed pass, in which its
+values are compared with the others', and then three timed ones; the median counts.
 """
 
 import os
@@ -17,11 +18,11 @@ import tempfile
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from harness import readers
+from harness import readers, settings
 from harness.bench import Bench
 from harness.digest import digest
 from harness.table import Goal
-from harness.trial import Result, Trial, peak_mb
+from harness.trial import Result, Trial
 from harness.workloads import workload_of
 
 TARGETS = {
@@ -35,11 +36,11 @@ TARGETS = {
 MEMORY_MB = 2 * 256 * 2**20 / 1e6 + 150  # Two default windows, and the allowance.
 SAMPLES = {"clicks": 8192, "tokens": 4096, "embeddings": 8192, "images": 768}
 SMALL_BATCHES = {1: 1024, 32: 16_384}  # Records timed at each batch size.
-PEERS = {  # Name: reader and environment.
-    "tfrecord": ("tfrecord_package", "tensorflow"),
-    "rustfrecord": ("rustfrecord", "rustfrecord"),
-    "tfx-bsl": ("tfx_bsl", "tfx-bsl"),
-    "Grain": ("grain", "tensorflow"),
+PEERS = {  # Name: reader, environment and settings.
+    "tfrecord": ("tfrecord_package", "tensorflow", settings.DEFAULTS),
+    "rustfrecord": ("rustfrecord", "rustfrecord", settings.DEFAULTS),
+    "tfx-bsl": ("tfx_bsl", "tfx-bsl", settings.TF_SERIAL),
+    "Grain": ("grain", "tensorflow", settings.TF_SERIAL),
 }
 FIRST_BATCH = """
 import os, sys, recordmill
@@ -64,7 +65,7 @@ def shuffled_epoch(case: str, paths: list[str], threads: int | None = None) -> C
     import recordmill as rm
 
     data = rm.open(paths)
-    loader = data.batches(workload_of(case).batch_size, shuffle=True, threads=threads)
+    loader = data.batches(workload_of(case).batch_size, shuffle=True, fill=0, threads=threads)
     return partial(drain, loader, len(data))
 
 
@@ -72,25 +73,18 @@ def our_epoch(trial: Trial, case: str, paths: list[str]) -> None:
     import recordmill as rm
 
     workload, data = workload_of(case), rm.open(paths)
-    loader = data.batches(workload.batch_size, shuffle=True)
+    loader = data.batches(workload.batch_size, shuffle=True, fill=0)
     trial.delivered(digest(loader, workload.columns))
     trial.time(lambda: drain(loader, len(data)), warm_up=False)
     trial.note(sample=digest(data[: sample_of(case)].batches(256), workload.columns))
 
 
-def tf_epoch(trial: Trial, case: str, paths: list[str]) -> None:
-    workload = workload_of(case)
-    for parallel in (False, True):
-        records = readers.tf_records(paths, parallel).shuffle(workload.shuffle_buffer, seed=7)
-        batches = readers.tf_data(records, workload, workload.batch_size, parallel)
-        trial.delivered(digest(batches.as_numpy_iterator(), workload.columns))
-        trial.time(
-            lambda batches=batches: drain(batches.as_numpy_iterator(), workload.records),
-            f"parallel={parallel}",
-            warm_up=False,
-        )
-        if not parallel:
-            trial.note(serial_peak_mb=peak_mb())
+def tf_epoch(trial: Trial, case: str, paths: list[str], pipeline: str) -> None:
+    workload, tf_data = workload_of(case), readers.TfData(pipeline)
+    records = tf_data.records(paths).shuffle(workload.shuffle_buffer, seed=7)
+    batches = tf_data.parsed(records, workload, workload.batch_size)
+    trial.delivered(digest(batches.as_numpy_iterator(), workload.columns))
+    trial.time(lambda: drain(batches.as_numpy_iterator(), workload.records), warm_up=False)
 
 
 def our_start(trial: Trial, case: str, paths: list[str], scratch: str) -> None:
@@ -119,38 +113,40 @@ def our_small_batches(trial: Trial, cases: Cases) -> None:
     values = []
     for case, paths in cases.items():
         for size, count in SMALL_BATCHES.items():
-            loader = rm.open(paths)[:count].batches(size)
+            loader = rm.open(paths)[:count].batches(size, fill=0)
             values.append(digest(loader, workload_of(case).columns))
             trial.time(partial(drain, loader, count), f"{case} {size}", warm_up=False)
     trial.delivered(values)
 
 
-def tf_small_batches(trial: Trial, cases: Cases) -> None:
-    values = {}
+def tf_small_batches(trial: Trial, cases: Cases, pipeline: str) -> None:
+    tf_data, values = readers.TfData(pipeline), []
     for case, paths in cases.items():
         for size, count in SMALL_BATCHES.items():
-            for parallel in (False, True):
-                records = readers.tf_records(paths).take(count)
-                batches = readers.tf_data(records, workload_of(case), size, parallel)
-                values[case, size] = digest(batches.as_numpy_iterator(), workload_of(case).columns)
-                trial.time(
-                    lambda b=batches, count=count: drain(b.as_numpy_iterator(), count),
-                    f"{case} {size} {parallel}",
-                    warm_up=False,
-                )
-    trial.delivered(list(values.values()))
+            batches = tf_data.parsed(tf_data.records(paths).take(count), workload_of(case), size)
+            values.append(digest(batches.as_numpy_iterator(), workload_of(case).columns))
+            trial.time(
+                lambda b=batches, count=count: drain(b.as_numpy_iterator(), count),
+                f"{case} {size}",
+                warm_up=False,
+            )
+    trial.delivered(values)
 
 
-def peer_samples(trial: Trial, reader: str, cases: Cases) -> None:
+def peer_samples(trial: Trial, reader: str, cases: Cases, pipeline: str | None = None) -> None:
+    """`pipeline` is given for the peers that use TensorFlow."""
+    tf_data = readers.TfData(pipeline) if pipeline else None
     values = {}
     for case, paths in cases.items():
         workload, count = workload_of(case), sample_of(case)
         with tempfile.TemporaryDirectory() as folder:
             if reader == "grain":
                 converted = os.path.join(folder, "sample.array_record")
-                convert = partial(readers.to_array_record, paths[0], converted, count)
+                convert = partial(readers.to_array_record, paths[0], converted, count, tf_data)
                 trial.time(convert, f"{case} conversion", repeats=1)
                 batches = readers.grain(converted, workload)
+            elif reader == "tfx_bsl":
+                batches = readers.tfx_bsl(paths[0], workload, count, tf_data)
             else:
                 batches = getattr(readers, reader)(paths[0], workload, count)
             values[case] = digest(batches(), workload.columns)
@@ -161,29 +157,29 @@ def peer_samples(trial: Trial, reader: str, cases: Cases) -> None:
 def epochs(bench: Bench, cases: Cases) -> dict[str, Result]:
     per_cpu = bench.table(
         "A shuffled epoch, in records per CPU-second",
-        ["Data", "Recordmill", "tf.data", "Ratio"],
+        ["Data", "Recordmill", "tf.data", "Ratio", "tf.data's best setting"],
         chart=True,
     )
     per_wall = bench.table(
         "The same, in records per second on all cores, and peak memory",
         ["Data", "Recordmill", "tf.data", "Ratio", "Recordmill's peak", "tf.data's peak, MB"],
-        "Peak memory is that of the whole process; tf.data's is its serial pipeline's.",
+        "Peak memory is that of the whole process; tf.data's is the least under any setting.",
     )
     results = {}
     for case, paths in cases.items():
         we = results[case] = bench.measure(our_epoch, case=case, paths=paths)
-        they = bench.measure(tf_epoch, "tensorflow", case=case, paths=paths)
+        they = bench.search(tf_epoch, "tensorflow", settings.TF_DATA, case=case, paths=paths)
         bench.same_values(we, they)
-        best = max(timing.per_cpu for timing in they.timings.values())
-        per_cpu.row(case, we.timing.per_cpu, best, Goal(we.timing.per_cpu / best, TARGETS[case]))
-        best = max(timing.per_wall for timing in they.timings.values())
+        ours, best = we.timing.per_cpu, they.per_cpu()
+        per_cpu.row(case, ours, best.rate, Goal(ours / best.rate, TARGETS[case]), best.setting)
+        ours, best = we.timing.per_wall, they.per_wall()
         per_wall.row(
             case,
-            we.timing.per_wall,
-            best,
-            Goal(we.timing.per_wall / best, at_least=1),
+            ours,
+            best.rate,
+            Goal(ours / best.rate, at_least=1),
             Goal(we.peak_mb, at_most=MEMORY_MB, unit="MB"),
-            they.notes["serial_peak_mb"],
+            they.least_peak_mb(),
         )
     return results
 
@@ -197,15 +193,15 @@ def other_peers(bench: Bench, cases: Cases, ours: dict[str, Result]) -> None:
         "tfx-bsl decodes what tf.data reads. The `tfrecord` package verifies no checksums.",
     )
     peers = {
-        name: bench.measure(peer_samples, env, reader=reader, cases=cases)
-        for name, (reader, env) in PEERS.items()
+        name: bench.search(peer_samples, env, choices, reader=reader, cases=cases)
+        for name, (reader, env, choices) in PEERS.items()
     }
     bench.same_values(Result(values={c: ours[c].notes["sample"] for c in cases}), *peers.values())
     for case in cases:
-        rates = [peer[case].per_cpu for peer in peers.values()]
+        rates = [peer.per_cpu(case).rate for peer in peers.values()]
         lead = Goal(ours[case].timing.per_cpu / max(rates), at_least=1)
-        table.row(case, *rates, peers["Grain"][f"{case} conversion"].per_cpu, lead)
-    table.row("peak MB", *(peer.peak_mb for peer in peers.values()), None, None)
+        table.row(case, *rates, peers["Grain"].per_cpu(f"{case} conversion").rate, lead)
+    table.row("peak MB", *(peer.least_peak_mb() for peer in peers.values()), None, None)
 
 
 def starting_and_scaling(bench: Bench, cases: Cases) -> None:
@@ -217,7 +213,7 @@ def starting_and_scaling(bench: Bench, cases: Cases) -> None:
     )
     scale = bench.table(
         "Scaling",
-        ["Data", "Two threads over one", "CPU time a record at 10x the data", "Peak at 10x"],
+        ["Data", "Two threads over one", "CPU time per record at 10x the data", "Peak at 10x"],
         "Both sides of a ratio are timed in turns, threads in wall time. Ten times the data is "
         "each shard named ten times.",
     )
@@ -246,12 +242,12 @@ def small_batches(bench: Bench, cases: Cases) -> None:
         "Whole passes in file order over 1,024 or 16,384 records.",
     )
     we = bench.measure(our_small_batches, cases=cases)
-    they = bench.measure(tf_small_batches, "tensorflow", cases=cases)
+    they = bench.search(tf_small_batches, "tensorflow", settings.TF_DATA, cases=cases)
     bench.same_values(we, they)
     for case in cases:
         for size in SMALL_BATCHES:
             rate = we[f"{case} {size}"].per_cpu
-            best = max(they[f"{case} {size} {parallel}"].per_cpu for parallel in (False, True))
+            best = they.per_cpu(f"{case} {size}").rate
             table.row(case, size, rate, best, Goal(rate / best, at_least=1))
 
 

@@ -3,13 +3,15 @@
 A million scalars in ten tags, and a million `.vor` frames with three user metrics, each written by
 the format's own writer, are loaded into memory. The figure is rows per wall-clock second. A first
 open builds the index; a later one finds it. `EventAccumulator` is told to keep every value, and
-has TensorFlow to read with. `vor.Reader`'s values go into typed arrays; the rows that only
+has TensorFlow to read with. Both peers run with Python's garbage collector off, and
+`EventAccumulator` does not look for restarts. `vor.Reader`'s values go into typed arrays; the rows that only
 step through its frames, reading no value, are there for comparison.
 
 Following is measured on a capture that grows while it is read, in bursts for memory and a frame at
 a time for delay.
 """
 
+import gc
 import os
 import random
 import re
@@ -80,7 +82,8 @@ def ours(trial: Trial, path: str, column: str) -> None:
 def accumulator(trial: Trial, path: str) -> None:
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-    events = EventAccumulator(path, size_guidance={"scalars": 0})
+    gc.disable()
+    events = EventAccumulator(path, size_guidance={"scalars": 0}, purge_orphaned_data=False)
 
     def load() -> int:
         return sum(len(events.Scalars(tag)) for tag in events.Reload().Tags()["scalars"])
@@ -93,6 +96,7 @@ def accumulator(trial: Trial, path: str) -> None:
 def vor_reader(trial: Trial, path: str) -> None:
     import vor
 
+    gc.disable()
     user: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
     def load() -> int:
@@ -154,25 +158,25 @@ def run(bench: Bench) -> None:
     capture = bench.generate("vor-frames", write_frames, "watch") / "run.vor"
     loading = bench.table("Loading a run", ["Data", "Against", "Open", "Ours", "Theirs", "Ratio"])
 
-    def compare(data: str, name: str, we: Any, they: Any, target: float | None) -> None:
+    def compare(data: str, name: str, we: Any, theirs: float, target: float | None) -> None:
         for when in ("first", "later"):
-            ratio = we[when].per_wall / they.per_wall
+            ratio = we[when].per_wall / theirs
             goal = Goal(ratio, at_least=target) if target else f"{ratio:.1f}x"
-            loading.row(data, name, when, we[when].per_wall, they.per_wall, goal)
+            loading.row(data, name, when, we[when].per_wall, theirs, goal)
 
     if bench.wants("scalars"):
         log = bench.generate("scalars", write_scalars, "watch")
         we = bench.measure(ours, path=log, column="value")
-        they = bench.measure(accumulator, "tensorflow", path=log)
+        they = bench.search(accumulator, "tensorflow", path=log)
         bench.same_values(we, they)
-        compare("scalars", "`EventAccumulator`", we, they["load"], 30)
+        compare("scalars", "`EventAccumulator`", we, they.per_wall("load").rate, 30)
 
     if bench.wants("frames"):
         we = bench.measure(ours, path=capture, column="loss")
-        they = bench.measure(vor_reader, "watch", path=capture)
+        they = bench.search(vor_reader, "watch", path=capture)
         bench.same_values(we, they)
-        compare("frames", "`vor.Reader`", we, they["load"], 5)
-        compare("frames", "`vor.Reader`, no values", we, they["step"], None)
+        compare("frames", "`vor.Reader`", we, they.per_wall("load").rate, 5)
+        compare("frames", "`vor.Reader`, no values", we, they.per_wall("step").rate, None)
 
     if bench.wants("follow"):
         notes = bench.measure(follow, source=capture, path=bench.scratch / "live.vor").notes

@@ -2,14 +2,17 @@
 
 65,536 records of `clicks` are written as Examples, from values that are already in memory.
 Recordmill gets NumPy batches of 4,096 rows, or a dict for each row. TensorFlow's Python writer gets
-the dicts, and fills each `tf.train.Example` in place. The files are read back, and their values
-compared. Conversions take the whole workload, with its index cached.
+the dicts. It is tried with a new `tf.train.Example` per row, and with one whose values it
+overwrites. The files are read back, and their values compared.
+Conversions take the whole workload, with its index cached.
 """
 
 import os
+from collections.abc import Iterator
 
 from harness.bench import Bench
 from harness.digest import digest
+from harness.settings import Setting, with_and_without_malloc
 from harness.table import Goal
 from harness.trial import Trial
 from harness.workloads import workload_of
@@ -48,20 +51,38 @@ def ours(trial: Trial, folder: str) -> None:
     trial.time(by_batch, "write_batch", repeats=7)
 
 
-def tensorflow(trial: Trial, folder: str) -> None:
+def tensorflow(trial: Trial, folder: str, reuse: bool) -> None:
     import tensorflow as tf
 
     rows = records()
     lists = {key: f"{column.kind}_list" for key, column in workload_of("clicks").columns.items()}
 
+    def new_examples() -> Iterator[bytes]:
+        for row in rows:
+            example = tf.train.Example()
+            features = example.features.feature
+            for key, values in row.items():
+                getattr(features[key], lists[key]).value.extend(values)
+            yield example.SerializeToString()
+
+    def one_example() -> Iterator[bytes]:
+        example, slots = tf.train.Example(), {}
+        features = example.features.feature
+        for row in rows:
+            for key in slots.keys() - row.keys():
+                del features[key], slots[key]
+            for key, values in row.items():
+                if key in slots:
+                    slots[key][0] = values[0]
+                else:
+                    slots[key] = getattr(features[key], lists[key]).value
+                    slots[key].extend(values)
+            yield example.SerializeToString()
+
     def write() -> int:
-        with tf.io.TFRecordWriter(f"{folder}/tensorflow.tfrecord") as writer:
-            for row in rows:
-                example = tf.train.Example()
-                features = example.features.feature
-                for key, values in row.items():
-                    getattr(features[key], lists[key]).value.extend(values)
-                writer.write(example.SerializeToString())
+        with tf.io.TFRecordWriter(f"{folder}/tensorflow-{reuse}.tfrecord") as writer:
+            for payload in one_example() if reuse else new_examples():
+                writer.write(payload)
         return ROWS
 
     trial.time(write, warm_up=False)
@@ -87,15 +108,18 @@ def convert(trial: Trial, paths: list[str], output: str) -> None:
 
 def run(bench: Bench) -> None:
     we = bench.measure(ours, folder=bench.scratch)
-    they = bench.measure(tensorflow, "tensorflow", folder=bench.scratch).timing
-    paths = [bench.scratch / f"{name}.tfrecord" for name in ["tensorflow", "rows", "batches"]]
+    choices = with_and_without_malloc(
+        [Setting("new Examples", {"reuse": False}), Setting("one Example", {"reuse": True})]
+    )
+    theirs = bench.search(tensorflow, "tensorflow", choices, folder=bench.scratch).per_cpu().rate
+    paths = sorted(bench.scratch.glob("*.tfrecord"))
     bench.same_values(*(bench.measure(read_back, path=path) for path in paths))
     table = bench.table(
         "Examples written per CPU-second", ["Call", "Recordmill", "TensorFlow", "Ratio"]
     )
     batch, row = we["write_batch"].per_cpu, we["write"].per_cpu
-    table.row("`write_batch`", batch, they.per_cpu, Goal(batch / they.per_cpu, at_least=20))
-    table.row("`write`", row, they.per_cpu, row / they.per_cpu)
+    table.row("`write_batch`", batch, theirs, Goal(batch / theirs, at_least=20))
+    table.row("`write`", row, theirs, row / theirs)
 
     table = bench.table(
         "Converting clicks", ["To", "Records per CPU-second", "Per second", "File MB", "Peak MB"]
