@@ -1,11 +1,13 @@
 # make test-sanitize                            the C++ tests under ASan and UBSan, then TSan
+# make test-races                               the loader's C++ tests under TSan
 # make fuzz [FUZZ="word ..."] [FUZZ_SECONDS=N]  each fuzz target, or those with a word in their names
 
 FUZZ_SECONDS ?= 300
+GTEST_FILTER ?= *
 SANITIZERS_asan := address,undefined
 SANITIZERS_tsan := thread
 
-.PHONY: test-sanitize fuzz fuzz-run sanitize-setup
+.PHONY: test-sanitize test-races fuzz fuzz-run sanitize-setup
 .PRECIOUS: build/%san/build.ninja
 
 sanitize-setup: setup
@@ -14,6 +16,9 @@ sanitize-setup: setup
 
 test-sanitize: sanitize-setup
 	$(MAKE) --no-print-directory test-asan test-tsan
+
+test-races: sanitize-setup
+	$(MAKE) --no-print-directory test-tsan GTEST_FILTER='Loader/*:Lazy.*'
 
 fuzz: sanitize-setup
 	$(MAKE) --no-print-directory fuzz-run
@@ -27,7 +32,8 @@ build/%san/build.ninja:
 
 test-%san: build/%san/build.ninja
 	ninja -C build/$*san -j $(JOBS) recordmill_tests
-	TSAN_OPTIONS=suppressions=make/tsan.supp build/$*san/recordmill_tests --gtest_brief=1
+	TSAN_OPTIONS=suppressions=make/tsan.supp build/$*san/recordmill_tests --gtest_brief=1 \
+	  --gtest_filter='$(GTEST_FILTER)'
 
 fuzz-run: build/asan/build.ninja
 	ninja -C build/asan -j $(JOBS) recordmill_fuzz

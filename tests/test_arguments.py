@@ -5,6 +5,7 @@ import tempfile
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import recordmill as rm
@@ -128,3 +129,18 @@ def test_arrow_output_is_filled_where_numpy_output_is(tmp_path):
     expected = {name: column.tolist() for name, column in data.take([0, 2], fill=fill).items()}
     assert expected == {"n": [1, 7], "name": [b"a", b"?"], "list": [[1, 2], None]}
     assert data.take([0, 2], fill=fill, output="arrow").to_pydict() == expected
+
+
+def test_names_from_a_file_are_escaped_in_every_message(tmp_path):
+    with rm.Writer(tmp_path / "a.parquet") as writer:
+        writer.write({"\x1b[2Jx": 1})
+    data = rm.open(tmp_path / "a.parquet")
+    calls = [
+        lambda: data.filter(pc.field("no") > 1),
+        lambda: data.take([0], fill={"no": 1}),
+        lambda: data.select(["no"]),
+    ]
+    for call in calls:
+        with pytest.raises(rm.Error) as caught:
+            call()
+        assert "\\x1b[2Jx" in str(caught.value) and "\x1b" not in str(caught.value)

@@ -86,6 +86,13 @@ def test_files_as_people_save_them_read_like_clean_ones(ctf, text, form):
         ("\n|# a\n|x 1\n\n|x 1,5\n", "line 5: .*decimal comma"),
         ("|# a\n1 |x 1:1\n\n|x 3:0,5\n", "line 4: .*decimal comma"),
         (LINES.replace("\n", "\r"), "line 1: .*lone CR"),
+        ("0 |x 1 |# a\r1 |x 2 |# b\r", "line 1: .*lone CR"),
+        ("0 |x 1 |# a\r1 |y 2 |# b\r", "line 1: .*lone CR"),
+        ("0 |x 1 2\n1 |x\u00a03\u00a04\n", "line 2: the field .* no-break"),
+        ("0 |x 1 2\n1 |x 3\u202f4\n", "line 2: bad number .* no-break"),
+        ("0 |x 1 2\n1\u00a0|x 3 4\n", "line 2: the key .* no-break"),
+        ("0 |x 1 2\n\u3000|x 3 4\n", "line 2: the key .* no-break"),
+        ("0 |x 1 2\n1 \u2009|x 3 4\n", "line 2: .* no-break"),
         ("Iris data\n" + LINES, "line 1: the first line must start"),
         ("1 |x 1\n# |x 2\n", r"line 2: .*a comment starts with '\|#'"),
         ("10 |x 1\n 9 |x 2\n", "line 2: .*first column"),
@@ -150,6 +157,17 @@ def test_keys(ctf):
     lines = ctf(SYMBOLIC + "7 |# c\n", options={"skip_sequence_ids": True})
     assert columns(lines) == {"x": [1, 2, 3, 4, 5], "_key": [0, 1, 2, 3, 4]}
     assert lines.metadata["has_sequence_ids"] is False
+
+
+def test_a_no_break_space_cannot_hide_a_declared_stream(ctf):
+    features = {"x": rm.Feature("float32", shape=(None, 1))}
+    with pytest.raises(rm.Error, match=r"line 2: the field .* no-break"):
+        columns(ctf("0 |x 1\n0 |x\u00a02\n", features=features))
+
+
+def test_other_spaces_may_stand_in_comments_and_between_the_words_of_a_name(ctf):
+    data = ctf("0 |my\u00a0name 1 |# costs\u00a05\r or so\n")
+    assert columns(data) == {"my\u00a0name": [1], "_key": [0]}
 
 
 def test_another_stream_prefix(ctf):

@@ -194,3 +194,21 @@ def test_a_bytes_column_past_2_gib(name, tmp_path):
     data = rm.open(path, payload="image" if name == "a.rec" else None)
     column = data.take([0] * 513 + [1])["content"]
     assert (len(column), column[512], column[513]) == (514, *values)
+
+
+@pytest.mark.parametrize("levels", [62, 63, 70])
+def test_structs_nested_too_deeply_for_pyarrow_are_past_a_limit(levels, tmp_path):
+    kind = pa.int8()
+    for _ in range(levels):
+        kind = pa.struct([("a", kind)])
+    table = pa.table({"deep": pa.nulls(1, kind), "id": [7]})
+    pq.write_table(table, tmp_path / "a.parquet", store_schema=False)
+    data = rm.open(tmp_path / "a.parquet")
+    for read in (lambda: data.take([0]), lambda: next(iter(data.batches(1)))):
+        if levels == 62:
+            assert read()["id"].tolist() == [7]
+            continue
+        with pytest.raises(rm.Error, match="leave 'deep' out") as caught:
+            read()
+        assert caught.value.kind == "limit"
+    assert data.select(["id"])[0] == {"id": 7}

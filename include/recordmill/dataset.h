@@ -20,6 +20,8 @@ namespace recordmill {
 
 class KeyIndex;
 class Source;
+template <typename T>
+class Lazy;
 
 /// Numbers match by value whatever their type, and text matches bytes.
 using Key = std::variant<int64_t, uint64_t, std::string>;
@@ -86,7 +88,7 @@ class Dataset {
   struct RecentChunks;
   std::shared_ptr<const Source> source_;
   std::shared_ptr<RecentChunks> recent_;
-  std::shared_ptr<std::shared_ptr<const KeyIndex>> keys_;  // Filled by the first Find().
+  std::shared_ptr<Lazy<KeyIndex>> keys_;  // Filled by the first Find().
 };
 
 /// Opens paths, folders, globs, `name@N` sets or URLs, and builds the index where none is cached.

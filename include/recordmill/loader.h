@@ -16,7 +16,9 @@ namespace recordmill {
 enum class Last {
   kKeep,  ///< Shorter batches: each record comes exactly once.
   kDrop,
-  kPad,  ///< Filled with repeats; every batch gains the boolean column `_valid`.
+  /// Filled with repeats, as are the places of skipped rows. Every batch gains the boolean column
+  /// `_valid`.
+  kPad,
 };
 
 struct LoaderOptions {
@@ -33,7 +35,8 @@ struct LoaderOptions {
   std::optional<int> threads{};         ///< Default: this process's share of the cores, up to 16.
   std::optional<uint64_t> memory{};     ///< Bytes of records held for shuffling and read-ahead.
   std::optional<int64_t> max_tokens{};  ///< The most that rows times longest may come to.
-  std::string length{};                 ///< The column that `max_tokens` measures.
+  /// The column that `max_tokens` measures: lists, text or bytes, or numbers that are the lengths.
+  std::string length{};
 };
 
 /// Data sets drawn from by weight. Batches gain the column `_source`.
@@ -62,13 +65,14 @@ struct Step {
   int64_t epoch = 0;
   int64_t position = 0;  ///< Tells this batch from every other of the epoch, on any rank.
   std::shared_ptr<const Bookmark> after;
-  std::vector<size_t> lost{};  ///< The places that skipped rows would have had in it, ascending.
+  /// The places that skipped rows would have had in it, ascending. Under Last::kPad they have them.
+  std::vector<size_t> lost{};
 };
 
 class Epoch;
 
 /// One rank's batches, epoch after epoch. The order is a pure function of data, seed, epoch,
-/// lanes and window. One thread at a time.
+/// lanes and window. Thread-safe: one thread may save its state while another is in a pass.
 class Loader {
  public:
   Loader(const Dataset& data, const LoaderOptions& options);
@@ -99,6 +103,7 @@ class Loader {
 };
 
 /// One pass. Its threads start with the first batch, and stop when it ends or is destroyed.
+/// One thread at a time.
 class Epoch {
  public:
   Epoch(Epoch&&) noexcept;

@@ -48,11 +48,14 @@ using Features = std::vector<std::pair<std::string, Feature>>;
 /// Settings of one format, listed on its page. Booleans are "true" and "false".
 using FormatOptions = std::map<std::string, std::string>;
 
-/// How to reach an object store. Credentials come from the store's usual places.
+/// How to reach the files. An object store's credentials come from its usual places.
 struct StorageOptions {
   std::string endpoint_url{};
   std::string region{};
   bool anonymous = false;
+  /// The folder that relative local paths start from. Empty: the working directory at the time of
+  /// the call that opens the data set, stream or writer. A later chdir() changes nothing.
+  std::string working_folder{};
 };
 
 enum class OnError { kRaise, kSkip };

@@ -12,7 +12,7 @@ struct RowLocation {
   uint64_t offset = 0;
   uint64_t size = 0;
   int64_t chunk = 0;                 ///< Its number in Dataset::chunks().
-  int64_t record = 0;                ///< Its number within the file.
+  int64_t record = 0;                ///< Its number within the file, counting skipped records too.
   std::optional<int64_t> samples{};  ///< In formats whose rows are sequences.
 };
 

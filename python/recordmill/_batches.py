@@ -73,7 +73,8 @@ class Maker:
         stand_in = np.frombuffer(_stand_in(name, fill), np.uint8)
         places = np.repeat(offsets[:-1][mask], len(stand_in))
         values = np.insert(values, places, np.tile(stand_in, mask.sum()))
-        offsets[1:] += np.cumsum(mask) * len(stand_in)
+        # Not in place: after an interrupt the same batch is presented again.
+        offsets = offsets + np.concatenate([[0], np.cumsum(mask)]) * len(stand_in)
         return Bytes(values, offsets, None, text)
 
     def other(self, name: str | None, batch: _core.Batch) -> Any:

@@ -1,11 +1,8 @@
 """Batches, epoch after epoch."""
 
-import atexit
-import contextlib
 import functools
 import json
-import weakref
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import pyarrow as pa
@@ -29,6 +26,7 @@ from recordmill._distributed import (
     warn_of_copy,
 )
 from recordmill._errors import ArgumentError, ArgumentTypeError, Damage
+from recordmill._pass import Pass, PlainSteps
 
 if TYPE_CHECKING:
     from recordmill._dataset import Dataset
@@ -150,48 +148,16 @@ class Loader:
         refuse_duplicates(self.rank, self.world_size)
         if not self._made_in_worker:
             warn_of_copy()
-        batches = self._plain() if self._transform is None else self._transformed(self._transform)
-        _passes.add(batches)
-        return batches
+        core = _core.Pass(self._core)
+        if self._transform is None:
+            return Pass(core, PlainSteps(core, self._present))
+        from recordmill._transform import TransformedSteps
 
-    @contextlib.contextmanager
-    def _pass(self) -> Iterator[_core.Epoch]:
-        epoch = self._core.begin()
-        try:
-            yield epoch
-        finally:
-            epoch.stop()
+        steps = TransformedSteps(
+            core, self._present, self._transform, self._seed, self._threads, self._workers
+        )
+        return Pass(core, steps)
 
     def _steps(self) -> Iterator[_core.Batch]:
-        with self._pass() as epoch:
-            while (step := epoch.fetch()) is not None:
-                yield step.take_batch()
-
-    def _plain(self) -> Generator[Any, None, None]:
-        with self._pass() as epoch:
-            while (step := epoch.fetch()) is not None:
-                batch = self._present(step.take_batch())
-                epoch.deliver(step)
-                yield batch
-
-    def _transformed(self, transform: "Transform") -> Generator[Any, None, None]:
-        from recordmill._transform import Transformer
-
-        with (
-            Transformer(transform, self._seed, self._threads, self._workers) as pool,
-            self._pass() as epoch,
-        ):
-            for step, result in pool.results(epoch.fetch, self._present):
-                epoch.deliver(step)
-                yield result
-
-
-_passes: "weakref.WeakSet[Generator[Any, None, None]]" = weakref.WeakSet()
-
-
-@atexit.register
-def _stop_passes() -> None:
-    """Joins the threads of unfinished loops while the libraries that they use are still there."""
-    for batches in list(_passes):
-        with contextlib.suppress(ValueError):  # Another thread is inside it.
-            batches.close()
+        core = _core.Pass(self._core)
+        return Pass(core, PlainSteps(core, lambda batch: batch))

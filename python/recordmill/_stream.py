@@ -5,7 +5,6 @@ import io
 import numbers
 import os
 import select
-import threading
 from collections.abc import Callable
 from typing import Any, BinaryIO, Unpack
 
@@ -13,6 +12,7 @@ from recordmill import _core
 from recordmill._arguments import Source, flag, paths, whole_number
 from recordmill._batches import Fill, Output, Presenter
 from recordmill._errors import ArgumentTypeError, Damage
+from recordmill._lock import OwnerLock
 from recordmill._options import OpenOptions, open_options
 
 
@@ -22,37 +22,50 @@ class Stream:
     def __init__(self, core: _core.Stream, present: Presenter) -> None:
         self._core = core
         self._present = present
-        self._lock = threading.Lock()
+        self._lock = OwnerLock("stream")
+        self._position = 0
 
     def __iter__(self) -> "Stream":
         return self
 
     def __next__(self) -> Any:
-        with self._lock:
-            batch = self._core.next()
-        if batch is None:
-            raise StopIteration
-        return self._present(batch)
+        with self._lock.usable():
+            batch = self._take(wait=True)
+            if batch is None:
+                raise StopIteration
+            return batch
 
     def poll(self) -> Any:
         """A batch of the rows that are there now, or None. Never blocks."""
-        if not self._lock.acquire(blocking=False):
+        lock = self._lock.usable()
+        if not lock.acquire(blocking=False):
             return None
         try:
-            batch = self._core.poll()
+            return self._take(wait=False)
         finally:
-            self._lock.release()
-        return None if batch is None else self._present(batch)
+            lock.release()
+
+    def _take(self, wait: bool) -> Any:
+        """If this raises, even a warning or Ctrl-C, the next call gets the same rows."""
+        batch = self._core.fetch(self._position, wait)
+        _core.flush_warnings()
+        if batch is None:
+            return None
+        rows, columns = len(batch), self._present(batch)
+        self._position += rows
+        return columns
 
     def reset(self) -> None:
         """Starts again from the first row. A pipe cannot."""
-        with self._lock:
+        with self._lock.usable():
             self._core.reset()
+            self._position = 0
+        _core.flush_warnings()
 
     @property
     def position(self) -> int:
         """The rows delivered so far."""
-        return self._core.position()
+        return self._position
 
     @property
     def skipped(self) -> list[Damage]:

@@ -1,6 +1,7 @@
 """Runs a user's function on batches, ahead of the consumer and in order."""
 
-import collections
+import atexit
+import functools
 import multiprocessing
 import os
 import pickle
@@ -8,8 +9,10 @@ import queue
 import random
 import signal
 import sys
+import threading
 import traceback
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeAlias
@@ -23,7 +26,10 @@ Transform: TypeAlias = Callable[[Any, np.random.Generator], Any]
 
 
 def _apply(transform: Transform, batch: Any, entropy: list[int]) -> Any:
-    return transform(batch, np.random.default_rng(entropy))
+    try:
+        return transform(batch, np.random.default_rng(entropy))
+    except StopIteration as stop:
+        raise RuntimeError("the transform raised StopIteration") from stop
 
 
 def _seed_globals(entropy: list[int]) -> None:
@@ -99,29 +105,35 @@ class _Worker:
         self._process.join()
 
 
-class Transformer:
-    """The threads, or worker processes, of one pass."""
+class _Pool:
+    """The threads of one pass, and the worker processes that they hand their batches to."""
 
-    def __init__(self, transform: Transform, seed: int, threads: int | None, workers: int) -> None:
+    def __init__(self, transform: Transform, width: int, workers: int) -> None:
         self._transform = transform
-        self._seed = seed
-        self._width = workers or threads or min(len(os.sched_getaffinity(0)), 8)
         self._owner = os.getpid()
         self._workers = [_Worker(transform) for _ in range(workers)]
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         for worker in self._workers:
             self._idle.put(worker)
-        self._pool = ThreadPoolExecutor(self._width, "recordmill-transform")
+        self._threads = ThreadPoolExecutor(width, "recordmill-transform")
+        _pools.add(self)
 
-    def __enter__(self) -> "Transformer":
-        return self
+    def submit(self, batch: Any, entropy: list[int]) -> Future[Any]:
+        try:
+            return self._threads.submit(self._run, batch, entropy)
+        except RuntimeError:
+            return self._run_here(batch, entropy)
 
-    def __exit__(self, *_: object) -> None:
-        if os.getpid() != self._owner:
-            return
-        self._pool.shutdown(wait=False, cancel_futures=True)
-        for worker in self._workers:
-            worker.kill()
+    def _run_here(self, batch: Any, entropy: list[int]) -> Future[Any]:
+        """Once the main thread has ended, executors take no more tasks."""
+        if threading.current_thread().daemon:
+            raise SystemExit  # Python will not wait for it, and this ends it without a message.
+        done: Future[Any] = Future()
+        try:
+            done.set_result(self._run(batch, entropy))
+        except Exception as error:
+            done.set_exception(error)
+        return done
 
     def _run(self, batch: Any, entropy: list[int]) -> Any:
         if not self._workers:
@@ -132,24 +144,71 @@ class Transformer:
         finally:
             self._idle.put(worker)
 
-    def results(
-        self, fetch: Callable[[], _core.Step | None], present: Callable[[_core.Batch], Any]
-    ) -> Iterator[tuple[_core.Step, Any]]:
-        """Each step with its result. A failure to read comes after the results before it."""
-        pending: collections.deque[tuple[_core.Step, Future[Any]]] = collections.deque()
-        failure = None
-        while True:
-            try:
-                while failure is None and len(pending) < 2 * self._width and (step := fetch()):
-                    entropy = [*divmod(self._seed, 2**32), step.epoch, step.position]
-                    pending.append(
-                        (step, self._pool.submit(self._run, present(step.take_batch()), entropy))
-                    )
-            except Error as error:
-                failure = error
-            if not pending:
-                break
-            done, future = pending.popleft()
-            yield done, future.result()
-        if failure is not None:
-            raise failure
+    def close(self) -> None:
+        if os.getpid() != self._owner:
+            return
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for worker in self._workers:
+            worker.kill()
+
+
+_pools: "weakref.WeakSet[_Pool]" = weakref.WeakSet()
+
+
+@atexit.register
+def _close_pools() -> None:
+    """Runs before multiprocessing's own handler, whose SIGTERM a worker may be set to ignore."""
+    for pool in list(_pools):
+        pool.close()
+
+
+class TransformedSteps:
+    """The transform's results, made ahead of the consumer. It starts its pool at the first."""
+
+    def __init__(
+        self,
+        core: _core.Pass,
+        present: Callable[[_core.Batch], Any],
+        transform: Transform,
+        seed: int,
+        threads: int | None,
+        workers: int,
+    ) -> None:
+        self._core = core
+        self._present = present
+        self._seed = seed
+        self._width = workers or threads or min(len(os.sched_getaffinity(0)), 8)
+        self._make_pool = functools.partial(_Pool, transform, self._width, workers)
+        self._pool: _Pool | None = None
+        self._pending: dict[int, tuple[_core.Step, Future[Any]]] = {}  # By the step's number.
+        self._submitted = 0
+        self._failure: Error | None = None  # Of reading. It comes after the results before it.
+
+    def get(self, number: int) -> tuple[_core.Step, Any] | None:
+        self._pending.pop(number - 1, None)
+        try:
+            self._submit_up_to(number + 2 * self._width)
+        except Error as error:
+            self._failure = error
+        if number in self._pending:
+            step, future = self._pending[number]
+            return step, future.result()
+        if self._failure is not None:
+            raise self._failure
+        return None
+
+    def _submit_up_to(self, end: int) -> None:
+        if self._pool is None:
+            self._pool = self._make_pool()
+        while self._failure is None and self._submitted < end:
+            if (fetched := self._core.fetch(self._submitted)) is None:
+                return
+            step, batch = fetched
+            entropy = [*divmod(self._seed, 2**32), step.epoch, step.position]
+            self._pending[self._submitted] = step, self._pool.submit(self._present(batch), entropy)
+            self._submitted += 1
+
+    def close(self) -> None:
+        self._pending.clear()
+        if self._pool is not None:
+            self._pool.close()

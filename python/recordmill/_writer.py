@@ -1,13 +1,13 @@
 """Writing files, row by row or batch by batch."""
 
 import os
-import threading
 from collections.abc import Mapping
 from typing import Any, Self
 
 from recordmill import _core
 from recordmill._arguments import Path, flag, optional_number, paths, text
 from recordmill._errors import ArgumentTypeError, Error, warn
+from recordmill._lock import OwnerLock
 from recordmill._options import format_options, storage
 from recordmill._to_arrow import arrow_batches, value_as_batch
 
@@ -38,7 +38,7 @@ class Writer:
             for key, value in (options or {}).items()
         }
         self._path = os.fsdecode(path)
-        self._lock = threading.RLock()
+        self._lock = OwnerLock("writer", reentrant=True)
         self._owner = os.getpid()
         self._core = _core.Writer(
             paths(path)[0],
@@ -54,7 +54,7 @@ class Writer:
     @property
     def paths(self) -> list[str]:
         """The files that have been published."""
-        with self._lock:
+        with self._lock.usable():
             return self._core.paths()
 
     def write(self, row: Mapping[str, Any] | bytes | bytearray | memoryview) -> None:
@@ -63,7 +63,7 @@ class Writer:
             row = {"record": bytes(row)}
         elif not isinstance(row, Mapping):
             raise ArgumentTypeError(f"a row is a dict, or bytes, not a {type(row).__name__}")
-        with self._lock:
+        with self._lock.usable():
             try:
                 self._core.write_row(dict(row), value_as_batch)
             except Error as error:
@@ -71,24 +71,24 @@ class Writer:
 
     def write_batch(self, batch: Any) -> None:
         """A dict of columns; an Arrow batch, table or stream; a pandas frame; or a data set."""
-        with self._lock:
+        with self._lock.usable():
             for part in arrow_batches(batch):
                 self._core.write_batch(part)
 
     def flush(self) -> None:
         """Makes every record so far visible to readers."""
-        with self._lock:
+        with self._lock.usable():
             self._core.flush()
 
     def close(self) -> None:
         """Publishes everything."""
-        with self._lock:
+        with self._lock.usable():
             self._open = False
             self._core.close()
 
     def abort(self) -> None:
         """Drops the records since the last flush."""
-        with self._lock:
+        with self._lock.usable():
             self._open = False
             self._core.abort()
 

@@ -34,7 +34,27 @@ Struct* Inside(nb::handle capsule, const char* name) {
   return static_cast<Struct*>(pointer);
 }
 
+int LevelsOf(const arrow::DataType& type) {
+  int below = 0;
+  for (const auto& child : type.fields()) below = std::max(below, LevelsOf(*child->type()));
+  return below + 1;
+}
+
+/// Arrow's C data interface, through which types reach pyarrow, refuses deeper ones.
+void CheckNesting(const arrow::Schema& schema) {
+  constexpr int kMostLevels = 63;
+  for (const auto& field : schema.fields()) {
+    const int levels = LevelsOf(*field->type());
+    if (levels <= kMostLevels) continue;
+    throw Error(Error::Kind::kLimit, {},
+                "a column's type has " + std::to_string(levels) +
+                    " levels, and pyarrow takes up to " + std::to_string(kMostLevels) +
+                    "; leave '" + field->name() + "' out with `columns`");
+  }
+}
+
 nb::capsule SchemaCapsule(const arrow::Schema& schema) {
+  CheckNesting(schema);
   nb::capsule capsule = NewCapsule<ArrowSchema>("arrow_schema");
   Require(arrow::ExportSchema(schema, Inside<ArrowSchema>(capsule, "arrow_schema")));
   return capsule;
@@ -43,17 +63,20 @@ nb::capsule SchemaCapsule(const arrow::Schema& schema) {
 }  // namespace
 
 std::shared_ptr<arrow::DataType> TypeIn(nb::handle type) {
+  const KeepOpen open;
   return Required(
       arrow::ImportType(Inside<ArrowSchema>(type.attr("__arrow_c_schema__")(), "arrow_schema")));
 }
 
 std::shared_ptr<arrow::Array> ArrayIn(nb::handle array) {
+  const KeepOpen open;
   const nb::object pair = array.attr("__arrow_c_array__")();
   return Required(arrow::ImportArray(Inside<ArrowArray>(pair[1], "arrow_array"),
                                      Inside<ArrowSchema>(pair[0], "arrow_schema")));
 }
 
 std::shared_ptr<arrow::RecordBatch> BatchIn(nb::handle batch) {
+  const KeepOpen open;
   const nb::object pair = batch.attr("__arrow_c_array__")();
   return Required(arrow::ImportRecordBatch(Inside<ArrowArray>(pair[1], "arrow_array"),
                                            Inside<ArrowSchema>(pair[0], "arrow_schema")));

@@ -11,11 +11,11 @@
 #include <string>
 #include <vector>
 
+#include "interpreter.h"
 #include "recordmill/error.h"
 
 namespace recordmill::python {
 
-namespace nb = nanobind;
 using namespace nb::literals;
 
 void BindBatch(nb::module_& module);
@@ -27,25 +27,8 @@ void BindWriter(nb::module_& module);
 void BindParts(nb::module_& module);
 void BindFlame(nb::module_& module);
 
-/// Raises, as Python warnings, those that any thread has queued.
-void FlushWarnings();
-
-/// Runs `call` without the GIL.
-template <typename Call>
-auto Blocking(Call&& call) {
-  const auto released = [&] {
-    const nb::gil_scoped_release release;
-    return call();
-  };
-  if constexpr (std::is_void_v<decltype(call())>) {
-    released();
-    FlushWarnings();
-  } else {
-    auto result = released();
-    FlushWarnings();
-    return result;
-  }
-}
+/// Joins the threads of every unfinished pass over a loader. No other thread is in the extension.
+void StopAllPasses();
 
 /// Paths cross as bytes on the way in, and as os.fsdecode() gives them on the way out.
 std::string PathIn(const nb::bytes& path);

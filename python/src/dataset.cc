@@ -65,10 +65,11 @@ void BindDataset(nb::module_& module) {
            [](const Dataset& self, const std::vector<std::string>& columns) {
              return Blocking([&] { return self.Select(columns); });
            })
-      .def("slice", &Dataset::Slice)
+      .def("slice", [](const Dataset& self, int64_t begin,
+                       int64_t end) { return Blocking([&] { return self.Slice(begin, end); }); })
       .def("subset",
            [](const Dataset& self, const Rows& rows) {
-             return self.Subset({rows.data(), rows.data() + rows.size()});
+             return Blocking([&] { return self.Subset({rows.data(), rows.data() + rows.size()}); });
            })
       .def("filter", Filter)
       .def("find", [](const Dataset& self,

@@ -1,8 +1,55 @@
 #include "recordmill/loader.h"
 
+#include <nanobind/stl/pair.h>
+
+#include <set>
+
 #include "bindings.h"
 
 namespace recordmill::python {
+namespace {
+
+/// An Epoch that keeps its latest step until the next is asked for. An exception between here and
+/// the user's code, such as Ctrl-C or a warning that is raised, then loses no batch.
+class Pass {
+ public:
+  explicit Pass(Loader& loader) : epoch_(loader.Begin()) { All().insert(this); }
+  Pass(const Pass&) = delete;
+  Pass& operator=(const Pass&) = delete;
+  ~Pass() { All().erase(this); }
+
+  /// Guarded by the GIL.
+  static std::set<Pass*>& All() {
+    static auto* const all = new std::set<Pass*>;
+    return *all;
+  }
+
+  /// `number` counts from 0, and is that of the last call or the one after it.
+  std::optional<std::pair<Step, Batch>> Fetch(uint64_t number) {
+    if (number == fetched_) {
+      latest_.reset();
+      latest_ = WithoutGil([&] { return epoch_.Fetch(); });
+      ++fetched_;
+    }
+    if (!latest_) return std::nullopt;
+    Step step = *latest_;
+    Batch batch{std::move(step.batch)};
+    return std::pair(std::move(step), std::move(batch));
+  }
+
+  Epoch& epoch() { return epoch_; }
+
+ private:
+  Epoch epoch_;
+  std::optional<Step> latest_;
+  uint64_t fetched_ = 0;
+};
+
+}  // namespace
+
+void StopAllPasses() {
+  for (Pass* pass : Pass::All()) pass->epoch().Stop();
+}
 
 void BindLoader(nb::module_& module) {
   nb::class_<LoaderOptions>(module, "LoaderOptions")
@@ -34,25 +81,22 @@ void BindLoader(nb::module_& module) {
 
   nb::class_<Step>(module, "Step")
       .def_ro("epoch", &Step::epoch)
-      .def_ro("position", &Step::position)
-      .def("take_batch", [](Step& self) { return Batch{std::move(self.batch)}; });
+      .def_ro("position", &Step::position);
 
-  nb::class_<Epoch>(module, "Epoch")
-      .def("fetch", [](Epoch& self) { return Blocking([&] { return self.Fetch(); }); })
-      .def("deliver", &Epoch::Deliver)
-      .def("stop", [](Epoch& self) {
-        const nb::gil_scoped_release release;
-        self.Stop();
-      });
+  nb::class_<Pass>(module, "Pass")
+      .def(nb::init<Loader&>())
+      .def("fetch", &Pass::Fetch)
+      .def("deliver", [](Pass& self, const Step& step) { self.epoch().Deliver(step); })
+      .def("stop", [](Pass& self) { WithoutGil([&] { self.epoch().Stop(); }); });
 
   nb::class_<Loader>(module, "Loader")
       .def("schema", [](const Loader& self) { return Schema{self.schema()}; })
       .def("size", [](const Loader& self) { return Blocking([&] { return self.size(); }); })
       .def("epoch", &Loader::epoch)
       .def("set_epoch", &Loader::SetEpoch)
-      .def("begin", &Loader::Begin)
       .def("save_state", &Loader::SaveState)
-      .def("load_state", &Loader::LoadState)
+      .def("load_state",
+           [](Loader& self, const std::string& state) { Blocking([&] { self.LoadState(state); }); })
       .def("skipped", [](const Loader& self) { return DamageOut(self.skipped()); });
   module.def("loader", [](const Dataset& data, const LoaderOptions& options) {
     return Blocking([&] { return Loader(data, options); });

@@ -1,54 +1,26 @@
-#include <pthread.h>
-
-#include <atomic>
-#include <mutex>
-#include <utility>
-
 #include "bindings.h"
+#include "foreign_getenv.h"
 #include "recordmill/cli.h"
 #include "recordmill/hooks.h"
 
 namespace recordmill::python {
 namespace {
 
-/// Unwinds C++ while a Python exception, such as KeyboardInterrupt, is set.
-struct Interrupted {};
-
-/// Warnings wait here for a thread that holds the GIL; the library's own threads never take it.
-struct WarningQueue {
-  std::mutex mutex;
-  std::vector<std::string> messages;
-  std::atomic<bool> any = false;
-};
-
-WarningQueue& Warnings() {
-  static auto* const queue = new WarningQueue;
-  return *queue;
-}
-
-void QueueWarning(const std::string& message) {
-  const std::lock_guard lock(Warnings().mutex);
-  Warnings().messages.push_back(message);
-  Warnings().any = true;
-}
-
-void CheckSignals() {
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw Interrupted{};
-}
-
-nb::object ErrorsModule() { return nb::module_::import_("recordmill._errors"); }
-
 void Raise(const Error& error) {
+  const KeepOpen open;
   FlushWarnings();
   const Location& where = error.where();
-  const nb::object raised = ErrorsModule().attr("make_error")(
-      error.what(), std::string(KindName(error.kind())),
-      where.file.empty() ? nb::none() : PathOut(where.file), where.byte_offset, where.record);
+  const nb::object raised =
+      nb::module_::import_("recordmill._errors")
+          .attr("make_error")(error.what(), std::string(KindName(error.kind())),
+                              where.file.empty() ? nb::none() : PathOut(where.file),
+                              where.byte_offset, where.record);
   PyErr_SetObject(raised.type().ptr(), raised.ptr());
 }
 
 void Translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  // No C++ exception, so Python is ending this thread, from a finaliser that happened to run here.
+  if (!thrown) Park();
   try {
     std::rethrow_exception(thrown);
   } catch (const Interrupted&) {
@@ -62,21 +34,13 @@ void Translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 }  // namespace
 
-void FlushWarnings() {
-  if (!Warnings().any) return;
-  std::vector<std::string> messages;
-  {
-    const std::lock_guard lock(Warnings().mutex);
-    messages.swap(Warnings().messages);
-    Warnings().any = false;
-  }
-  for (const std::string& message : messages) ErrorsModule().attr("warn")(message);
-}
-
 std::string PathIn(const nb::bytes& path) {
   std::string text(path.c_str(), path.size());
-  // That module tells Arrow where the TLS certificates are. It is too slow to import for everyone.
-  if (text.find("://") != std::string::npos) nb::module_::import_("pyarrow.fs");
+  // That module loads pyarrow.fs, which is too slow to import for everyone.
+  if (text.find("://") != std::string::npos) {
+    const KeepOpen open;
+    nb::module_::import_("recordmill._stores");
+  }
   return text;
 }
 
@@ -107,10 +71,11 @@ NB_MODULE(_core, module) {
   using namespace recordmill::python;
   nb::set_leak_warnings(false);
   nb::register_exception_translator(Translate);
-  SetWarningHandler(QueueWarning);
-  SetInterruptCheck(CheckSignals);
-  const auto unlock = [] { Warnings().mutex.unlock(); };
-  pthread_atfork([] { Warnings().mutex.lock(); }, unlock, unlock);
+  JoinInterpreter(StopAllPasses);
+  RedirectForeignGetenv();
+  module.def("flush_warnings", FlushWarnings);
+  module.def("printable",
+             [](const nb::bytes& text) { return Printable({text.c_str(), text.size()}); });
 
   BindBatch(module);
   BindOptions(module);

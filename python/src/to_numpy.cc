@@ -29,6 +29,10 @@ nb::object Checked(PyObject* made) {
   return nb::steal(made);
 }
 
+void CheckSignalsAt(int64_t row) {
+  if (row % 1024 == 1023 && PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 /// NumPy's number for a type, or -1.
 int NumpyType(Type::type id) {
   static constexpr std::pair<Type::type, int> kTypes[] = {
@@ -168,9 +172,9 @@ class Converter {
   }
 
  private:
-  static Batch AsBatch(const ArrayPtr& data) {
-    return {arrow::RecordBatch::Make(arrow::schema({arrow::field("", data->type)}), data->length,
-                                     {data})};
+  Batch AsBatch(const ArrayPtr& data) const {
+    return {arrow::RecordBatch::Make(arrow::schema({arrow::field(field_->name(), data->type)}),
+                                     data->length, {data})};
   }
 
   /// `name` is None where `fill` does not reach: in the strings of a list, and in sparse columns.
@@ -239,6 +243,7 @@ void ImportNumpy() {
 }
 
 nb::dict ColumnsOf(const arrow::RecordBatch& batch, nb::handle maker) {
+  const KeepOpen open;
   nb::dict columns;
   for (int i = 0; i < batch.num_columns(); ++i) {
     const Converter converter(maker, batch.schema()->field(i));
@@ -248,11 +253,16 @@ nb::dict ColumnsOf(const arrow::RecordBatch& batch, nb::handle maker) {
 }
 
 nb::list RowsOf(const arrow::RecordBatch& batch, nb::handle maker) {
+  const KeepOpen open;
   nb::list rows;
-  for (int64_t row = 0; row < batch.num_rows(); ++row) rows.append(nb::dict());
+  for (int64_t row = 0; row < batch.num_rows(); ++row) {
+    CheckSignalsAt(row);
+    rows.append(nb::dict());
+  }
   for (int i = 0; i < batch.num_columns(); ++i) {
     const Converter converter(maker, batch.schema()->field(i));
     for (int64_t row = 0; row < batch.num_rows(); ++row) {
+      CheckSignalsAt(row);
       rows[row][converter.name()] = converter.Row(batch.column_data()[i], row);
     }
   }

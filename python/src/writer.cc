@@ -31,11 +31,16 @@ void BindWriter(nb::module_& module) {
           "storage"_a)
       .def("write_row",
            [](Writer& self, const nb::dict& row, nb::handle value_as_batch) {
+             const KeepOpen open;
              WriteBatch(self, RowAsBatch(row, [&](nb::handle name, nb::handle value) {
                           return BatchIn(value_as_batch(name, value));
                         }));
            })
-      .def("write_batch", [](Writer& self, nb::handle batch) { WriteBatch(self, BatchIn(batch)); })
+      .def("write_batch",
+           [](Writer& self, nb::handle batch) {
+             const KeepOpen open;  // The batch is released by Python code.
+             WriteBatch(self, BatchIn(batch));
+           })
       .def("flush", [](Writer& self) { Blocking([&] { self.Flush(); }); })
       .def("close", [](Writer& self) { Blocking([&] { self.Close(); }); })
       .def("abort", &Writer::Abort)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdlib>
+#include "base/environment.h"
 
 namespace recordmill {
 
@@ -8,8 +8,7 @@ namespace recordmill {
 inline bool UseAvx2() {
 #if defined(__x86_64__)
   static const bool use = [] {
-    const char* portable = std::getenv("RECORDMILL_PORTABLE");
-    if (portable != nullptr && *portable == '1') return false;
+    if (EnvironmentVariable("RECORDMILL_PORTABLE").starts_with('1')) return false;
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
            __builtin_cpu_supports("pclmul");
   }();

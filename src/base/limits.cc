@@ -1,15 +1,14 @@
 #include "base/limits.h"
 
-#include <cstdlib>
-
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/parse_number.h"
 
 namespace recordmill {
 
 uint64_t Limit::value() const {
-  const char* setting = std::getenv(variable);
-  if (setting == nullptr || *setting == '\0') return fallback;
+  const std::string setting = EnvironmentVariable(variable);
+  if (setting.empty()) return fallback;
   if (const auto limit = ParseNumber<uint64_t>(setting)) return *limit;
   WrongCall("{} must be a whole number, not '{}'", variable, setting);
 }

@@ -12,7 +12,7 @@ struct Limit {
   const char* variable;
   uint64_t fallback;
 
-  /// Reads the environment, so fetch it once per file or batch, not per value.
+  /// Looks the variable up, so fetch it once per file or batch, not per value.
   uint64_t value() const;
   /// Throws BadData of kind kLimit: "<what> of <amount> is past the limit of ...".
   [[noreturn]] void Refuse(std::string_view what, uint64_t amount) const;

@@ -4,6 +4,11 @@
 #include "base/threads.h"
 
 namespace recordmill {
+namespace {
+
+thread_local DeferredDamage* collecting = nullptr;
+
+}  // namespace
 
 std::shared_ptr<SkipLog> SkipLog::ForInspection(std::optional<uint64_t> max_errors) {
   auto log = std::make_shared<SkipLog>(OnError::kSkip, max_errors);
@@ -17,6 +22,10 @@ void SkipLog::Report(const Damage& damage) {
 }
 
 void SkipLog::Tolerate(const Damage& damage) {
+  if (collecting != nullptr) {
+    collecting->entries_.emplace_back(this, damage);
+    return;
+  }
   {
     const std::lock_guard lock(ForkSafeMutex());
     if (entries_.contains(damage)) return;
@@ -37,6 +46,19 @@ void SkipLog::ReportOpenEnd(const Damage& damage) {
 std::vector<Damage> SkipLog::entries() const {
   const std::lock_guard lock(ForkSafeMutex());
   return {entries_.begin(), entries_.end()};
+}
+
+DeferredDamage::Collector::Collector(DeferredDamage& into)
+    : outer_(std::exchange(collecting, &into)) {}
+
+DeferredDamage::Collector::~Collector() { collecting = outer_; }
+
+void DeferredDamage::Append(const DeferredDamage& other) {
+  entries_.insert(entries_.end(), other.entries_.begin(), other.entries_.end());
+}
+
+void DeferredDamage::Report() const {
+  for (const auto& [log, damage] : entries_) log->Tolerate(damage);
 }
 
 }  // namespace recordmill

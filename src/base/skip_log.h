@@ -25,7 +25,8 @@ class SkipLog {
   bool inspecting() const { return inspecting_; }
   /// Throws the damage as an Error, unless skipping; then as Tolerate().
   void Report(const Damage& damage);
-  /// Lists the damage and warns, once however often it is met. Throws past `max_errors`.
+  /// Lists the damage and warns, once however often it is met. Throws past `max_errors`. While a
+  /// DeferredDamage collects on this thread, all of that is put off.
   void Tolerate(const Damage& damage);
   /// For a cut tail that the format's writers leave as a matter of course: only a warning.
   void ReportOpenEnd(const Damage& damage);
@@ -44,6 +45,32 @@ class SkipLog {
   bool inspecting_ = false;
   std::optional<uint64_t> max_errors_;
   std::set<Damage, ByPlace> entries_;
+};
+
+/// Damage that was met while reading ahead. It must not count until the reader reaches it, or the
+/// batch that fails `max_errors` would depend on how far ahead the threads are.
+class DeferredDamage {
+ public:
+  /// While one lives, SkipLog::Tolerate() on this thread only adds to `into`.
+  class Collector {
+   public:
+    explicit Collector(DeferredDamage& into);
+    Collector(const Collector&) = delete;
+    Collector& operator=(const Collector&) = delete;
+    ~Collector();
+
+   private:
+    DeferredDamage* outer_;
+  };
+
+  void Append(const DeferredDamage& other);
+  bool empty() const { return entries_.empty(); }
+  /// Passes the damage on to its logs, which must still exist, in the order in which it was met.
+  void Report() const;
+
+ private:
+  friend class SkipLog;
+  std::vector<std::pair<SkipLog*, Damage>> entries_;
 };
 
 }  // namespace recordmill

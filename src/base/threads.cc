@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/environment.h"
 #include "base/fail.h"
 
 namespace recordmill {
@@ -43,10 +44,13 @@ int AvailableCores() {
 WorkerScope::WorkerScope(const std::atomic<bool>& stop) { worker_stop = &stop; }
 WorkerScope::~WorkerScope() { worker_stop = nullptr; }
 
+bool OnWorkerThread() { return worker_stop != nullptr; }
+
+bool IsCancelled() { return OnWorkerThread() && worker_stop->load(std::memory_order_relaxed); }
+
 bool CheckCancelled() {
-  if (worker_stop == nullptr) return false;
-  if (worker_stop->load(std::memory_order_relaxed)) throw Cancelled{};
-  return true;
+  if (IsCancelled()) throw Cancelled{};
+  return OnWorkerThread();
 }
 
 void ParallelFor(size_t count, int threads, const std::function<void(size_t)>& task,
@@ -58,6 +62,8 @@ void ParallelFor(size_t count, int threads, const std::function<void(size_t)>& t
     }
     return;
   }
+  // A series of calls that each end within the period would otherwise never check.
+  CheckInterrupt();
   std::mutex mutex;
   std::condition_variable finished;
   std::atomic<bool> stop = false;
@@ -85,6 +91,7 @@ void ParallelFor(size_t count, int threads, const std::function<void(size_t)>& t
     finished.notify_one();
   };
 
+  RefreshEnvironment();
   std::vector<std::jthread> workers;
   try {
     for (size_t i = running; i > 0; --i) workers.emplace_back(work);

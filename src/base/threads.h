@@ -6,6 +6,8 @@
 #include <functional>
 #include <mutex>
 
+#include "recordmill/hooks.h"
+
 namespace recordmill {
 
 inline constexpr std::chrono::milliseconds kInterruptPeriod{50};
@@ -41,6 +43,8 @@ class WorkerScope {
   ~WorkerScope();
 };
 
+/// Whether this thread is a worker that has been told to stop.
+bool IsCancelled();
 /// Whether this thread is a worker; throws Cancelled if it has been told to stop.
 bool CheckCancelled();
 

@@ -6,6 +6,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/util/bit_util.h>
 
+#include "base/interruptible.h"
 #include "base/status.h"
 
 namespace recordmill {
@@ -73,6 +74,7 @@ Buffer TakeOffsets(Parts parts, std::span<const Item> items, int64_t length,
   below.reserve(items.size());
   for (const Item& item : items) {
     if (LengthOf(item) == 0) continue;
+    CheckInterruptAt(below.size());
     const Offset* in = parts[item.part]->template GetValues<Offset>(1) + item.row;
     for (int64_t i = 1; i <= LengthOf(item); ++i) *out++ = total + (in[i] - in[0]);
     below.push_back({item.part, in[0], in[LengthOf(item)] - in[0]});
@@ -99,6 +101,7 @@ void TakeVarying(arrow::ArrayData& out, Parts parts, std::span<const Item> items
   Buffer bytes;
   bytes.Reserve(out.GetValues<Offset>(1)[out.length]);
   for (const Run& run : below) {
+    CheckInterruptAt(&run - below.data());
     if (run.length > 0)
       bytes.Append({parts[run.part]->GetValues<uint8_t>(2, run.row), size_t(run.length)});
   }
@@ -132,6 +135,7 @@ ArrayPtr TakeBySlices(const TypePtr& type, Parts parts, std::span<const Item> it
 template <typename Item>
 ArrayPtr Take(const TypePtr& type, Parts parts, std::span<const Item> items) {
   using arrow::Type;
+  CheckInterrupt();
   int64_t length = 0;
   for (const Item& item : items) length += LengthOf(item);
   auto out = std::make_shared<arrow::ArrayData>(type, length, arrow::BufferVector{nullptr}, 0);

@@ -5,8 +5,11 @@
 
 #include <deque>
 
+#include "base/interruptible.h"
+#include "base/lazy.h"
 #include "base/skip_log.h"
 #include "base/threads.h"
+#include "dataset/key_index.h"
 #include "dataset/subset.h"
 #include "source/gather.h"
 
@@ -51,6 +54,7 @@ struct Dataset::RecentChunks {
   BatchPtr Read(const Source& source, std::span<const int64_t> rows, bool may_skip) {
     std::vector<Pick> picks;
     for (const int64_t row : rows) {
+      CheckInterruptAt(picks.size());
       CheckRow(row, source.num_rows());
       picks.push_back(source.chunks().Find(row));
     }
@@ -78,7 +82,7 @@ struct Dataset::RecentChunks {
 Dataset::Dataset(std::shared_ptr<const Source> source)
     : source_(std::move(source)),
       recent_(std::make_shared<RecentChunks>()),
-      keys_(std::make_shared<std::shared_ptr<const KeyIndex>>()) {}
+      keys_(std::make_shared<Lazy<KeyIndex>>()) {}
 
 int64_t Dataset::size() const { return source_->num_rows(); }
 std::shared_ptr<arrow::Schema> Dataset::schema() const { return source_->schema(); }

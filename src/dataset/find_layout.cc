@@ -231,7 +231,7 @@ Layout FindLayout(const std::vector<std::string>& sources, const OpenOptions& op
   Layout layout = finder.Finish();
   std::set<std::string> files;
   for (const Shard& shard : layout.shards) files.insert(shard.path);
-  const FolderLabels labels(sources, files);
+  const FolderLabels labels(sources, files, options.storage);
   for (Shard& shard : layout.shards) shard.label = labels.Of(shard.path);
   return layout;
 }

@@ -12,6 +12,7 @@
 #include "dataset/source_listing.h"
 #include "io/folder_labels.h"
 #include "io/growing_file.h"
+#include "io/local.h"
 #include "io/object_store.h"
 
 namespace recordmill {
@@ -30,7 +31,7 @@ class FollowingReaders final : public ShardReaders {
   FollowingReaders(const std::vector<std::string>& sources, const OpenOptions& options)
       : ShardReaders(options.format.empty() ? nullptr : &FormatNamed(options.format), options),
         sources_(sources),
-        labels_(sources, {}) {
+        labels_(sources, {}, options.storage) {
     if (known_format() != nullptr) CheckOptions(*known_format(), options);
     ListFiles();
     // Whatever cannot be followed is refused now, not at the first batch.
@@ -68,6 +69,10 @@ class FollowingReaders final : public ShardReaders {
     RowReader* reader = nullptr;
   };
 
+  std::optional<FileIdentity> IdentityOf(const std::string& path) const {
+    return FileIdentity::Of(SystemPath(path, options().storage));
+  }
+
   bool AdvanceRound(Queue& out) {
     for (; turn_ != files_.end(); ++turn_) {
       TryBegin(*turn_, false);
@@ -103,7 +108,7 @@ class FollowingReaders final : public ShardReaders {
         (stray_possible && !options().format.empty() && format != known_format())) {
       Warn(path + ": left out, since it is not one of the record files");
     } else {
-      const Shard shard{path, OpenIfPresent(path, {}), labels_.Of(path)};
+      const Shard shard{path, OpenIfPresent(path, options().storage), labels_.Of(path)};
       file.reader = &Begin(shard, *format, std::move(head));
     }
     file.head.reset();
@@ -114,7 +119,7 @@ class FollowingReaders final : public ShardReaders {
     const Clock::time_point start = Clock::now();
     std::set<std::string> listed = TakeUpFiles();
     const auto gone = [&](const Followed& file) {
-      return !listed.contains(file.listed.path) && !FileIdentity::Of(file.listed.path);
+      return !listed.contains(file.listed.path) && !IdentityOf(file.listed.path);
     };
     // A listing can miss both names of a file that is being renamed.
     if (std::ranges::any_of(files_, gone)) listed = TakeUpFiles();
@@ -154,17 +159,18 @@ class FollowingReaders final : public ShardReaders {
   }
 
   void TakeUp(const ListedFile& entry) {
-    const std::optional<FileIdentity> identity = FileIdentity::Of(entry.path);
+    const std::optional<FileIdentity> identity = IdentityOf(entry.path);
     if (!identity) return;
     // A file must not be read twice: neither through a link, nor once it is renamed, as shards are
     // when their count is known.
     for (Followed& file : files_) {
       if (file.identity != identity) continue;
-      if (FileIdentity::Of(file.listed.path) != identity) file.listed.path = entry.path;
+      if (IdentityOf(file.listed.path) != identity) file.listed.path = entry.path;
       return;
     }
     Followed& file = files_.emplace_back(entry, *identity);
-    file.head = HeadOf(std::make_unique<GrowingFile>(file.listed.path, file.identity));
+    file.head =
+        HeadOf(std::make_unique<GrowingFile>(file.listed.path, file.identity, options().storage));
   }
 
   std::vector<std::string> sources_;

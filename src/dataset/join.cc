@@ -1,5 +1,5 @@
 #include "base/fail.h"
-#include "base/threads.h"
+#include "base/lazy.h"
 #include "columns/types.h"
 #include "dataset/joined_source.h"
 #include "dataset/key_index.h"
@@ -67,17 +67,9 @@ Dataset Dataset::Join(const Dataset& other, const JoinOptions& options) const {
 }
 
 int64_t Dataset::Find(const Key& key) const {
-  std::unique_lock lock(ForkSafeMutex());
-  std::shared_ptr<const KeyIndex> index = *keys_;
-  lock.unlock();
-  if (index == nullptr) {
-    index = std::make_shared<const KeyIndex>(*source_, kKeyColumn);
-    lock.lock();
-    *keys_ = index;
-    lock.unlock();
-  }
+  const KeyIndex& index = keys_->Get([&] { return KeyIndex(*source_, kKeyColumn); });
   const std::string encoded = EncodeKey(key);
-  if (const std::optional<int64_t> row = index->Find(encoded)) return *row;
+  if (const std::optional<int64_t> row = index.Find(encoded)) return *row;
   Fail(Kind::kOutOfRange, {}, "no row has the key {}; the keys are {}", KeyText(encoded),
        TypeName(schema()->GetFieldByName(kKeyColumn)->type()));
 }

@@ -2,69 +2,12 @@
 
 #include <map>
 
-#include "base/checksum.h"
+#include "base/interruptible.h"
 #include "base/threads.h"
 #include "source/gather.h"
 
 namespace recordmill {
 namespace {
-
-// A right side up to this size stays in memory once it has been read.
-constexpr uint64_t kSmallTable = 128 * kMiB;
-// The most of a larger one that a loaded chunk holds. Past it, each batch reads its own rows.
-constexpr uint64_t kMostHeld = 64 * kMiB;
-
-// The chunks and rows of a join, whichever columns are selected.
-struct Pairing {
-  Pairing(const Source& left, const Source& right, std::vector<int64_t> rows)
-      : matches(std::move(rows)), small(right.chunks().total_bytes() <= kSmallTable) {
-    fingerprint = HashCombine(left.Fingerprint(), right.Fingerprint());
-    for (const int64_t row : matches) fingerprint = HashCombine(fingerprint, row);
-    uint64_t wanted = 0, read = 0;
-    for (int64_t chunk = 0; chunk < left.chunks().size(); ++chunk) {
-      const int64_t count = left.chunks().rows(chunk);
-      const Cost cost = CostOf(right, std::span(matches).subspan(chunks.num_rows(), count));
-      holds.push_back(small || cost.read <= kMostHeld || cost.indivisible);
-      const uint64_t held = small ? cost.wanted : cost.read;
-      chunks.Add(count, left.chunks().bytes(chunk) + (holds.back() ? held : 0));
-      wanted += cost.wanted;
-      read += cost.read;
-    }
-    if (!small && read > 20 * wanted) {
-      Warn(fmt::format(
-          "the right side of this join can be read only in whole chunks, so an epoch may read {} "
-          "for {} of rows; store it in the left side's order and in smaller chunks, or swap the "
-          "sides",
-          HumanBytes(read), HumanBytes(wanted)));
-    }
-  }
-
-  struct Cost {
-    uint64_t wanted = 0;
-    uint64_t read = 0;
-    bool indivisible = false;  // No batch of these rows could load much less.
-  };
-
-  static Cost CostOf(const Source& right, std::span<const int64_t> rows) {
-    const ChunkTable& table = right.chunks();
-    std::map<int64_t, int64_t> counts;
-    for (const int64_t row : rows) ++counts[table.Find(row).chunk];
-    Cost cost{.indivisible = counts.size() <= 2};
-    for (const auto& [chunk, count] : counts) {
-      const int64_t distinct = std::min(count, table.rows(chunk));
-      const uint64_t share = CeilDiv<uint64_t>(table.bytes(chunk), table.rows(chunk)) * distinct;
-      cost.wanted += share;
-      cost.read += WorthLoadingWhole(right, chunk, count) ? table.bytes(chunk) : share;
-    }
-    return cost;
-  }
-
-  std::vector<int64_t> matches;
-  bool small;
-  std::vector<bool> holds;  // By chunk: whether loading it loads its rows of the right side too.
-  ChunkTable chunks;
-  uint64_t fingerprint = 0;
-};
 
 struct JoinedChunk final : Chunk {
   bool lost() const override { return left->lost(); }
@@ -76,18 +19,18 @@ struct JoinedChunk final : Chunk {
 
 class Join final : public SourceView {
  public:
-  Join(SourcePtr left, SourcePtr right, std::shared_ptr<const Pairing> pairing,
+  Join(SourcePtr left, SourcePtr right, std::shared_ptr<const JoinPairing> pairing,
        std::shared_ptr<arrow::Schema> schema)
       : SourceView(std::move(left)),
         right_(std::move(right)),
         pairing_(std::move(pairing)),
         schema_(std::move(schema)),
         shared_(right_->chunks().size()),
-        kept_(pairing_->small ? shared_.size() : 0) {}
+        kept_(pairing_->right_is_small() ? shared_.size() : 0) {}
 
   std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
-  const ChunkTable& chunks() const override { return pairing_->chunks; }
-  uint64_t Fingerprint() const override { return pairing_->fingerprint; }
+  const ChunkTable& chunks() const override { return pairing_->chunks(); }
+  uint64_t Fingerprint() const override { return pairing_->fingerprint(); }
   bool remote() const override { return base()->remote() || right_->remote(); }
   void ListSkipLogs(std::vector<const SkipLog*>& out) const override {
     base()->ListSkipLogs(out);
@@ -96,11 +39,16 @@ class Join final : public SourceView {
 
   ChunkPtr Load(int64_t chunk) const override {
     auto loaded = Wrap(chunk, base()->Load(chunk));
-    if (pairing_->holds[chunk] && reads_right()) {
+    if (pairing_->HoldsRight(chunk) && reads_right()) {
       std::vector<Pick> picks;
       for (int64_t row = 0; row < chunks().rows(chunk); ++row) picks.push_back(Match(*loaded, row));
       std::vector<RowRef> refs(picks.size(), RowRef{nullptr, 0});
-      const std::vector<ChunkPtr> held = ResolvePicks(*right_, picks, refs, Fetcher());
+      // It may hold no more than it weighs, even where the whole right chunk has to be fetched.
+      const auto whole = [&](int64_t right_chunk, size_t wanted) {
+        return WorthLoadingWhole(*right_, right_chunk, wanted) &&
+               pairing_->WeighsWhole(right_chunk, static_cast<int64_t>(wanted));
+      };
+      const std::vector<ChunkPtr> held = ResolvePicks(*right_, picks, refs, Fetcher(), whole);
       // They come in the order of their numbers.
       for (const Pick& pick : picks) loaded->right.try_emplace(pick.chunk);
       auto next = held.begin();
@@ -129,15 +77,27 @@ class Join final : public SourceView {
   }
 
   SourcePtr Select(const std::vector<std::string>& columns) const override {
-    std::vector<std::string> left, right;
-    for (const std::string& column : columns) {
-      (base()->schema()->GetFieldIndex(column) >= 0 ? left : right).push_back(column);
-    }
-    return std::make_shared<Join>(base()->Select(left), right_->Select(right), pairing_,
-                                  SelectFields(*schema_, FindColumns(*schema_, columns)));
+    return Paired(pairing_, SelectFields(*schema_, FindColumns(*schema_, columns)));
+  }
+
+  SourcePtr Under(ChunkRules rules) const override {
+    if (rules == pairing_->rules()) return shared_from_this();
+    return Paired(pairing_->Under(rules), schema_);
   }
 
  private:
+  static SourcePtr Paired(const std::shared_ptr<const JoinPairing>& pairing,
+                          const std::shared_ptr<arrow::Schema>& schema) {
+    std::vector<std::string> left;
+    std::vector<std::string> right;
+    for (const std::string& column : schema->field_names()) {
+      const bool on_left = pairing->left()->schema()->GetFieldIndex(column) >= 0;
+      (on_left ? left : right).push_back(column);
+    }
+    return std::make_shared<Join>(pairing->left()->Select(left), pairing->right()->Select(right),
+                                  pairing, schema);
+  }
+
   static const JoinedChunk& Of(const RowRef& row) {
     return *static_cast<const JoinedChunk*>(row.chunk);
   }
@@ -152,13 +112,14 @@ class Join final : public SourceView {
   }
 
   Pick Match(const JoinedChunk& chunk, int64_t row) const {
-    return right_->chunks().Find(pairing_->matches[chunk.first_row + row]);
+    return pairing_->Match(chunk.first_row + row);
   }
 
   BatchPtr GatherRight(std::span<const RowRef> rows) const {
     std::vector<Pick> picks;
     std::vector<RowRef> refs;
     for (const RowRef& row : rows) {
+      CheckInterruptAt(picks.size());
       const JoinedChunk& chunk = Of(row);
       const Pick& pick = picks.emplace_back(Match(chunk, row.row));
       if (!chunk.right.empty()) refs.push_back({chunk.right.at(pick.chunk).get(), pick.row});
@@ -178,18 +139,18 @@ class Join final : public SourceView {
         const std::lock_guard lock(ForkSafeMutex());
         if (ChunkPtr found = shared_[chunk].lock()) return found;
       }
-      if (cached_only && !pairing_->small) return nullptr;
+      if (cached_only && !pairing_->right_is_small()) return nullptr;
       ChunkPtr loaded = right_->Load(chunk);
       const std::lock_guard lock(ForkSafeMutex());
       if (ChunkPtr raced = shared_[chunk].lock()) return raced;
       shared_[chunk] = loaded;
-      if (pairing_->small) kept_[chunk] = loaded;
+      if (pairing_->right_is_small()) kept_[chunk] = loaded;
       return loaded;
     };
   }
 
   SourcePtr right_;
-  std::shared_ptr<const Pairing> pairing_;
+  std::shared_ptr<const JoinPairing> pairing_;
   std::shared_ptr<arrow::Schema> schema_;
   mutable std::vector<std::weak_ptr<const Chunk>> shared_;
   mutable std::vector<ChunkPtr> kept_;
@@ -197,11 +158,13 @@ class Join final : public SourceView {
 
 }  // namespace
 
-SourcePtr JoinedSource(SourcePtr left, SourcePtr right, std::vector<int64_t> matches) {
+SourcePtr JoinedSource(SourcePtr left, SourcePtr right, std::vector<int64_t> matches,
+                       JoinLimits limits) {
   arrow::FieldVector fields = left->schema()->fields();
   std::ranges::copy(right->schema()->fields(), std::back_inserter(fields));
   auto schema = arrow::schema(std::move(fields), left->schema()->metadata());
-  auto pairing = std::make_shared<const Pairing>(*left, *right, std::move(matches));
+  auto pairing = std::make_shared<const JoinPairing>(
+      left, right, std::make_shared<const std::vector<int64_t>>(std::move(matches)), limits);
   return std::make_shared<Join>(std::move(left), std::move(right), std::move(pairing),
                                 std::move(schema));
 }

@@ -6,9 +6,7 @@
 
 #include <cmath>
 #include <map>
-#include <random>
 
-#include "base/checksum.h"
 #include "source/gather.h"
 
 namespace recordmill {
@@ -110,39 +108,22 @@ void ScanKeys(const Source& source, const std::string& column,
   });
 }
 
-// The seed is random so that no file can be made of keys that collide.
-KeyIndex::KeyIndex(const Source& source, const std::string& column)
-    : seed_(std::random_device()()),
-      slots_(std::bit_ceil<size_t>(2 * source.num_rows() + 1), kFree) {
-  starts_.reserve(source.num_rows() + 1);
+KeyIndex::KeyIndex(const Source& source, const std::string& column) : keys_(source.num_rows()) {
+  first_rows_.reserve(source.num_rows());
   ScanKeys(source, column, [&](int64_t row, std::optional<std::string_view> key) {
     if (!key) return;
-    int64_t& slot = slots_[SlotOf(*key)];
-    if (slot != kFree) {
-      if (!repeat_) repeat_ = {std::string(*key), slot, row};
-      return;
+    const int64_t number = keys_.Add(*key);
+    if (number == std::ssize(first_rows_)) {
+      first_rows_.push_back(row);
+    } else if (!repeat_) {
+      repeat_ = {std::string(*key), first_rows_[number], row};
     }
-    slot = row;
-    starts_.resize(row + 1, keys_.size());
-    keys_ += *key;
-    starts_.push_back(keys_.size());
   });
 }
 
-std::string_view KeyIndex::KeyOf(int64_t row) const {
-  return std::string_view(keys_).substr(starts_[row], starts_[row + 1] - starts_[row]);
-}
-
-size_t KeyIndex::SlotOf(std::string_view encoded) const {
-  const size_t mask = slots_.size() - 1;
-  size_t slot = HashText(seed_, encoded) & mask;
-  while (slots_[slot] != kFree && KeyOf(slots_[slot]) != encoded) slot = (slot + 1) & mask;
-  return slot;
-}
-
 std::optional<int64_t> KeyIndex::Find(std::string_view encoded) const {
-  const int64_t row = slots_[SlotOf(encoded)];
-  return row == kFree ? std::nullopt : std::optional(row);
+  const std::optional<int64_t> number = keys_.Find(encoded);
+  return number ? std::optional(first_rows_[*number]) : std::nullopt;
 }
 
 }  // namespace recordmill

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "dataset/distinct_keys.h"
 #include "format/source.h"
 #include "recordmill/dataset.h"
 
@@ -26,7 +27,7 @@ bool HoldsNumbers(const Source& source, const std::string& column);
 void ScanKeys(const Source& source, const std::string& column,
               const std::function<void(int64_t, std::optional<std::string_view>)>& visit);
 
-/// The first row with each value of a column; about 50 bytes a row. Immutable.
+/// The first row with each value of a column; about 60 bytes a row. Immutable.
 class KeyIndex {
  public:
   KeyIndex(const Source& source, const std::string& column);
@@ -42,16 +43,8 @@ class KeyIndex {
   const std::optional<Repeat>& repeat() const { return repeat_; }
 
  private:
-  static constexpr int64_t kFree = -1;
-
-  std::string_view KeyOf(int64_t row) const;
-  /// The slot that holds the key, or the free one that would.
-  size_t SlotOf(std::string_view encoded) const;
-
-  uint64_t seed_;
-  std::string keys_;
-  std::vector<size_t> starts_{0};  // By row, into keys_.
-  std::vector<int64_t> slots_;     // Rows.
+  DistinctKeys keys_;
+  std::vector<int64_t> first_rows_;  // By the number of the key.
   std::optional<Repeat> repeat_;
 };
 

@@ -83,7 +83,9 @@ SourcePtr OpenLayout(const Layout& layout, const OpenOptions& options,
 }
 
 Dataset Open(const std::vector<std::string>& sources, const OpenOptions& options) {
-  return Dataset(OpenLayout(FindLayout(sources, options), options, MakeSkipLog(options), sources));
+  const OpenOptions anchored = Anchored(options);
+  return Dataset(
+      OpenLayout(FindLayout(sources, anchored), anchored, MakeSkipLog(options), sources));
 }
 
 Dataset Open(const std::string& source, const OpenOptions& options) {

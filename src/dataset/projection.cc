@@ -149,4 +149,10 @@ SourcePtr ProjectedSource::InStorageOrder() const {
   return std::make_shared<ProjectedSource>(base()->InStorageOrder(), projection_);
 }
 
+SourcePtr ProjectedSource::Under(ChunkRules rules) const {
+  SourcePtr stored = base()->Under(rules);
+  if (stored == base()) return shared_from_this();
+  return std::make_shared<ProjectedSource>(std::move(stored), projection_);
+}
+
 }  // namespace recordmill

@@ -68,6 +68,7 @@ class ProjectedSource final : public SourceView {
   BatchPtr Gather(std::span<const RowRef> rows) const override;
   SourcePtr Select(const std::vector<std::string>& columns) const override;
   SourcePtr InStorageOrder() const override;
+  SourcePtr Under(ChunkRules rules) const override;
 
   /// For views that want to work on the columns before they are converted.
   const SourcePtr& stored() const { return base(); }

@@ -4,10 +4,10 @@
 
 #include <cmath>
 #include <numeric>
-#include <unordered_map>
 
 #include "base/permutation.h"
 #include "base/status.h"
+#include "dataset/distinct_keys.h"
 #include "dataset/subset.h"
 #include "recordmill/dataset.h"
 #include "source/gather.h"
@@ -34,18 +34,27 @@ std::string GroupKey(const arrow::ArrayData& values, int64_t row) {
 /// matter; -1 for a row that was skipped. Returns how many there are.
 int64_t NumberGroups(const Source& column, std::vector<int64_t>& groups) {
   groups.assign(column.num_rows(), -1);
-  std::unordered_map<std::string, int64_t> seen;
+  DistinctKeys seen;
   ScanChunks(column, [&](int64_t first, const Gathered& part) {
     const ArrayPtr values = part.batch->column_data(0);
     part.ForEachRow([&](int64_t row, int64_t asked) {
-      groups[first + asked] = seen.try_emplace(GroupKey(*values, row), seen.size()).first->second;
+      groups[first + asked] = seen.Add(GroupKey(*values, row));
     });
   });
-  std::vector<std::pair<std::string_view, int64_t>> sorted(seen.begin(), seen.end());
-  std::ranges::sort(sorted);
+  std::vector<std::pair<std::string_view, int64_t>> sorted;
+  sorted.reserve(seen.size());
+  for (int64_t group = 0; group < seen.size(); ++group)
+    sorted.emplace_back(seen.KeyOf(group), group);
+  SortInterruptibly(sorted);
   std::vector<int64_t> place(sorted.size());
-  for (size_t i = 0; i < sorted.size(); ++i) place[sorted[i].second] = static_cast<int64_t>(i);
-  for (int64_t& group : groups) group = group < 0 ? group : place[group];
+  for (int64_t i = 0; i < std::ssize(sorted); ++i) {
+    CheckInterruptAt(i);
+    place[sorted[i].second] = i;
+  }
+  for (size_t row = 0; row < groups.size(); ++row) {
+    CheckInterruptAt(row);
+    if (groups[row] >= 0) groups[row] = place[groups[row]];
+  }
   return std::ssize(sorted);
 }
 
@@ -66,6 +75,7 @@ std::vector<Dataset> Dataset::RandomSplit(const std::vector<double>& fractions, 
   const Permutation shuffled(count, HashText(seed, "split"));
   std::vector<std::vector<int64_t>> rows(fractions.size());
   for (int64_t row = 0, end = size(); row < end; ++row) {
+    CheckInterruptAt(row);
     const int64_t group = by.empty() ? row : groups[row];
     if (group >= 0)
       rows[std::ranges::upper_bound(ends, shuffled(group)) - ends.begin()].push_back(row);

@@ -28,6 +28,7 @@ class ScanFeed final : public BatchFeed {
     size_t count = 0;
     std::vector<const RowReader::Item*> rows;
     for (; count < queue_.size() && rows.size() < batch_size_; ++count) {
+      CheckInterruptAt(count);
       const RowReader::Item& item = queue_[count];
       if (!item.damage) {
         rows.push_back(&item);
@@ -129,11 +130,17 @@ class ScanFeed final : public BatchFeed {
   /// Lowers `count`, the items used, if it stops before a row that fails.
   BatchPtr Decode(const std::vector<const RowReader::Item*>& items, size_t& count) {
     std::vector<Row> rows;
-    for (const RowReader::Item* item : items) rows.push_back(item->row);
+    for (const RowReader::Item* item : items) {
+      CheckInterruptAt(rows.size());
+      rows.push_back(item->row);
+    }
     Refresh(rows);
     const auto decode = [&](std::span<const size_t> chosen) {
       std::vector<Row> some;
-      for (const size_t i : chosen) some.push_back(rows[i]);
+      for (const size_t i : chosen) {
+        CheckInterruptAt(some.size());
+        some.push_back(rows[i]);
+      }
       return projection_->Apply(*decoder_->Decode(some));
     };
     size_t failed = 0;

@@ -16,6 +16,7 @@ class SourceFeed final : public BatchFeed {
     std::vector<RowRef> refs;
     std::vector<ChunkPtr> held;
     for (int64_t row = next_; row - next_ < batch_size_ && row < chunks.num_rows(); ++row) {
+      CheckInterruptAt(row);
       const Pick pick = picks.emplace_back(chunks.Find(row));
       if (pick.chunk != loaded_chunk_) {
         held.push_back(std::exchange(loaded_, source_->Load(pick.chunk)));

@@ -19,7 +19,7 @@ void AddFiles(const std::vector<FileInfo>& entries, std::vector<ListedFile>& out
 
 void AddFolder(const std::string& folder, const OpenOptions& options,
                std::vector<ListedFile>& out) {
-  std::vector<FileInfo> entries = LocalFileSystem()->List(folder);
+  std::vector<FileInfo> entries = LocalFileSystem(options.storage)->List(folder);
   SortNaturally(entries);
   for (const Format* format : AllFormats()) {
     if (!options.format.empty() && format->traits().name != options.format) continue;
@@ -38,7 +38,7 @@ void AddFolder(const std::string& folder, const OpenOptions& options,
 }  // namespace
 
 std::vector<ListedFile> ListSource(const std::string& source, const OpenOptions& options) {
-  const auto system = LocalFileSystem();
+  const auto system = LocalFileSystem(options.storage);
   const std::optional<FileInfo> info = system->Stat(source);
   const std::optional<ShardName> set = ShardName::ParseSet(source);
   std::vector<ListedFile> files;

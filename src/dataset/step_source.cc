@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "base/checksum.h"
+#include "base/interruptible.h"
 #include "base/skip_log.h"
 #include "base/status.h"
 #include "columns/sample_axis.h"
@@ -99,6 +100,19 @@ struct StepTable {
   }
 };
 
+std::shared_ptr<const StepTable> MakeStepTable(std::vector<int64_t> starts, uint64_t fingerprint,
+                                               const ChunkTable& episodes) {
+  StepTable table{.starts = std::move(starts), .fingerprint = fingerprint};
+  for (int64_t chunk = 0; chunk < episodes.size(); ++chunk) {
+    const int64_t steps =
+        table.starts[episodes.first_row(chunk + 1)] - table.starts[episodes.first_row(chunk)];
+    if (steps == 0) continue;
+    table.base_chunks.push_back(chunk);
+    table.chunks.Add(steps, episodes.bytes(chunk));
+  }
+  return std::make_shared<const StepTable>(std::move(table));
+}
+
 /// Parsed episodes. Their images and other encoded values are still bytes.
 struct EpisodeChunk final : Chunk {
   struct Episode {
@@ -152,6 +166,7 @@ class StepSource final : public SourceView {
   ChunkPtr Load(int64_t chunk) const override { return Parse(table_->base_chunks[chunk]); }
   // One step costs its whole episode, so steps must never be loaded one by one.
   bool CanLoadRows(int64_t /*chunk*/) const override { return false; }
+  RowAccess StoredRowAccess(int64_t /*chunk*/) const override { return {}; }
   ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> /*rows*/) const override {
     return Load(chunk);
   }
@@ -161,6 +176,7 @@ class StepSource final : public SourceView {
     std::unordered_map<const Chunk*, int32_t> part_of;
     std::vector<StepRef> steps;
     for (const RowRef& ref : rows) {
+      CheckInterruptAt(steps.size());
       const auto* chunk = static_cast<const EpisodeChunk*>(ref.chunk);
       const auto& episode = *(std::ranges::upper_bound(chunk->episodes, ref.row, {},
                                                        &EpisodeChunk::Episode::first_step) -
@@ -187,6 +203,13 @@ class StepSource final : public SourceView {
     std::vector<StepColumn> columns;
     for (const int at : FindColumns(*schema_, names)) columns.push_back(columns_[at]);
     return std::make_shared<StepSource>(base(), table_, std::move(columns));
+  }
+
+  SourcePtr Under(ChunkRules rules) const override {
+    const SourcePtr episodes = base()->Under(rules);
+    if (episodes == base()) return shared_from_this();
+    return std::make_shared<StepSource>(
+        episodes, MakeStepTable(table_->starts, table_->fingerprint, episodes->chunks()), columns_);
   }
 
   RowLocation Locate(int64_t row) const override {
@@ -324,21 +347,13 @@ std::vector<int64_t> CountSteps(const Source& episodes, const std::vector<std::s
 
 SourcePtr MakeStepSource(const SourcePtr& episodes, const std::vector<int64_t>& step_counts,
                          std::vector<StepColumn> columns) {
-  auto table = std::make_shared<StepTable>();
-  table->starts.push_back(0);
-  table->fingerprint = HashText(episodes->Fingerprint(), "unnest");
+  std::vector<int64_t> starts{0};
+  uint64_t fingerprint = HashText(episodes->Fingerprint(), "unnest");
   for (const int64_t count : step_counts) {
-    table->starts.push_back(table->starts.back() + count);
-    table->fingerprint = HashCombine(table->fingerprint, count);
+    starts.push_back(starts.back() + count);
+    fingerprint = HashCombine(fingerprint, count);
   }
-  const ChunkTable& stored = episodes->chunks();
-  for (int64_t chunk = 0; chunk < stored.size(); ++chunk) {
-    const int64_t steps =
-        table->starts[stored.first_row(chunk + 1)] - table->starts[stored.first_row(chunk)];
-    if (steps == 0) continue;
-    table->base_chunks.push_back(chunk);
-    table->chunks.Add(steps, stored.bytes(chunk));
-  }
+  auto table = MakeStepTable(std::move(starts), fingerprint, episodes->chunks());
   return std::make_shared<StepSource>(episodes, std::move(table), std::move(columns));
 }
 

@@ -26,13 +26,9 @@ class FunctionInput final : public Input {
   bool endless_;
 };
 
-std::unique_ptr<Input> OpenShard(const Shard& shard) {
-  return shard.file ? FileInput(shard.file, 0, shard.file->size()) : PipeInput(shard.path);
-}
-
-bool HasPipe(const std::vector<std::string>& sources) {
-  return std::ranges::any_of(sources, [](const std::string& source) {
-    const std::optional<FileInfo> info = LocalFileSystem()->Stat(source);
+bool HasPipe(const std::vector<std::string>& sources, const StorageOptions& storage) {
+  return std::ranges::any_of(sources, [&](const std::string& source) {
+    const std::optional<FileInfo> info = LocalFileSystem(storage)->Stat(source);
     return info && info->type == FileInfo::Type::kPipe;
   });
 }
@@ -41,7 +37,7 @@ std::unique_ptr<BatchFeed> FeedOf(const std::vector<std::string>& sources,
                                   const StreamOptions& options,
                                   const std::shared_ptr<SkipLog>& skip_log) {
   // A pipe says itself when it ends, so it is followed just by reading it.
-  if (options.follow && !sources.empty() && !HasPipe(sources)) {
+  if (options.follow && !sources.empty() && !HasPipe(sources, options.open.storage)) {
     return MakeScanFeed(Follow(sources, options.open), options, skip_log);
   }
   Layout layout = FindLayout(sources, options.open);
@@ -52,7 +48,11 @@ std::unique_ptr<BatchFeed> FeedOf(const std::vector<std::string>& sources,
   if (files && needs_source) {
     return MakeSourceFeed(OpenLayout(layout, options.open, skip_log, sources), options.batch_size);
   }
-  return MakeScanFeed(ReadInOrder(std::move(layout), options.open, OpenShard), options, skip_log);
+  const InputOpener open = [storage = options.open.storage](const Shard& shard) {
+    return shard.file ? FileInput(shard.file, 0, shard.file->size())
+                      : PipeInput(shard.path, storage);
+  };
+  return MakeScanFeed(ReadInOrder(std::move(layout), options.open, open), options, skip_log);
 }
 
 }  // namespace
@@ -125,10 +125,13 @@ class Stream::Impl {
   std::unique_ptr<BatchFeed> feed_;
 };
 
-Stream::Stream(const std::vector<std::string>& sources, const StreamOptions& options)
-    : impl_(std::make_unique<Impl>(
-          options, [=](const auto& skip_log) { return FeedOf(sources, options, skip_log); },
-          HasPipe(sources) ? std::function<void()>() : [] {})) {}
+Stream::Stream(const std::vector<std::string>& sources, const StreamOptions& options) {
+  StreamOptions anchored = options;
+  anchored.open = Anchored(options.open);
+  const auto make_feed = [=](const auto& skip_log) { return FeedOf(sources, anchored, skip_log); };
+  const bool once = HasPipe(sources, anchored.open.storage);
+  impl_ = std::make_unique<Impl>(options, make_feed, once ? std::function<void()>() : [] {});
+}
 
 Stream::Stream(std::string name, ReadFunction read, std::function<void()> rewind,
                const StreamOptions& options) {

@@ -1,10 +1,10 @@
 #include "dataset/subset.h"
 
-#include <atomic>
 #include <numeric>
 
 #include "base/checksum.h"
-#include "base/threads.h"
+#include "base/interruptible.h"
+#include "base/lazy.h"
 #include "dataset/projection.h"
 #include "source/gather.h"
 
@@ -42,13 +42,8 @@ class Choice {
     return HashCombine(hash, size_);
   }
 
-  const ChunkTable& chunks(const Source& base) const {
-    if (const ChunkTable* ready = ready_.load(std::memory_order_acquire)) return *ready;
-    auto made = std::make_unique<ChunkTable>(scattered_ ? CutEvenly(base.chunks())
-                                                        : CutAsBase(base.chunks()));
-    const std::lock_guard lock(ForkSafeMutex());
-    if (!chunks_) ready_ = (chunks_ = std::move(made)).get();
-    return *chunks_;
+  ChunkTable Cut(const ChunkTable& base) const {
+    return scattered_ ? CutEvenly(base) : CutAsBase(base);
   }
 
  private:
@@ -86,8 +81,6 @@ class Choice {
   std::vector<int64_t> rows_;
   int64_t size_ = 0;
   bool scattered_ = false;
-  mutable std::unique_ptr<const ChunkTable> chunks_;
-  mutable std::atomic<const ChunkTable*> ready_ = nullptr;
 };
 
 struct SubsetChunk final : Chunk {
@@ -102,17 +95,24 @@ struct SubsetChunk final : Chunk {
 
 class Subset final : public SourceView {
  public:
-  Subset(SourcePtr base, std::shared_ptr<const Choice> choice)
-      : SourceView(std::move(base)), choice_(std::move(choice)) {}
+  /// `chunks` is shared with the subsets that differ from this one only in their columns.
+  Subset(SourcePtr base, std::shared_ptr<const Choice> choice,
+         std::shared_ptr<Lazy<ChunkTable>> chunks = std::make_shared<Lazy<ChunkTable>>())
+      : SourceView(std::move(base)), choice_(std::move(choice)), chunks_(std::move(chunks)) {}
 
   /// A subset of this one, as a subset of its base, so that it can be put in stored order.
   SourcePtr Narrowed(std::vector<int64_t> rows) const {
-    for (int64_t& row : rows) row = choice_->BaseRow(row);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      CheckInterruptAt(i);
+      rows[i] = choice_->BaseRow(rows[i]);
+    }
     return SubsetOf(base(), std::move(rows));
   }
   bool scattered() const { return choice_->scattered(); }
 
-  const ChunkTable& chunks() const override { return choice_->chunks(*base()); }
+  const ChunkTable& chunks() const override {
+    return chunks_->Get([&] { return choice_->Cut(base()->chunks()); });
+  }
   int64_t num_rows() const override { return choice_->size(); }
 
   ChunkPtr Load(int64_t chunk) const override {
@@ -126,6 +126,10 @@ class Subset final : public SourceView {
 
   bool CanLoadRows(int64_t chunk) const override {
     return scattered() || base()->CanLoadRows(BaseChunk(chunk));
+  }
+
+  RowAccess StoredRowAccess(int64_t chunk) const override {
+    return scattered() ? RowAccess{.single_rows = true} : base()->StoredRowAccess(BaseChunk(chunk));
   }
 
   ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> rows) const override {
@@ -143,6 +147,7 @@ class Subset final : public SourceView {
     std::vector<Pick> picks;
     refs.reserve(rows.size());
     for (const RowRef& ref : rows) {
+      CheckInterruptAt(refs.size());
       const auto& chunk = *static_cast<const SubsetChunk*>(ref.chunk);
       const int64_t row = choice_->BaseRow(chunk.first_row + ref.row);
       refs.push_back({chunk.base.get(), row - chunk.base_first_row});
@@ -152,13 +157,19 @@ class Subset final : public SourceView {
   }
 
   SourcePtr Select(const std::vector<std::string>& columns) const override {
-    return std::make_shared<Subset>(base()->Select(columns), choice_);
+    return std::make_shared<Subset>(base()->Select(columns), choice_, chunks_);
+  }
+
+  SourcePtr Under(ChunkRules rules) const override {
+    SourcePtr other = base()->Under(rules);
+    if (other == base()) return shared_from_this();
+    return std::make_shared<Subset>(std::move(other), choice_);
   }
 
   SourcePtr InStorageOrder() const override {
     if (!scattered()) return shared_from_this();
     std::vector<int64_t> rows = choice_->rows();
-    std::ranges::sort(rows);
+    SortInterruptibly(rows);
     return SubsetOf(base(), std::move(rows));
   }
 
@@ -191,6 +202,7 @@ class Subset final : public SourceView {
   }
 
   std::shared_ptr<const Choice> choice_;
+  std::shared_ptr<Lazy<ChunkTable>> chunks_;
 };
 
 }  // namespace

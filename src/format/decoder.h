@@ -25,7 +25,7 @@ class Survey {
  public:
   virtual ~Survey() = default;
 
-  /// `offset` is that of the payload's frame, `record` the number of rows before it. Throws
+  /// `offset` is that of the payload's frame, `record` is as in Row. Throws
   /// BadData for a payload that cannot be read; it then counts for nothing.
   virtual Tally Add(Bytes payload, uint64_t offset, int64_t record) = 0;
   /// Sees each Extent::kFiller in its place, for a survey that counts lines.
@@ -43,7 +43,8 @@ class Survey {
 struct Row {
   Bytes payload;
   uint64_t offset = 0;  ///< Of its frame.
-  int64_t record = 0;   ///< Its number within the file.
+  int64_t record = 0;   ///< Its number within the file, counting lost records too. For messages.
+  int64_t row = 0;      ///< Its number among the rows of the file that could be read.
   uint64_t note = 0;
   uint32_t shard = 0;  ///< Its file, as numbered in DecoderSetup::shards.
   uint32_t part = 0;   ///< Which of the payload's rows it is.

@@ -31,6 +31,22 @@ struct RowRef {
   int64_t row;
 };
 
+/// Whether a few rows of a chunk cost much less than all, as a fact of the stored bytes alone.
+struct RowAccess {
+  bool single_rows = false;
+  /// Whether CanLoadRows() may say otherwise, for other columns or once the file has moved.
+  bool varies = false;
+};
+
+/// The rules by which a Source is cut into chunks and weighs them. Windows are cut by weight, so
+/// the order of an epoch depends on these, and a saved state needs the ones that it was made with.
+enum class ChunkRules {
+  kCurrent,
+  /// A join's weights follow CanLoadRows() of its right side, and so depend on the selected columns
+  /// and on where the files lie. States without the field `chunk_sizes` were made with these.
+  kJoinsByReader,
+};
+
 class Source;
 using SourcePtr = std::shared_ptr<const Source>;
 
@@ -51,8 +67,10 @@ class Source : public std::enable_shared_from_this<Source> {
   virtual int64_t num_rows() const { return chunks().num_rows(); }
 
   virtual ChunkPtr Load(int64_t chunk) const = 0;
-  /// Whether LoadRows() of a few rows costs much less than Load().
+  /// Whether LoadRows() of a few rows costs much less than Load(), here and for these columns. It
+  /// must have no say in the order of an epoch: StoredRowAccess() is for that.
   virtual bool CanLoadRows(int64_t /*chunk*/) const { return false; }
+  virtual RowAccess StoredRowAccess(int64_t chunk) const { return {CanLoadRows(chunk)}; }
   /// A chunk that holds at least `rows`, which ascend without repeats.
   virtual ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> /*rows*/) const {
     return Load(chunk);
@@ -66,6 +84,8 @@ class Source : public std::enable_shared_from_this<Source> {
   virtual SourcePtr Select(const std::vector<std::string>& columns) const = 0;
   /// The same rows, in the order that reads fastest; for a reader that will shuffle them anyway.
   virtual SourcePtr InStorageOrder() const { return shared_from_this(); }
+  /// The same rows and columns in the chunks of those rules; this very Source if they are its own.
+  virtual SourcePtr Under(ChunkRules /*rules*/) const { return shared_from_this(); }
 
   virtual RowLocation Locate(int64_t row) const = 0;
   virtual ChunkLocation LocateChunk(int64_t chunk) const = 0;
@@ -94,12 +114,14 @@ class SourceView : public Source {
   int64_t num_rows() const override { return base_->num_rows(); }
   ChunkPtr Load(int64_t chunk) const override { return base_->Load(chunk); }
   bool CanLoadRows(int64_t chunk) const override { return base_->CanLoadRows(chunk); }
+  RowAccess StoredRowAccess(int64_t chunk) const override { return base_->StoredRowAccess(chunk); }
   ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> rows) const override {
     return base_->LoadRows(chunk, rows);
   }
   std::shared_ptr<arrow::RecordBatch> Gather(std::span<const RowRef> rows) const override {
     return base_->Gather(rows);
   }
+  SourcePtr Under(ChunkRules rules) const override = 0;
   RowLocation Locate(int64_t row) const override { return base_->Locate(row); }
   ChunkLocation LocateChunk(int64_t chunk) const override { return base_->LocateChunk(chunk); }
   Description Describe() const override { return base_->Describe(); }

@@ -1,9 +1,9 @@
 #include "index/index_cache.h"
 
-#include <cstdlib>
 #include <map>
 
 #include "base/checksum.h"
+#include "base/environment.h"
 #include "base/threads.h"
 #include "base/wire.h"
 
@@ -19,8 +19,8 @@ std::string DefaultFolder() {
   for (const auto& [variable, below] : {std::pair{"RECORDMILL_CACHE_DIR", ""},
                                         {"XDG_CACHE_HOME", "/recordmill"},
                                         {"HOME", "/.cache/recordmill"}}) {
-    const char* value = std::getenv(variable);
-    if (value != nullptr && *value != '\0') return std::string(value) + below;
+    const std::string value = EnvironmentVariable(variable);
+    if (!value.empty()) return value + below;
   }
   return "";
 }

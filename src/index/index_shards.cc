@@ -7,6 +7,7 @@
 #include "base/threads.h"
 #include "index/index_cache.h"
 #include "index/indexer.h"
+#include "index/record_numbers.h"
 
 namespace recordmill {
 namespace {
@@ -146,8 +147,7 @@ int64_t StoreIndexes(std::span<const Shard> share, std::span<const Shard> all,
   int64_t rows = 0;
   for (size_t i = 0; i < share.size(); ++i) {
     rows += found[i]->rows;
-    for (Damage& damage : found[i]->damage) {
-      damage.where.file = share[i].path;
+    for (const Damage& damage : PlacedDamage(*found[i], share[i].path)) {
       if (!IsOpenEnd(format, damage)) skip_log.Report(damage);
     }
   }

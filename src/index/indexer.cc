@@ -93,10 +93,12 @@ ShardIndex BuildIndex(const std::shared_ptr<const File>& file, const RecordForma
   Chunker chunker(index, *framing, format.ChunkBytes(options, opened.inflater != nullptr),
                   opened.inflater);
 
+  int64_t lost = 0;
   const auto note = [&](Damage damage) {
     damage.where.record = index.rows;
     if (!search && !IsOpenEnd(format, damage)) throw damage.ToError();
     damage.where.file.clear();
+    lost += static_cast<int64_t>(damage.records_lost.value_or(0));
     index.damage.push_back(std::move(damage));
   };
   std::vector<Tally> tallies;
@@ -112,7 +114,7 @@ ShardIndex BuildIndex(const std::shared_ptr<const File>& file, const RecordForma
     tallies.clear();
     for (const Bytes payload : scanner.payloads()) {
       try {
-        tallies.push_back(survey->Add(payload, scanner.offset(), index.rows));
+        tallies.push_back(survey->Add(payload, scanner.offset(), index.rows + lost));
         index.rows += tallies.back().rows;
       } catch (const BadData& bad) {
         note({bad.kind(), {file->path(), scanner.offset()}, scanner.bytes().size(), 1, bad.what()});

@@ -44,7 +44,8 @@ struct ShardIndex {
   int64_t rows = 0;
   uint64_t content = 0;  ///< A hash of the chunks' sizes and checksums.
   std::string findings;
-  std::vector<Damage> damage;  ///< Without the path, which is not part of an index.
+  /// Without the path, and with the number of rows before it for a record: see PlacedDamage().
+  std::vector<Damage> damage;
   std::vector<ChunkSize> chunks;
   ChunkMaps maps;
 

@@ -74,6 +74,8 @@ class CompressedOutput final : public Output {
   }
 
   void Publish(const std::string& path) override { out_->Publish(path); }
+  void Expect(const File* existing) override { out_->Expect(existing); }
+  void Confirm() const override { out_->Confirm(); }
 
  private:
   void Start() {

@@ -12,8 +12,9 @@ namespace recordmill {
 /// An open file descriptor.
 class Descriptor {
  public:
-  Descriptor(const std::string& path, int flags)
-      : fd_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {
+  /// A failure names `path`, which is how the user wrote `system_path`.
+  Descriptor(const std::string& system_path, int flags, const std::string& path)
+      : fd_(open(system_path.c_str(), flags | O_CLOEXEC, 0666)) {
     if (fd_ < 0) FailFromErrno(path, "cannot open");
   }
   /// Takes ownership.

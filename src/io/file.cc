@@ -2,6 +2,8 @@
 
 #include <arrow/buffer.h>
 
+#include <filesystem>
+
 #include "base/buffer.h"
 #include "base/fail.h"
 #include "io/local.h"
@@ -19,7 +21,21 @@ std::shared_ptr<arrow::Buffer> File::Read(uint64_t offset, size_t size) const {
 
 std::shared_ptr<const FileSystem> FileSystemFor(const std::string& path,
                                                 const StorageOptions& storage) {
-  return IsUrl(path) ? ObjectStoreFor(path, storage) : LocalFileSystem();
+  return IsUrl(path) ? ObjectStoreFor(path, storage) : LocalFileSystem(storage);
+}
+
+StorageOptions Anchored(StorageOptions storage) {
+  // A process whose working directory is gone can still use absolute paths.
+  std::error_code ignored;
+  if (!storage.working_folder.starts_with('/')) {
+    storage.working_folder = std::filesystem::current_path(ignored) / storage.working_folder;
+  }
+  return storage;
+}
+
+OpenOptions Anchored(OpenOptions options) {
+  options.storage = Anchored(std::move(options.storage));
+  return options;
 }
 
 std::shared_ptr<const File> OpenIfPresent(const std::string& path, const StorageOptions& storage) {

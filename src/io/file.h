@@ -3,6 +3,7 @@
 #include <arrow/type_fwd.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -46,6 +47,11 @@ class File {
   /// Whether the path now leads to another file, or one of another size, rather than to this one
   /// with some bytes altered.
   virtual bool WasReplaced() const { return false; }
+  /// For a file that MayHaveChanged(), perhaps only in its permissions or times. Calls `check`,
+  /// unless it has returned true for this `part` since the version last changed.
+  virtual void CheckOncePerVersion(uint64_t /*part*/, const std::function<bool()>& check) const {
+    check();
+  }
   /// Returns once any further write would give the file another version. Clocks are coarse.
   virtual void AwaitStableVersion() const {}
   /// Whether a read costs a round trip, so that reads should be few, large and concurrent.
@@ -81,6 +87,10 @@ class FileSystem : public std::enable_shared_from_this<FileSystem> {
 /// The file system that `path` lies on.
 std::shared_ptr<const FileSystem> FileSystemFor(const std::string& path,
                                                 const StorageOptions& storage);
+
+/// `storage` with its working folder filled in, for whoever will use relative paths later on.
+StorageOptions Anchored(StorageOptions storage);
+OpenOptions Anchored(OpenOptions options);
 
 /// Null if no file is there.
 std::shared_ptr<const File> OpenIfPresent(const std::string& path, const StorageOptions& storage);

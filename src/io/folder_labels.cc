@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "io/local.h"
 #include "io/object_store.h"
 #include "io/paths.h"
 
@@ -10,10 +11,8 @@ namespace recordmill {
 namespace {
 
 /// Links are not resolved: a run goes by the name under which it was found.
-std::vector<std::string> Parts(const std::string& path) {
-  const bool url = IsUrl(path);
-  const std::filesystem::path whole =
-      url ? std::filesystem::path(path) : std::filesystem::absolute(path.empty() ? "." : path);
+std::vector<std::string> Parts(const std::string& path, const StorageOptions& storage) {
+  const std::filesystem::path whole = IsUrl(path) ? path : SystemPath(path, storage);
   std::vector<std::string> parts;
   for (const auto& part : whole.lexically_normal()) {
     if (!part.empty()) parts.push_back(part);
@@ -24,26 +23,27 @@ std::vector<std::string> Parts(const std::string& path) {
 }  // namespace
 
 FolderLabels::FolderLabels(const std::vector<std::string>& sources,
-                           const std::set<std::string>& files) {
+                           const std::set<std::string>& files, const StorageOptions& storage)
+    : storage_(Anchored(storage)) {
   for (const std::string& source : sources) {
     std::string folder = source;
     const auto is_folder = [&] {
       if (files.contains(folder)) return false;
       if (IsUrl(folder)) return !IsGlob(folder) && !ShardName::ParseSet(folder);
       std::error_code ignored;
-      return std::filesystem::is_directory(folder, ignored);
+      return std::filesystem::is_directory(SystemPath(folder, storage_), ignored);
     };
     if (!is_folder()) folder = FolderOf(folder);
     while (IsGlob(folder) && !is_folder() && FolderOf(folder) != folder) folder = FolderOf(folder);
 
-    const std::vector<std::string> parts = Parts(folder);
+    const std::vector<std::string> parts = Parts(folder, storage_);
     if (&source == sources.data()) root_ = parts;
     root_.erase(std::ranges::mismatch(root_, parts).in1, root_.end());
   }
 }
 
 std::string FolderLabels::Of(const std::string& file) const {
-  const std::vector<std::string> parts = Parts(FolderOf(file));
+  const std::vector<std::string> parts = Parts(FolderOf(file), storage_);
   std::string label;
   for (size_t i = root_.size(); i < parts.size(); ++i) label = JoinPath(label, parts[i]);
   return label.empty() ? "." : label;

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "io/descriptor.h"
+#include "io/local.h"
 
 namespace recordmill {
 namespace {
@@ -58,7 +59,8 @@ std::optional<FileIdentity> FileIdentity::Of(const std::string& path) {
 
 std::optional<size_t> GrowingFile::Read(std::span<uint8_t> out) {
   // Opened even when nothing seems new: on NFS, that is what refreshes the size.
-  const Descriptor file(open(path_.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  const Descriptor file(
+      open(SystemPath(path_, storage_).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (file.get() < 0 && errno == ENOENT) return std::nullopt;
   if (file.get() < 0) FailFromErrno(path_, "cannot open");
   const Status status = StatusOf(path_, file.get()).value();

@@ -25,9 +25,10 @@ struct FileIdentity {
 /// as "nothing yet": its owner knows whether it has only moved.
 class GrowingFile final : public Input {
  public:
-  /// Both outlive this object. The owner may change `path`; `identity` is set to that of the file
-  /// that the first bytes come from.
-  GrowingFile(const std::string& path, FileIdentity& identity) : path_(path), identity_(identity) {}
+  /// All three outlive this object. The owner may change `path`; `identity` is set to that of the
+  /// file that the first bytes come from.
+  GrowingFile(const std::string& path, FileIdentity& identity, const StorageOptions& storage)
+      : path_(path), identity_(identity), storage_(storage) {}
 
   std::optional<size_t> Read(std::span<uint8_t> out) override;
 
@@ -36,6 +37,7 @@ class GrowingFile final : public Input {
 
   const std::string& path_;
   FileIdentity& identity_;
+  const StorageOptions& storage_;
   uint64_t offset_ = 0;
   // The first and the last bytes that were read. A writer that starts the file afresh can pass
   // its old size between two reads, and then only the content tells.

@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/threads.h"
 #include "io/descriptor.h"
+#include "io/local.h"
 
 namespace recordmill {
 namespace {
@@ -71,11 +72,11 @@ class FileRange final : public Input {
 class Pipe final : public Input {
  public:
   // Without O_NONBLOCK, opening a named pipe would wait for its writer, deaf to Ctrl-C.
-  explicit Pipe(const std::string& path)
+  Pipe(const std::string& path, const StorageOptions& storage)
       : path_(path),
-        descriptor_(path == "-" || path == "/dev/stdin" ? Descriptor(dup(STDIN_FILENO))
-                                                        : Descriptor(path, O_RDONLY | O_NONBLOCK)) {
-  }
+        descriptor_(path == "-" || path == "/dev/stdin"
+                        ? Descriptor(dup(STDIN_FILENO))
+                        : Descriptor(SystemPath(path, storage), O_RDONLY | O_NONBLOCK, path)) {}
 
   std::optional<size_t> Read(std::span<uint8_t> out) override {
     if (!Ready(0)) return std::nullopt;
@@ -127,7 +128,9 @@ std::unique_ptr<Input> FileInput(std::shared_ptr<const File> file, uint64_t begi
   return std::make_unique<FileRange>(std::move(file), begin, end);
 }
 
-std::unique_ptr<Input> PipeInput(const std::string& path) { return std::make_unique<Pipe>(path); }
+std::unique_ptr<Input> PipeInput(const std::string& path, const StorageOptions& storage) {
+  return std::make_unique<Pipe>(path, storage);
+}
 
 std::unique_ptr<Input> PrefixedInput(std::string head, std::unique_ptr<Input> rest) {
   return std::make_unique<Prefixed>(std::move(head), std::move(rest));

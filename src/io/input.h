@@ -30,7 +30,7 @@ class Input {
 /// Bytes [begin, end) of a file.
 std::unique_ptr<Input> FileInput(std::shared_ptr<const File> file, uint64_t begin, uint64_t end);
 /// A named pipe or a device; "-" is standard input.
-std::unique_ptr<Input> PipeInput(const std::string& path);
+std::unique_ptr<Input> PipeInput(const std::string& path, const StorageOptions& storage);
 /// `head`, and then `rest`, if there is one.
 std::unique_ptr<Input> PrefixedInput(std::string head, std::unique_ptr<Input> rest = nullptr);
 

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <list>
 #include <random>
+#include <set>
 #include <thread>
 
 #include "base/threads.h"
@@ -30,10 +31,17 @@ std::string VersionOf(const struct stat& status) {
                      Nanoseconds(status.st_ctim));
 }
 
+/// Writes are stamped with the coarse clock, so two within one of its ticks look like one.
+bool IsStable(const struct stat& status) {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  return Nanoseconds(now) > Nanoseconds(status.st_ctim);
+}
+
 /// The descriptors of the files that were read last. One in use outlives its eviction.
 class OpenFiles {
  public:
-  std::shared_ptr<Descriptor> Get(const File& file) {
+  std::shared_ptr<Descriptor> Get(const File& file, const std::string& system_path) {
     {
       const std::lock_guard lock(ForkSafeMutex(LockRank::kDescriptors));
       const auto found = std::ranges::find(recent_, &file, &Entry::first);
@@ -43,7 +51,7 @@ class OpenFiles {
       }
     }
     // O_NONBLOCK keeps a pipe that has taken the file's place from hanging us.
-    auto opened = std::make_shared<Descriptor>(file.path(), O_RDONLY | O_NONBLOCK);
+    auto opened = std::make_shared<Descriptor>(system_path, O_RDONLY | O_NONBLOCK, file.path());
     const std::lock_guard lock(ForkSafeMutex(LockRank::kDescriptors));
     if (const auto raced = std::ranges::find(recent_, &file, &Entry::first);
         raced != recent_.end()) {
@@ -67,11 +75,12 @@ class OpenFiles {
 
 class LocalFile : public File {
  public:
-  using File::File;
+  LocalFile(FileInfo info, std::string system_path)
+      : File(std::move(info)), system_path_(std::move(system_path)) {}
   ~LocalFile() override { Immortal<OpenFiles>().Forget(*this); }
 
   void ReadAt(uint64_t offset, std::span<uint8_t> out) const override {
-    const auto descriptor = Immortal<OpenFiles>().Get(*this);
+    const auto descriptor = Open();
     while (!out.empty()) {
       const ssize_t got = pread(descriptor->get(), out.data(), out.size(), offset);
       if (got < 0 && errno == EINTR) continue;
@@ -87,26 +96,55 @@ class LocalFile : public File {
 
   // The path is asked, not the descriptor, which may have been reopened since the last read.
   bool MayHaveChanged() const override {
-    struct stat status{};
-    return stat(path().c_str(), &status) != 0 || VersionOf(status) != info().version;
+    const auto status = Status();
+    return !status || VersionOf(*status) != info().version;
   }
 
   bool WasReplaced() const override {
-    struct stat status{};
-    return stat(path().c_str(), &status) != 0 || !info().version.starts_with(SizeAndInode(status));
+    const auto status = Status();
+    return !status || !info().version.starts_with(SizeAndInode(*status));
+  }
+
+  void CheckOncePerVersion(uint64_t part, const std::function<bool()>& check) const override {
+    const auto status = Status();
+    if (!status || !IsStable(*status)) {
+      check();
+      return;
+    }
+    const std::string version = VersionOf(*status);
+    {
+      const std::lock_guard lock(ForkSafeMutex());
+      if (version == checked_version_ && checked_parts_.contains(part)) return;
+    }
+    if (!check()) return;
+    const std::lock_guard lock(ForkSafeMutex());
+    if (std::exchange(checked_version_, version) != version) checked_parts_.clear();
+    checked_parts_.insert(part);
   }
 
   void AwaitStableVersion() const override {
-    struct stat status{};
-    if (stat(path().c_str(), &status) != 0) return;
-    // Writes are stamped with the coarse clock, which ticks every 10 ms or sooner.
-    for (int waited = 0; waited < 12; ++waited) {
-      timespec now{};
-      clock_gettime(CLOCK_REALTIME_COARSE, &now);
-      if (Nanoseconds(now) > Nanoseconds(status.st_ctim)) return;
+    const auto status = Status();
+    // The coarse clock ticks every 10 ms or sooner.
+    for (int waited = 0; status && !IsStable(*status) && waited < 12; ++waited) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
   }
+
+ protected:
+  std::shared_ptr<Descriptor> Open() const {
+    return Immortal<OpenFiles>().Get(*this, system_path_);
+  }
+
+ private:
+  std::optional<struct stat> Status() const {
+    struct stat status{};
+    return stat(system_path_.c_str(), &status) == 0 ? std::optional(status) : std::nullopt;
+  }
+
+  std::string system_path_;
+  // Both are guarded by ForkSafeMutex().
+  mutable std::string checked_version_;
+  mutable std::set<uint64_t> checked_parts_;
 };
 
 class Mapping final : public arrow::Buffer {
@@ -126,8 +164,8 @@ class MappedFile final : public LocalFile {
     }
     const uint64_t lead = offset % sysconf(_SC_PAGESIZE);
     const size_t mapped = lead + length + kPadding;
-    void* at = mmap(nullptr, mapped, PROT_READ, MAP_SHARED | MAP_POPULATE,
-                    Immortal<OpenFiles>().Get(*this)->get(), offset - lead);
+    void* at =
+        mmap(nullptr, mapped, PROT_READ, MAP_SHARED | MAP_POPULATE, Open()->get(), offset - lead);
     if (at == MAP_FAILED) FailFromErrno(path(), "cannot map");
     return arrow::SliceBuffer(std::make_shared<Mapping>(at, mapped), lead, length);
   }
@@ -135,10 +173,12 @@ class MappedFile final : public LocalFile {
 
 class Local final : public FileSystem {
  public:
+  explicit Local(const StorageOptions& storage) : storage_(Anchored(storage)) {}
+
   std::optional<FileInfo> Stat(const std::string& path) const override {
     if (path == "-") return FileInfo{path, FileInfo::Type::kPipe};
     struct stat status{};
-    if (stat(path.empty() ? "." : path.c_str(), &status) != 0) {
+    if (stat(Located(path).c_str(), &status) != 0) {
       if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
       FailFromErrno(path, "cannot look at the file");
     }
@@ -151,7 +191,7 @@ class Local final : public FileSystem {
   std::vector<FileInfo> List(const std::string& folder) const override {
     std::vector<FileInfo> entries;
     std::error_code error;
-    for (fs::directory_iterator it(folder.empty() ? "." : folder, error), end; !error && it != end;
+    for (fs::directory_iterator it(Located(folder), error), end; !error && it != end;
          it.increment(error)) {
       const std::string path = JoinPath(folder, it->path().filename());
       if (auto info = Stat(path)) {
@@ -165,19 +205,20 @@ class Local final : public FileSystem {
   }
 
   std::shared_ptr<const File> Open(const FileInfo& info, bool mmap) const override {
-    if (mmap) return std::make_shared<MappedFile>(info);
-    return std::make_shared<LocalFile>(info);
+    if (mmap) return std::make_shared<MappedFile>(info, Located(info.path));
+    return std::make_shared<LocalFile>(info, Located(info.path));
   }
 
   void Publish(const std::string& path, std::span<const Bytes> parts) const override {
     std::error_code error;
-    fs::create_directories(FolderOf(path), error);
+    const std::string folder = Located(FolderOf(path));
+    fs::create_directories(folder, error);
     const std::string draft =
-        JoinPath(FolderOf(path), fmt::format(".{}.{:x}", BaseName(path), std::random_device()()));
+        JoinPath(folder, fmt::format(".{}.{:x}", BaseName(path), std::random_device()()));
     std::ofstream out(draft, std::ios::binary);
     for (const Bytes part : parts) out << AsText(part);
     out.close();
-    if (out && rename(draft.c_str(), path.c_str()) == 0) return;
+    if (out && rename(draft.c_str(), Located(path).c_str()) == 0) return;
     const int cause = errno;
     fs::remove(draft, error);
     errno = cause;
@@ -185,24 +226,35 @@ class Local final : public FileSystem {
   }
 
   std::unique_ptr<Output> Create(const std::string& path) const override {
-    return CreateLocalOutput(path);
+    return CreateLocalOutput(path, storage_);
   }
   std::unique_ptr<Output> Extend(const FileInfo& info) const override {
-    return ExtendLocalFile(info);
+    return ExtendLocalFile(info, storage_);
   }
   void Remove(const std::string& path) const override {
-    if (unlink(path.c_str()) != 0) FailFromErrno(path, "cannot remove");
+    if (unlink(Located(path).c_str()) != 0) FailFromErrno(path, "cannot remove");
   }
 
   std::string Canonical(const std::string& path) const override {
     std::error_code error;
-    const fs::path canonical = fs::weakly_canonical(fs::absolute(path), error);
+    const fs::path canonical = fs::weakly_canonical(Located(path), error);
     return error ? path : canonical.string();
   }
+
+ private:
+  std::string Located(const std::string& path) const { return SystemPath(path, storage_); }
+
+  StorageOptions storage_;
 };
 
 }  // namespace
 
-std::shared_ptr<const FileSystem> LocalFileSystem() { return std::make_shared<Local>(); }
+std::shared_ptr<const FileSystem> LocalFileSystem(const StorageOptions& storage) {
+  return std::make_shared<Local>(storage);
+}
+
+std::string SystemPath(const std::string& path, const StorageOptions& storage) {
+  return path.starts_with('/') ? path : JoinPath(storage.working_folder, path.empty() ? "." : path);
+}
 
 }  // namespace recordmill

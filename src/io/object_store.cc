@@ -6,6 +6,7 @@
 
 #include <thread>
 
+#include "base/buffer.h"
 #include "base/fail.h"
 #include "base/threads.h"
 #include "io/store_client.h"
@@ -43,10 +44,11 @@ FileInfo InfoOf(std::string url, const fs::FileInfo& info) {
 
 std::optional<FileInfo> StatObject(const Bucket& bucket, const std::string& url) {
   const auto client = ClientFor(bucket);
-  fs::FileInfo info;
-  Request(url, "cannot look it up", [&] { return client->GetFileInfo(PathOf(url)).Value(&info); });
-  if (info.type() == fs::FileType::NotFound) return std::nullopt;
-  return InfoOf(url, info);
+  const auto info = std::make_shared<fs::FileInfo>();
+  Request(url, "cannot look it up",
+          [=] { return client->GetFileInfo(PathOf(url)).Value(info.get()); });
+  if (info->type() == fs::FileType::NotFound) return std::nullopt;
+  return InfoOf(url, *info);
 }
 
 class Object final : public File {
@@ -81,25 +83,26 @@ class Object final : public File {
   void ReadRange(uint64_t offset, std::span<uint8_t> out) const {
     if (out.empty()) return;
     const auto client = ClientFor(bucket_);
-    std::vector<uint8_t> spare(out.size() < kShortestRange ? kShortestRange : 0);
-    const std::span<uint8_t> room = spare.empty() ? out : spare;
+    // A request that is abandoned goes on writing, so it cannot be given `out`.
+    const auto fetched = std::make_shared<Buffer>(std::max(out.size(), kShortestRange));
+    const auto got = std::make_shared<int64_t>(0);
+    const auto wanted = static_cast<int64_t>(fetched->size());
     // Given a size, Arrow opens an S3 object without a request. The server knows the real one.
     fs::FileInfo known(PathOf(path()), fs::FileType::File);
-    known.set_size(static_cast<int64_t>(offset + room.size()));
-    int64_t got = 0;
-    Request(path(), fmt::format("cannot read at byte {}", offset), [&] {
+    known.set_size(static_cast<int64_t>(offset) + wanted);
+    Request(path(), fmt::format("cannot read at byte {}", offset), [=] {
       ARROW_ASSIGN_OR_RAISE(const auto file, client->OpenInputFile(known));
       const arrow::Status status =
-          file->ReadAt(static_cast<int64_t>(offset), std::ssize(room), room.data()).Value(&got);
+          file->ReadAt(static_cast<int64_t>(offset), wanted, fetched->data()).Value(got.get());
       const bool past_end = status.message().find("HTTP status 416") != std::string::npos;
       return past_end ? arrow::Status::OK() : status;
     });
-    if (got < std::ssize(out)) {
+    if (*got < std::ssize(out)) {
       Fail(Kind::kChanged, {path(), offset},
            "the object has changed since it was opened: it had {} bytes, and now has fewer",
            size());
     }
-    if (!spare.empty()) std::copy_n(spare.data(), out.size(), out.data());
+    std::copy_n(fetched->data(), out.size(), out.data());
   }
 
   Bucket bucket_;
@@ -159,19 +162,21 @@ class ObjectStore final : public FileSystem {
     fs::FileSelector selector;
     selector.base_dir = PathOf(folder);
     selector.allow_not_found = true;  // A folder exists only by what it holds.
-    std::vector<FileInfo> entries;
-    Request(folder, "cannot list", [&] {
+    const auto entries = std::make_shared<std::vector<FileInfo>>();
+    Request(folder, "cannot list", [=] {
+      entries->clear();
       for (const fs::FileInfoGenerator next_page = client->GetFileInfoGenerator(selector);;) {
         const auto page = next_page();
-        while (!page.Wait(std::chrono::duration<double>(kInterruptPeriod).count()))
+        while (!page.Wait(std::chrono::duration<double>(kInterruptPeriod).count())) {
           CheckInterrupt();
+        }
         if (!page.status().ok() || page.result()->empty()) return page.status();
         for (const fs::FileInfo& info : *page.result()) {
-          entries.push_back(InfoOf(JoinPath(folder, info.base_name()), info));
+          entries->push_back(InfoOf(JoinPath(folder, info.base_name()), info));
         }
       }
     });
-    return entries;
+    return std::move(*entries);
   }
 
   std::shared_ptr<const File> Open(const FileInfo& info, bool /*mmap*/) const override {
@@ -180,7 +185,7 @@ class ObjectStore final : public FileSystem {
 
   void Publish(const std::string& url, std::span<const Bytes> parts) const override {
     const auto client = ClientFor(bucket_);
-    Request(url, "cannot write", [&] {
+    const auto upload = [&] {
       for (int attempt = 1;; ++attempt) {
         ARROW_ASSIGN_OR_RAISE(auto stream, client->OpenOutputStream(PathOf(url)));
         arrow::Status status = Upload(std::move(stream), bucket_.store).Send(parts);
@@ -188,12 +193,14 @@ class ObjectStore final : public FileSystem {
         const bool unsure = status.message().find("NO_SUCH_UPLOAD") != std::string::npos;
         if (!unsure || attempt == kMostUploads) return status;
       }
-    });
+    };
+    Request(url, "cannot write", upload, OnInterrupt::kWait);
   }
 
   void Remove(const std::string& url) const override {
     const auto client = ClientFor(bucket_);
-    Request(url, "cannot remove", [&] { return client->DeleteFile(PathOf(url)); });
+    Request(
+        url, "cannot remove", [&] { return client->DeleteFile(PathOf(url)); }, OnInterrupt::kWait);
   }
 
   // Without the endpoint, which may differ from machine to machine.

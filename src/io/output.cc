@@ -1,39 +1,73 @@
 #include "io/output.h"
 
 #include <array>
-#include <filesystem>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/text.h"
+#include "io/known_content.h"
 #include "io/staging_file.h"
 
 namespace recordmill {
 namespace {
 
-// For a store that takes only whole files: the bytes gather on the local disk.
+std::string TemporaryFolder() {
+  for (const char* name : {"TMPDIR", "TMP", "TEMP", "TEMPDIR"}) {
+    if (std::string folder = EnvironmentVariable(name); !folder.empty()) return folder;
+  }
+  return "/tmp";
+}
+
+// For a store that takes only whole files: the bytes gather on the local disk. A store has no
+// locks, so a writer that publishes between the check and the end of the upload goes unnoticed.
 class UploadedOutput final : public Output {
  public:
   UploadedOutput(std::shared_ptr<const FileSystem> store, const std::string& path)
-      : store_(std::move(store)), bytes_(std::filesystem::temp_directory_path(), path) {}
+      : store_(std::move(store)), path_(path), bytes_(TemporaryFolder(), path) {}
 
-  void Write(Bytes bytes) override { bytes_.Write(bytes); }
+  void Expect(const File* existing) override {
+    in_store_ = existing != nullptr ? KnownContent(*existing) : KnownContent();
+  }
+
+  void Write(Bytes bytes) override {
+    bytes_.Write(bytes);
+    written_.Add(bytes);
+  }
+
   void Stage(Bytes trailer, bool last) override {
     trailer_ = AsText(trailer);
+    last_ = last;
     if (last) bytes_.Sync();
   }
+
   void Publish(const std::string& path) override {
+    // All is uploaded anew, so nothing is lost with an object that is gone.
+    if (in_store_ && store_->Stat(path_)) Confirm();
     bytes_.Lend([&](Bytes stored, Bytes held) {
       store_->Publish(path, std::array{stored, held, AsBytes(trailer_)});
     });
-    if (!published_.empty() && published_ != path) store_->Remove(published_);
-    published_ = path;
+    if (published_ && path_ != path) store_->Remove(path_);
+    path_ = path;
+    published_ = true;
+    in_store_ = written_;
+    in_store_->Add(AsBytes(trailer_));
+    // A file that is written in one go needs no right to read the bucket.
+    if (!last_) in_store_->NoteVersion(*store_, path_);
+  }
+
+  void Confirm() const override {
+    if (!in_store_->IsAt(*store_, path_)) FailFromOtherWriter(path_);
   }
 
  private:
   std::shared_ptr<const FileSystem> store_;
+  std::string path_;
   StagingFile bytes_;
+  KnownContent written_;
+  std::optional<KnownContent> in_store_;  // What is at `path_`. Unset: it may be anything.
   std::string trailer_;
-  std::string published_;
+  bool last_ = false;
+  bool published_ = false;
 };
 
 }  // namespace

@@ -16,6 +16,10 @@ class Output {
  public:
   virtual ~Output() = default;
 
+  /// For appending: the first publication may only take the place of `existing`, unchanged. Null
+  /// stands for no file. Without this call it replaces whatever is there. Call it before Write().
+  virtual void Expect(const File* /*existing*/) {}
+
   virtual void Write(Bytes bytes) = 0;
   /// Does all the work of publishing that can run out of space, so that several files can be
   /// published together. The file will end in `trailer`, which later bytes replace. After the
@@ -23,7 +27,12 @@ class Output {
   virtual void Stage(Bytes trailer, bool last) = 0;
   /// Puts what was staged at `path`, which is in the folder that the output was made for. If it
   /// was published under another name before, it moves.
+  ///
+  /// Stage() and Publish() throw kChanged rather than lose records, this output's or another's,
+  /// because someone else has written the file since it was expected or last published.
   virtual void Publish(const std::string& path) = 0;
+  /// Throws kChanged unless the file still holds what was last published.
+  virtual void Confirm() const {}
 
   /// Ends a file that belongs to no set.
   void Commit(const std::string& path) {
@@ -58,7 +67,7 @@ std::unique_ptr<Output> CreateOutput(const std::string& path, const StorageOptio
 void CopyInto(Output& out, const File& from, uint64_t size);
 
 /// The local disk's Create() and Extend().
-std::unique_ptr<Output> CreateLocalOutput(const std::string& path);
-std::unique_ptr<Output> ExtendLocalFile(const FileInfo& info);
+std::unique_ptr<Output> CreateLocalOutput(const std::string& path, const StorageOptions& storage);
+std::unique_ptr<Output> ExtendLocalFile(const FileInfo& info, const StorageOptions& storage);
 
 }  // namespace recordmill

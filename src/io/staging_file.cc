@@ -94,4 +94,16 @@ void StagingFile::Rename(const std::string& target) {
   hidden_.clear();
 }
 
+bool StagingFile::RenameIfFree(const std::string& target) {
+  if (renameat2(AT_FDCWD, hidden_.c_str(), AT_FDCWD, target.c_str(), RENAME_NOREPLACE) == 0) {
+    hidden_.clear();
+    return true;
+  }
+  // NFS lacks that flag, but making a link fails on a name that is taken too.
+  if (errno != EEXIST && link(hidden_.c_str(), target.c_str()) == 0) return true;
+  if (errno == EEXIST) return false;
+  Rename(target);
+  return true;
+}
+
 }  // namespace recordmill

@@ -33,6 +33,8 @@ class StagingFile {
   void Lend(const std::function<void(Bytes stored, Bytes held)>& use);
   /// Replaces `target`, keeping its permissions. Follows Sync(), and ends the object's use.
   void Rename(const std::string& target);
+  /// The same, unless there is a file at `target`.
+  bool RenameIfFree(const std::string& target);
 
  private:
   int Descriptor();

@@ -24,10 +24,19 @@ struct Bucket {
 /// the answer is another client, since the inherited one shares its connections with the parent.
 std::shared_ptr<arrow::fs::FileSystem> ClientFor(const Bucket& bucket);
 
-/// Runs requests of such a client, which retries what may pass. An interrupt ends the retries and
-/// is thrown from here. A failure is thrown as an Error about `url` that holds no credentials;
-/// `action` reads like "cannot read".
-void Request(const std::string& url, std::string_view action,
-             const std::function<arrow::Status()>& requests);
+/// Calls to such a client. They run on another thread, and may be started again from the first.
+using Requests = std::function<arrow::Status()>;
+
+/// What becomes of a request that is on the wire when its caller is interrupted.
+enum class OnInterrupt {
+  kAbandon,  ///< It ends by itself later, so the function must own everything that it uses.
+  kWait,     ///< The interrupt is thrown once the request has been answered or has timed out.
+};
+
+/// Runs requests, retrying transient failures. An interrupt ends the retries and is thrown from
+/// here. A failure is thrown as an Error about `url` that holds no credentials; `action` reads like
+/// "cannot read".
+void Request(const std::string& url, std::string_view action, Requests requests,
+             OnInterrupt on_interrupt = OnInterrupt::kAbandon);
 
 }  // namespace recordmill

@@ -2,6 +2,9 @@
 
 #include <pthread.h>
 
+#include <set>
+
+#include "base/environment.h"
 #include "base/threads.h"
 
 namespace recordmill {
@@ -13,6 +16,7 @@ constexpr size_t kQuicklyLoaded = 16;  // Chunks.
 
 Pipeline::Pipeline(Setup setup, std::unique_ptr<Planner> planner)
     : setup_(std::move(setup)), planner_(std::move(planner)) {
+  RefreshEnvironment();
   try {
     for (int i = 0; i < setup_.threads + setup_.fetchers; ++i) {
       threads_.emplace_back(&Pipeline::Work, this, i < setup_.threads);
@@ -36,31 +40,34 @@ void Pipeline::Stop() {
 }
 
 std::optional<Step> Pipeline::Next() {
-  if (current_ && current_->steps.empty() && !current_->failure) current_.reset();
-  while (!current_) {
-    std::unique_lock lock(mutex_);
-    if (outcome_ready_.wait_for(lock, kInterruptPeriod,
-                                [&] { return outcomes_.contains(taken_); })) {
-      current_ = std::move(outcomes_.extract(taken_++).mapped());
-      --under_way_;
-      lock.unlock();
-      if (setup_.fetchers > 0) {
-        work_ready_.notify_all();
-      } else {
-        work_ready_.notify_one();
-      }
-    } else {
-      lock.unlock();
-      CheckInterrupt();
-    }
-  }
-  if (current_->steps.empty()) {
-    if (current_->failure) std::rethrow_exception(current_->failure);
-    return std::nullopt;
-  }
-  Step step = std::move(current_->steps.front());
-  current_->steps.pop_front();
+  if (current_.empty()) current_ = AwaitOutcome();
+  if (current_.empty()) return std::nullopt;
+  DecodedStep& next = current_.front();
+  next.damage.Report();
+  if (next.failure) std::rethrow_exception(next.failure);
+  Step step = std::move(next.step);
+  current_.pop_front();
   return step;
+}
+
+Pipeline::Outcome Pipeline::AwaitOutcome() {
+  std::unique_lock lock(mutex_);
+  while (!outcome_ready_.wait_for(lock, kInterruptPeriod,
+                                  [&] { return outcomes_.contains(taken_); })) {
+    lock.unlock();
+    CheckInterrupt();
+    lock.lock();
+  }
+  Outcome outcome = std::move(outcomes_.extract(taken_++).mapped());
+  --under_way_;
+  lock.unlock();
+  // A thread that only fetches cannot take up the next task, so waking one thread may not do.
+  if (setup_.fetchers > 0) {
+    work_ready_.notify_all();
+  } else {
+    work_ready_.notify_one();
+  }
+  return outcome;
 }
 
 void Pipeline::Work(bool decodes) {
@@ -98,10 +105,10 @@ void Pipeline::RunNextTask() {
     }
     if (task) Decode(*task, number == 0, outcome);
   } catch (...) {
-    outcome.failure = std::current_exception();
+    outcome.emplace_back().failure = std::current_exception();
   }
   std::unique_lock lock(mutex_);
-  planned_all_ |= outcome.steps.empty() || outcome.failure;
+  planned_all_ |= outcome.empty() || outcome.back().failure;
   outcomes_.emplace(number, std::move(outcome));
   lock.unlock();
   outcome_ready_.notify_one();
@@ -125,17 +132,25 @@ void Pipeline::Decode(Task& task, bool first, Outcome& outcome) {
   size_t done = 0;
   for (PlannedStep& step : task.steps) {
     const size_t rows = step.members.size();
-    Gathered found = DecodeStep(step, std::span(picks).subspan(done, rows),
-                                std::span(slots).subspan(done, rows));
-    outcome.steps.push_back({std::move(found.batch), setup_.epoch, step.label,
-                             std::make_shared<Bookmark>(std::move(step.after)),
-                             std::move(found.lost)});
+    DecodedStep& decoded = outcome.emplace_back();
+    try {
+      Gathered found = DecodeStep(std::span(picks).subspan(done, rows),
+                                  std::span(slots).subspan(done, rows), decoded.damage);
+      if (setup_.padding) found.batch = setup_.padding->Apply(found, step.valid);
+      decoded.step = {std::move(found.batch), setup_.epoch, step.label,
+                      std::make_shared<Bookmark>(std::move(step.after)), std::move(found.lost)};
+    } catch (...) {
+      decoded.failure = std::current_exception();
+      return;
+    }
     done += rows;
   }
 }
 
-Gathered Pipeline::DecodeStep(const PlannedStep& step, std::span<const Pick> picks,
-                              std::span<Slot* const> slots) {
+Gathered Pipeline::DecodeStep(std::span<const Pick> picks, std::span<Slot* const> slots,
+                              DeferredDamage& damage) {
+  const DeferredDamage::Collector collector(damage);
+  std::set<const Slot*> damaged_slots;
   std::vector<RowRef> refs(picks.size());
   bool all_loaded = true;
   for (size_t i = 0; i < picks.size(); ++i) {
@@ -143,6 +158,7 @@ Gathered Pipeline::DecodeStep(const PlannedStep& step, std::span<const Pick> pic
     all_loaded &= slot != nullptr;
     if (slot == nullptr) continue;
     if (slot->state.load(std::memory_order_acquire) != Slot::kLoaded) Await(*slot);
+    if (!slot->damage.empty() && damaged_slots.insert(slot).second) damage.Append(slot->damage);
     if (slot->failure) std::rethrow_exception(slot->failure);
     refs[i] = {slot->data.get(), picks[i].row};
   }
@@ -153,19 +169,8 @@ Gathered Pipeline::DecodeStep(const PlannedStep& step, std::span<const Pick> pic
     return found != slots.end() ? (*found)->data : nullptr;
   };
   const bool some_loaded = std::ranges::any_of(slots, [](const Slot* s) { return s != nullptr; });
-  Gathered gathered =
-      all_loaded ? GatherRows(source, picks, refs)
-                 : ReadRows(source, picks, true, some_loaded ? ChunkFetcher(in_slot) : nullptr);
-  if (setup_.schema->num_fields() == gathered.batch->num_columns()) return gathered;
-
-  Buffer valid;
-  gathered.ForEachRow([&](int64_t, int64_t asked) {
-    valid.Push<uint8_t>(static_cast<size_t>(asked) < step.valid);
-  });
-  std::vector<ArrayPtr> columns = gathered.batch->column_data();
-  columns.push_back(NumberArray(arrow::boolean(), std::move(valid)));
-  gathered.batch = MakeBatch(setup_.schema, gathered.batch->num_rows(), std::move(columns));
-  return gathered;
+  if (all_loaded) return GatherRows(source, picks, refs);
+  return ReadRows(source, picks, true, some_loaded ? ChunkFetcher(in_slot) : nullptr);
 }
 
 void Pipeline::Await(const Slot& slot) {
@@ -194,6 +199,7 @@ void Pipeline::Load(Slot& slot) {
   if (!slot.state.compare_exchange_strong(wanted, Slot::kLoading)) return;
   try {
     CheckCancelled();
+    const DeferredDamage::Collector collector(slot.damage);
     slot.data = setup_.source->Load(slot.chunk);
   } catch (...) {
     slot.failure = std::current_exception();

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <thread>
 
+#include "loader/padding.h"
 #include "loader/planner.h"
 #include "source/gather.h"
 
@@ -17,7 +18,7 @@ class Pipeline {
  public:
   struct Setup {
     SourcePtr source;
-    std::shared_ptr<arrow::Schema> schema;  ///< The source's, and `_valid` if steps are padded.
+    std::shared_ptr<const Padding> padding;  ///< Null unless steps are padded.
     int64_t epoch = 0;
     int threads = 1;
     int fetchers = 0;  ///< Further threads that only load, to hide a network's delay.
@@ -27,21 +28,25 @@ class Pipeline {
   Pipeline(Setup setup, std::unique_ptr<Planner> planner);
   ~Pipeline();
 
-  /// Waits for the next step; nullopt at the end. Can be interrupted, and then called again.
+  /// Waits for the next step, and reports the damage that was skipped in it; nullopt at the end.
+  /// It may be called again after an interrupt, but not after the end.
   std::optional<Step> Next();
 
  private:
-  /// A task's steps up to the first that failed. With neither, the end of the pass.
-  struct Outcome {
-    std::deque<Step> steps;
-    std::exception_ptr failure;
+  struct DecodedStep {
+    Step step;
+    DeferredDamage damage;
+    std::exception_ptr failure;  // Set instead of `step`.
   };
+  /// A task's steps, up to and including the first that failed. None: the end of the pass.
+  using Outcome = std::deque<DecodedStep>;
 
+  Outcome AwaitOutcome();
   void Work(bool decodes);
   void RunNextTask();
   void Decode(Task& task, bool first, Outcome& outcome);
-  Gathered DecodeStep(const PlannedStep& step, std::span<const Pick> picks,
-                      std::span<Slot* const> slots);
+  Gathered DecodeStep(std::span<const Pick> picks, std::span<Slot* const> slots,
+                      DeferredDamage& damage);
   /// Waits for a slot that another thread is loading, and loads later ones meanwhile.
   void Await(const Slot& slot);
   /// Loads the most urgent chunk that is wanted. `lock` holds `mutex_`, and is let go for that.
@@ -65,8 +70,9 @@ class Pipeline {
   bool planned_all_ = false;
   std::atomic<bool> stop_ = false;
 
-  uint64_t taken_ = 0;  // The consumer's own, like `current_`.
-  std::optional<Outcome> current_;
+  // These two are the consumer's own.
+  uint64_t taken_ = 0;
+  Outcome current_;
   std::vector<std::thread> threads_;
 };
 

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/skip_log.h"
 #include "format/source.h"
 #include "order/schedule.h"
 #include "order/sequence.h"
@@ -24,6 +25,7 @@ struct Slot {
   std::atomic<State> state = kWanted;
   ChunkPtr data;  ///< Once loaded, this or `failure` is set.
   std::exception_ptr failure;
+  DeferredDamage damage;  ///< What was tolerated while it was loaded.
 };
 
 /// A window's chunks, in the order of FindPicks()'s pieces. Empty if its rows are read one by one.

@@ -3,9 +3,9 @@
 #include <arrow/type.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <numeric>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/parse_number.h"
 #include "base/threads.h"
@@ -43,8 +43,7 @@ uint64_t DecodedRowBytes(const arrow::Schema& schema) {
 
 /// The processes of this job on this machine, as torchrun tells them.
 int LocalRanks() {
-  const char* setting = std::getenv("LOCAL_WORLD_SIZE");
-  return std::clamp(ParseNumber<int>(setting != nullptr ? setting : "").value_or(1), 1, 4096);
+  return std::clamp(ParseNumber<int>(EnvironmentVariable("LOCAL_WORLD_SIZE")).value_or(1), 1, 4096);
 }
 
 }  // namespace

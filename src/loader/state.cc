@@ -2,7 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include <set>
+
 #include "base/fail.h"
+#include "loader/lengths.h"
+#include "source/gather.h"
 
 namespace recordmill {
 namespace {
@@ -10,6 +14,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int kVersion = 1;
+constexpr const char* kChunkSizes = "chunk_sizes";
+constexpr const char* kUnitBudget = "unit_length_budget";
 
 template <typename T>
 Json OrNull(const std::optional<T>& value) {
@@ -52,32 +58,57 @@ std::string Show(const Json& value) {
   return value.is_null() ? "unset" : value.is_string() ? value.get<std::string>() : value.dump();
 }
 
-void CheckBelongs(const Json& state, const DataIdentity& data, const LoaderOptions& options) {
-  if (state.at("version") != kVersion) {
-    Fail(Kind::kUnsupported, {}, "the state has version {}, and this release reads up to {}",
-         Show(state.at("version")), kVersion);
+void CheckVersion(const Json& state) {
+  if (state.at("version") == kVersion) return;
+  Fail(Kind::kUnsupported, {}, "the state has version {}, and this release reads up to {}",
+       Show(state.at("version")), kVersion);
+}
+
+void CheckData(const Json& state, const LoaderData& data) {
+  std::string difference;
+  if (state.at("records") != data.population.total) {
+    difference = fmt::format("that had {} records an epoch, and this has {}",
+                             Show(state.at("records")), data.population.total);
+  } else if (state.at("fingerprint") != Hex(data.fingerprint)) {
+    difference = fmt::format(
+        "as many records, but its fingerprint is {} and not {}, so the files, their order, or a "
+        "view or weight differ",
+        Show(state.at("fingerprint")), Hex(data.fingerprint));
+  } else {
+    return;
   }
-  if (state.at("records") != data.records) {
-    WrongCall("{}: that had {} records an epoch, and this has {}", kOtherData,
-              Show(state.at("records")), data.records);
+  if (!SkippedIn(*data.source).empty()) {
+    difference += "; damage that was found at open, and may be newer than the state, is left out";
   }
-  if (state.at("fingerprint") != Hex(data.fingerprint)) {
-    WrongCall(
-        "{}: as many records, but its fingerprint is {} and not {}, so "
-        "the files, their order, or a view or weight differ",
-        kOtherData, Show(state.at("fingerprint")), Hex(data.fingerprint));
-  }
+  WrongCall("the state is from other data: {}", difference);
+}
+
+/// `free` lists the options that may differ in any case.
+void CheckOptions(const Json& state, const LoaderOptions& options, std::set<std::string> free) {
   // A job that changes its size often changes the batch size too, to keep the global one.
-  const bool resized = state.at("world_size") != options.world_size && !options.max_tokens;
+  if (state.at("world_size") != options.world_size && !options.max_tokens) {
+    free.insert("batch_size");
+  }
   const Json own = OptionsJson(options);
   std::vector<std::string> differences;
   for (const auto& [name, value] : own.items()) {
     const Json& saved = state.at("options").at(name);
-    if (saved == value || (name == "batch_size" && resized)) continue;
+    if (saved == value || free.contains(name)) continue;
     differences.push_back(fmt::format("{} was {} and is now {}", name, Show(saved), Show(value)));
   }
-  if (!differences.empty())
+  if (!differences.empty()) {
     WrongCall("the state is from other options: {}", ListNames(differences));
+  }
+}
+
+/// Whether the state is from a release that took each row of its `length` column for one token.
+bool MisreadLengths(const Json& state, const LoaderData& data, const LoaderOptions& options) {
+  const Json& saved = state.at("options");
+  if (!options.max_tokens || saved.at("max_tokens").is_null() || state.contains(kUnitBudget)) {
+    return false;
+  }
+  const auto field = data.source->schema()->GetFieldByName(saved.at("length").get<std::string>());
+  return field && HadUnitLengths(field->type());
 }
 
 Bookmark ReadBookmark(const Json& state, int64_t records, const LoaderOptions& options) {
@@ -102,6 +133,9 @@ Bookmark ReadBookmark(const Json& state, int64_t records, const LoaderOptions& o
     at.cuts.push_back(
         {NumberIn(cut.at(0), "cut", least, most), NumberIn(cut.at(1), "lanes", 1, kMostRanks)});
   }
+  if (options.max_tokens && !state.value(kUnitBudget, Json()).is_null()) {
+    at.unit_length_budget = NumberIn(state.at(kUnitBudget), kUnitBudget, 1, INT32_MAX);
+  }
   if (at.cuts.empty() && (at.position > 0 || at.pool_end > 0)) Malformed("it has no lanes");
   if (!at.cuts.empty()) {
     at.window = state.at("window") == "all" ? LoaderOptions::kWholeData
@@ -110,9 +144,36 @@ Bookmark ReadBookmark(const Json& state, int64_t records, const LoaderOptions& o
   return at;
 }
 
+SavedState Read(const Json& state, const LoaderData& data, const LoaderOptions& options) {
+  CheckVersion(state);
+  CheckData(state, data);
+  // Such a program may have had to change these two, since its column now means something else.
+  const bool misread = MisreadLengths(state, data, options);
+  CheckOptions(state, options,
+               misread ? std::set<std::string>{"max_tokens", "length"} : std::set<std::string>());
+  SavedState saved{ReadBookmark(state, data.population.total, options)};
+  if (state.contains(kChunkSizes)) saved.chunk_sizes = state.at(kChunkSizes).get<std::string>();
+  if (!misread) return saved;
+
+  const Json& old = state.at("options");
+  const bool begun = saved.at.position > 0 || saved.at.pool_end > 0;
+  if (begun) saved.at.unit_length_budget = NumberIn(old.at("max_tokens"), "budget", 1, INT32_MAX);
+  Warn(fmt::format(
+      "this state is from a release that counted each row of '{}' as one token. {}Batches follow "
+      "the true lengths from epoch {} on",
+      Show(old.at("length")),
+      begun ? "Its epoch goes on that way, over max_tokens, so that no record is lost. " : "",
+      saved.at.epoch + (begun ? 1 : 0)));
+  return saved;
+}
+
 }  // namespace
 
-std::string WriteState(const DataIdentity& data, const LoaderOptions& options, const Bookmark& at) {
+bool SavedState::HasChunksOf(const LoaderData& data) const {
+  return chunk_sizes == Hex(data.chunk_sizes);
+}
+
+std::string WriteState(const LoaderData& data, const LoaderOptions& options, const Bookmark& at) {
   Json state{{"version", kVersion},
              {"epoch", at.epoch},
              {"position", at.position},
@@ -120,8 +181,10 @@ std::string WriteState(const DataIdentity& data, const LoaderOptions& options, c
              {"window", WindowJson(at.window)},
              {"cuts", Json::array()},
              {"options", OptionsJson(options)},
-             {"records", data.records},
-             {"fingerprint", Hex(data.fingerprint)}};
+             {"records", data.population.total},
+             {"fingerprint", Hex(data.fingerprint)},
+             {kChunkSizes, Hex(data.chunk_sizes)}};
+  if (options.max_tokens) state[kUnitBudget] = OrNull(at.unit_length_budget);
   for (const Cut& cut : at.cuts) state["cuts"].push_back({cut.position, cut.lanes});
   if (!at.visits.empty()) state["pool"]["end"] = at.pool_end;
   if (at.pool_lengths) state["pool"]["lengths"] = *at.pool_lengths;
@@ -130,15 +193,14 @@ std::string WriteState(const DataIdentity& data, const LoaderOptions& options, c
   return state.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-Bookmark ReadState(const std::string& text, const DataIdentity& data,
-                   const LoaderOptions& options) {
+SavedState ReadState(const std::string& text, const LoaderData& data,
+                     const LoaderOptions& options) {
   try {
     const Json state = Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
       if (depth > 8) Malformed("it is nested too deeply");
       return true;
     });
-    CheckBelongs(state, data, options);
-    return ReadBookmark(state, data.records, options);
+    return Read(state, data, options);
   } catch (const Json::exception& error) {
     Malformed(error.what());
   }

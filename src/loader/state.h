@@ -1,26 +1,28 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "loader/loader_data.h"
 #include "order/schedule.h"
 
 namespace recordmill {
 
-/// How the refusal of a state for its data begins.
-inline constexpr std::string_view kOtherData = "the state is from other data";
+/// A state as JSON. Users keep these, so every one that was ever written stays readable: a new fact
+/// goes in a new field, whose absence means the behaviour from before it.
+std::string WriteState(const LoaderData& data, const LoaderOptions& options, const Bookmark& at);
 
-/// The data that a state belongs to.
-struct DataIdentity {
-  int64_t records = 0;
-  uint64_t fingerprint = 0;
+struct SavedState {
+  /// Its cuts are still those of the world that saved it.
+  Bookmark at;
+  /// As LoaderData::chunk_sizes, in hexadecimal. Unset in states from before that field.
+  std::optional<std::string> chunk_sizes;
+
+  bool HasChunksOf(const LoaderData& data) const;
 };
 
-/// A state as JSON. Users keep these, so every version that was ever written stays readable.
-std::string WriteState(const DataIdentity& data, const LoaderOptions& options, const Bookmark& at);
-
-/// Throws, naming the difference, unless the state belongs to this data and these options.
-/// The bookmark's cuts are still those of the world that saved it.
-Bookmark ReadState(const std::string& state, const DataIdentity& data,
-                   const LoaderOptions& options);
+/// Throws, naming the difference, unless the state belongs to these records and these options.
+SavedState ReadState(const std::string& state, const LoaderData& data,
+                     const LoaderOptions& options);
 
 }  // namespace recordmill

@@ -99,7 +99,48 @@ TEST_P(Threads, ShareADataSetAndItsViews) {
   read(3);
 }
 
-INSTANTIATE_TEST_SUITE_P(Formats, Threads,
+TEST_P(Threads, ShareALoader) {
+  Loader loader(Open(folder_.path()), {.batch_size = 4, .shuffle = true, .threads = 2});
+  const std::jthread watcher([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      EXPECT_EQ(loader.size(), kRows / 4);
+      EXPECT_TRUE(loader.SaveState().starts_with(R"({"version":1,"epoch":)"));
+    }
+  });
+  for (int64_t number = 0; number < 3; ++number) {
+    EXPECT_EQ(loader.epoch(), number);
+    Ids ids;
+    for (Epoch epoch = loader.Begin(); const auto batch = epoch.Next();) AppendIds(*batch, ids);
+    EXPECT_EQ(Sorted(ids), all_);
+  }
+}
+
+TEST_P(Threads, DoNotReadTheEnvironmentWhileTheCallerChangesIt) {
+  Loader loader(Open(folder_.path()), {.batch_size = 4, .threads = 4});
+  Ids ids;
+  const auto name = [](size_t number) { return "RECORDMILL_TEST_" + std::to_string(number); };
+  for (Epoch epoch = loader.Begin(); const auto batch = epoch.Next();) {
+    setenv(name(ids.size()).c_str(), "x", 1);
+    AppendIds(*batch, ids);
+  }
+  for (size_t number = 0; number < ids.size(); ++number) unsetenv(name(number).c_str());
+  EXPECT_EQ(ids, all_);
+}
+
+TEST_P(Threads, AnEpochThatFailsToStartDoesNotLookFinished) {
+  const Dataset data = Open(folder_.path());
+  Loader loader(Mixture({data, data}, {}, INT64_MAX / 2), {.batch_size = 4});
+  const std::string start = loader.SaveState();
+  loader.SetEpoch(5);  // Six epochs of that total overflow the count of draws.
+  Epoch epoch = loader.Begin();
+  for (int call = 0; call < 2; ++call) {
+    EXPECT_EQ(ErrorOf([&] { epoch.Next(); }).value().kind(), Error::Kind::kInvalidArgument);
+  }
+  loader.LoadState(start);
+  EXPECT_EQ(epoch.Next()->num_rows(), 4);
+}
+
+INSTANTIATE_TEST_SUITE_P(Loader, Threads,
                          ::testing::Values("a.tfrecord", "a.tfrecord.gz", "a.parquet"));
 
 }  // namespace

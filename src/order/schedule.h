@@ -33,6 +33,9 @@ struct Bookmark {
   int64_t pool_end = 0;
   std::vector<PoolVisit> visits{};
   std::optional<uint32_t> pool_lengths{};  ///< A checksum of the lengths that it was packed by.
+  /// Set for the rest of an epoch that began in a release which counted each row of a numeric
+  /// `length` column as 1: the `max_tokens` that it began with.
+  std::optional<int64_t> unit_length_budget{};
 };
 
 /// One rank's batch.

@@ -32,9 +32,10 @@ std::vector<T> Choose(std::span<const T> items, std::span<const size_t> indices)
 /// Sorts `indices` by their picks, and returns where each chunk's run starts, and the end.
 std::vector<size_t> GroupByChunk(std::span<const Pick> picks, std::vector<size_t>& indices) {
   const auto pick_of = [&](size_t i) { return picks[i]; };
-  if (!std::ranges::is_sorted(indices, {}, pick_of)) std::ranges::sort(indices, {}, pick_of);
+  if (!std::ranges::is_sorted(indices, {}, pick_of)) SortInterruptibly(indices, pick_of);
   std::vector<size_t> starts;
   for (size_t i = 0; i < indices.size(); ++i) {
+    CheckInterruptAt(i);
     if (i == 0 || picks[indices[i]].chunk != picks[indices[i - 1]].chunk) starts.push_back(i);
   }
   starts.push_back(indices.size());
@@ -129,6 +130,7 @@ Gathered DecodeSoundRows(size_t count,
   Gathered out;
   std::vector<size_t> sound;
   for (const size_t& row : all) {
+    CheckInterrupt();
     if (known_lost && known_lost(row)) {
       out.lost.push_back(row);
       continue;
@@ -168,7 +170,8 @@ Gathered GatherRows(const Source& source, std::span<const Pick> picks, std::span
 }
 
 std::vector<ChunkPtr> ResolvePicks(const Source& source, std::span<const Pick> picks,
-                                   std::span<RowRef> refs, const ChunkFetcher& fetch) {
+                                   std::span<RowRef> refs, const ChunkFetcher& fetch,
+                                   const WholeChunkRule& load_whole) {
   std::vector<size_t> open;
   for (size_t i = 0; i < refs.size(); ++i) {
     if (refs[i].chunk == nullptr) open.push_back(i);
@@ -178,7 +181,8 @@ std::vector<ChunkPtr> ResolvePicks(const Source& source, std::span<const Pick> p
   ParallelFor(held.size(), source.remote() ? kRemoteThreads : 1, [&](size_t group) {
     const auto members = std::span(open).subspan(starts[group], starts[group + 1] - starts[group]);
     const int64_t chunk = picks[members[0]].chunk;
-    const bool whole = WorthLoadingWhole(source, chunk, members.size());
+    const bool whole = load_whole ? load_whole(chunk, members.size())
+                                  : WorthLoadingWhole(source, chunk, members.size());
     ChunkPtr& loaded = held[group];
     if (fetch) loaded = fetch(chunk, !whole);
     if (!loaded && whole) loaded = source.Load(chunk);
@@ -235,6 +239,7 @@ void ScanChunks(const Source& source, const std::function<void(int64_t, const Ga
       parts[i] = ReadAtOnce(source, PicksOf(chunks, first + static_cast<int64_t>(i)), true, {});
     });
     for (int64_t chunk = first; chunk < end; ++chunk) {
+      CheckInterrupt();
       visit(chunks.first_row(chunk), parts[chunk - first]);
     }
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/fail.h"
+#include "base/interruptible.h"
 #include "columns/types.h"
 #include "format/source.h"
 
@@ -22,6 +23,7 @@ struct Gathered {
   void ForEachRow(Visit&& visit) const {
     auto next_lost = lost.begin();
     for (int64_t row = 0, asked = 0; row < batch->num_rows(); ++asked) {
+      CheckInterruptAt(asked);
       if (next_lost != lost.end() && *next_lost == static_cast<size_t>(asked)) {
         ++next_lost;
       } else {
@@ -56,10 +58,14 @@ bool WorthLoadingWhole(const Source& source, int64_t chunk, size_t wanted);
 /// Finds a whole chunk for ResolvePicks(); `cached_only` asks for null rather than a load.
 using ChunkFetcher = std::function<ChunkPtr(int64_t chunk, bool cached_only)>;
 
+/// Stands in for WorthLoadingWhole().
+using WholeChunkRule = std::function<bool(int64_t chunk, size_t wanted)>;
+
 /// Loads what `picks` need, visiting each chunk once, and fills in each ref whose chunk is null.
 /// The refs last as long as the chunks returned, which are in order.
 std::vector<ChunkPtr> ResolvePicks(const Source& source, std::span<const Pick> picks,
-                                   std::span<RowRef> refs, const ChunkFetcher& fetch = {});
+                                   std::span<RowRef> refs, const ChunkFetcher& fetch = {},
+                                   const WholeChunkRule& load_whole = {});
 
 /// Any rows, in the order given, with memory for the result and a few chunks.
 Gathered ReadRows(const Source& source, std::span<const Pick> picks, bool may_skip = true,

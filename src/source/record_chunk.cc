@@ -32,22 +32,27 @@ void CheckSizes(const ChunkRequest& request, const ChunkExtent& extent) {
 
 RecordChunk::RecordChunk(const ChunkRequest& request,
                          std::optional<std::span<const int64_t>> wanted)
-    : shard_(request.shard), first_record_(request.first_record) {
+    : shard_(request.shard), first_row_(request.first_row), numbers_(request.numbers) {
   static_assert(sizeof(Slot) == kRowOverhead);
   ChunkMapReader map(request.map, true);
   offset_ = map.extent().offset;
   CheckSizes(request, map.extent());
-  if (wanted && !map.extent().restart) {
-    held_.assign(wanted->begin(), wanted->end());
-    ChunkMapReader copy = map;
-    LoadSome(request, copy);
-    // Only the whole chunk's checksum can tell whether a changed file still has these rows.
-    const File& file = *request.file;
-    if (!(file.remote() ? file.WasReplaced() : file.MayHaveChanged())) return;
+  if (!wanted || map.extent().restart) {
+    LoadAll(request, map);
+    return;
+  }
+  held_.assign(wanted->begin(), wanted->end());
+  ChunkMapReader copy = map;
+  LoadSome(request, copy);
+  const File& file = *request.file;
+  if (!(file.remote() ? file.WasReplaced() : file.MayHaveChanged())) return;
+  // Only the whole chunk's checksum can tell whether a changed file still has these rows.
+  file.CheckOncePerVersion(offset_, [&] {
     held_.clear();
     damage_.clear();
-  }
-  LoadAll(request, map);
+    LoadAll(request, map);
+    return damage_.empty();
+  });
 }
 
 void RecordChunk::LoadAll(const ChunkRequest& request, ChunkMapReader& map) {
@@ -58,10 +63,13 @@ void RecordChunk::LoadAll(const ChunkRequest& request, ChunkMapReader& map) {
   slots_.Resize(request.rows * sizeof(Slot));
   Slot* const slots = slots_.as<Slot>();
   int64_t row = 0;
+  int64_t first_lost_row = 0;  // Of the latest damage.
   while (!map.done()) {
     const MappedFrame frame = map.NextFrame();
+    const size_t damage_before = damage_.size();
     const bool sound = Unpack(
         request, frame, bytes.subspan(std::min<uint64_t>(frame.start, bytes.size())), row, fault);
+    if (damage_.size() > damage_before) first_lost_row = row;
     for (size_t payload = 0; payload < frame.payloads; ++payload) {
       const Tally tally = map.NextTally();
       if (tally.rows > request.rows - row) Corrupt("a chunk has too many rows");
@@ -69,7 +77,7 @@ void RecordChunk::LoadAll(const ChunkRequest& request, ChunkMapReader& map) {
         slots[row++] = MakeSlot(sound, frame, payload, tally, part);
       }
     }
-    if (!sound) damage_.back().records_lost = row - (*damage_.back().where.record - first_record_);
+    if (!sound) damage_.back().records_lost = row - first_lost_row;
   }
   if (row != request.rows) Corrupt("a chunk has too few rows");
 
@@ -173,7 +181,7 @@ bool RecordChunk::Unpack(const ChunkRequest& request, const MappedFrame& frame, 
     }
     return true;
   } catch (const BadData& cause) {
-    const Location where{request.file->path(), offset_ + frame.start, first_record_ + row};
+    const Location where{request.file->path(), offset_ + frame.start, RecordOf(row)};
     // One fault in deflate data spoils a run of frames, and is one error.
     if (request.compression != Compression::kNone && !damage_.empty() &&
         *damage_.back().where.byte_offset + damage_.back().size == where.byte_offset) {
@@ -195,7 +203,7 @@ RecordChunk::Slot RecordChunk::MakeSlot(bool sound, const MappedFrame& frame, si
 
 void RecordChunk::LoseAll(const ChunkRequest& request, const ChunkExtent& extent,
                           const BadData& cause) {
-  const Location where{request.file->path(), extent.offset, first_record_};
+  const Location where{request.file->path(), extent.offset, RecordOf(0)};
   // Skipping is for damage. Going on with a file that is now another would only lose the rest.
   if (cause.kind() == Kind::kChanged) throw Error(cause.kind(), where, cause.what());
   damage_ = {{cause.kind(), where, extent.size, request.rows, cause.what()}};

@@ -9,6 +9,7 @@
 #include "format/framing.h"
 #include "format/source.h"
 #include "index/chunk_map.h"
+#include "index/record_numbers.h"
 #include "io/file.h"
 
 namespace recordmill {
@@ -21,8 +22,9 @@ struct ChunkRequest {
   bool has_checksums;
   Bytes map;
   uint32_t shard;
-  int64_t first_record;  ///< Within the file.
+  int64_t first_row;  ///< Within the file.
   int64_t rows;
+  const RecordNumbers& numbers;  ///< Outlives the chunk.
 };
 
 /// The verified payloads of a chunk's rows.
@@ -43,7 +45,8 @@ class RecordChunk final : public Chunk {
     if (slot.data == nullptr) throw BadRow(place_in_batch, damage_[slot.size]);
     return {{slot.data, slot.size},
             offset_ + slot.start,
-            first_record_ + row,
+            RecordOf(row),
+            first_row_ + row,
             slot.note,
             shard_,
             slot.part};
@@ -59,6 +62,7 @@ class RecordChunk final : public Chunk {
   };
 
   const Slot* slots() const { return reinterpret_cast<const Slot*>(slots_.data()); }
+  int64_t RecordOf(int64_t row) const { return numbers_.Of(first_row_ + row); }
   void LoadAll(const ChunkRequest& request, ChunkMapReader& map);
   void LoadSome(const ChunkRequest& request, ChunkMapReader& map);
   Bytes Read(const ChunkRequest& request, uint64_t offset, size_t size);
@@ -72,7 +76,8 @@ class RecordChunk final : public Chunk {
   void LoseAll(const ChunkRequest& request, const ChunkExtent& extent, const BadData& cause);
 
   uint32_t shard_;
-  int64_t first_record_;
+  int64_t first_row_;
+  const RecordNumbers& numbers_;
   uint64_t offset_ = 0;
   std::vector<int64_t> held_;  // The rows in slots_; empty if all are.
   Buffer slots_;

@@ -16,11 +16,13 @@ void LoadAsIndexed(const ChunkExtent& extent, int64_t rows) {
   const TempFolder folder;
   const TfRecordFraming framing;
   const std::string map = ChunkMapBuilder().Finish(extent);
+  const RecordNumbers numbers{ShardIndex()};
   const RecordChunk chunk({.file = OpenIfPresent(folder.Write("a", std::string(100, 'x')), {}),
                            .compression = extent.restart ? Compression::kGzip : Compression::kNone,
                            .framing = framing,
                            .map = AsBytes(map),
-                           .rows = rows},
+                           .rows = rows,
+                           .numbers = numbers},
                           std::nullopt);
 }
 

@@ -2,11 +2,10 @@
 
 #include <arrow/record_batch.h>
 
-#include <map>
-
 #include "base/checksum.h"
+#include "base/interruptible.h"
+#include "base/lazy.h"
 #include "base/skip_log.h"
-#include "base/threads.h"
 #include "columns/types.h"
 #include "index/index_cache.h"
 #include "index/index_shards.h"
@@ -19,7 +18,8 @@ namespace {
 /// The indexes of all shards, as one table of chunks.
 struct Indexed {
   std::vector<ShardIndex> shards;
-  std::vector<int64_t> first_chunk;  // Of each shard.
+  std::vector<int64_t> first_chunk;    // Of each shard.
+  std::vector<RecordNumbers> numbers;  // Of each shard.
   ChunkTable chunks;
   uint64_t fingerprint = 0;
 
@@ -38,38 +38,15 @@ class Files {
         sources(std::move(sources)),
         options(options),
         skip_log(std::move(skip_log)),
-        framing(format.MakeFraming(options)) {}
+        framing(format.MakeFraming(options)),
+        rebuilt_(this->shards.size()) {}
 
   /// Makes the decoder too, if asked, while the surveys' findings are at hand.
   const Indexed& Index(std::shared_ptr<const Decoder>* decoder = nullptr) {
-    if (const Indexed* ready = ready_.load(std::memory_order_acquire)) return *ready;
-    auto made = std::make_unique<Indexed>(IndexShards(shards, format, options, sources));
-    std::vector<SurveyedShard> surveyed;
-    for (size_t i = 0; i < shards.size(); ++i) {
-      Admit(shards[i], made->shards[i]);
-      surveyed.push_back({&shards[i], made->shards[i].findings, made->shards[i].rows});
-    }
-    try {
-      if (decoder != nullptr) *decoder = format.MakeDecoder({surveyed, options, skip_log, true});
-    } catch (const BadData& bad) {
-      throw Error(bad.kind(), {shards.size() == 1 ? shards[0].path : ""}, bad.what());
-    }
-    for (ShardIndex& index : made->shards) {
-      made->first_chunk.push_back(made->chunks.size());
-      for (const auto& chunk : std::exchange(index.chunks, {})) {
-        made->chunks.Add(chunk.rows, chunk.bytes);
-        made->fingerprint = HashCombine(made->fingerprint, chunk.rows);
-      }
-      if (index.rows > 0) made->fingerprint = HashCombine(made->fingerprint, index.content);
-      std::string().swap(index.findings);
-    }
-    // Threads that race here build equal indexes, and no lock is held over a fork.
-    const std::lock_guard lock(ForkSafeMutex());
-    if (!indexed_) ready_ = (indexed_ = std::move(made)).get();
-    return *indexed_;
+    return indexed_.Get([&] { return MakeIndex(decoder); });
   }
 
-  bool indexed() const { return ready_.load() != nullptr; }
+  bool indexed() const { return indexed_.peek() != nullptr; }
 
   /// Calls use(shard, map) with the chunk's map.
   template <typename Use>
@@ -94,10 +71,34 @@ class Files {
   const std::unique_ptr<const Framing> framing;
 
  private:
+  Indexed MakeIndex(std::shared_ptr<const Decoder>* decoder) const {
+    Indexed made{IndexShards(shards, format, options, sources)};
+    std::vector<SurveyedShard> surveyed;
+    for (size_t i = 0; i < shards.size(); ++i) {
+      Admit(shards[i], made.shards[i]);
+      surveyed.push_back({&shards[i], made.shards[i].findings, made.shards[i].rows});
+    }
+    try {
+      if (decoder != nullptr) *decoder = format.MakeDecoder({surveyed, options, skip_log, true});
+    } catch (const BadData& bad) {
+      throw Error(bad.kind(), {shards.size() == 1 ? shards[0].path : ""}, bad.what());
+    }
+    for (ShardIndex& index : made.shards) {
+      made.first_chunk.push_back(made.chunks.size());
+      made.numbers.emplace_back(index);
+      for (const auto& chunk : std::exchange(index.chunks, {})) {
+        made.chunks.Add(chunk.rows, chunk.bytes);
+        made.fingerprint = HashCombine(made.fingerprint, chunk.rows);
+      }
+      if (index.rows > 0) made.fingerprint = HashCombine(made.fingerprint, index.content);
+      std::string().swap(index.findings);
+    }
+    return made;
+  }
+
   /// Applies this open's policy to what the index found, whenever that was built.
   void Admit(const Shard& shard, const ShardIndex& index) const {
-    for (Damage damage : index.damage) {
-      damage.where.file = shard.path;
+    for (const Damage& damage : PlacedDamage(index, shard.path)) {
       ReportFinding(format, damage, *skip_log);
     }
     if (shard.rows && *shard.rows != index.rows && index.damage.empty()) {
@@ -110,22 +111,18 @@ class Files {
 
   /// Stands in for a stored index that has gone bad since it was opened.
   const ShardIndex& Rebuilt(uint32_t shard) {
-    {
-      const std::lock_guard lock(ForkSafeMutex());
-      if (const auto found = rebuilt_.find(shard); found != rebuilt_.end()) return found->second;
-    }
-    ShardIndex index = BuildIndex(shards[shard].file, format, options, true);
-    if (index.content != Index().shards[shard].content) {
-      Fail(Kind::kChanged, {shards[shard].path}, "the file has changed since it was indexed");
-    }
-    IndexCache(format, options).Store(*shards[shard].file, index);
-    const std::lock_guard lock(ForkSafeMutex());
-    return rebuilt_.emplace(shard, std::move(index)).first->second;
+    return rebuilt_[shard].Get([&] {
+      ShardIndex index = BuildIndex(shards[shard].file, format, options, true);
+      if (index.content != Index().shards[shard].content) {
+        Fail(Kind::kChanged, {shards[shard].path}, "the file has changed since it was indexed");
+      }
+      IndexCache(format, options).Store(*shards[shard].file, index);
+      return index;
+    });
   }
 
-  std::unique_ptr<const Indexed> indexed_;
-  std::atomic<const Indexed*> ready_ = nullptr;
-  std::map<uint32_t, ShardIndex> rebuilt_;
+  Lazy<Indexed> indexed_;
+  std::vector<Lazy<ShardIndex>> rebuilt_;  // By shard.
 };
 
 class RecordSource final : public Source {
@@ -161,6 +158,7 @@ class RecordSource final : public Source {
     Buffer memory(refs.size() * sizeof(Row));
     Row* const rows = memory.as<Row>();
     for (size_t i = 0; i < refs.size(); ++i) {
+      CheckInterruptAt(i);
       if (i + kAhead < refs.size()) chunk_of(i + kAhead)->Prefetch(refs[i + kAhead].row);
       rows[i] = chunk_of(i)->At(refs[i].row, i);
     }
@@ -187,7 +185,7 @@ class RecordSource final : public Source {
                              map.extent().offset + frame.start,
                              frame.size,
                              pick.chunk,
-                             row - FirstRow(shard),
+                             files_->Index().numbers[shard].Of(row - FirstRow(shard)),
                              Samples(map.extent(), tally.samples)};
         }
       }
@@ -239,7 +237,8 @@ class RecordSource final : public Source {
                                  map,
                                  shard,
                                  chunks().first_row(chunk) - FirstRow(shard),
-                                 chunks().rows(chunk)};
+                                 chunks().rows(chunk),
+                                 files_->Index().numbers[shard]};
       return std::make_shared<const RecordChunk>(request, rows);
     });
   }

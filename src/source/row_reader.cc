@@ -29,7 +29,8 @@ RowReader::State RowReader::Advance(std::deque<Item>& out) {
   if (event == Scanner::Event::kDamage) {
     survey_->Lose();
     Damage damage = scanner_.damage();
-    damage.where.record = rows_;
+    damage.where.record = next_record();
+    lost_ += static_cast<int64_t>(damage.records_lost.value_or(0));
     out.push_back({.damage = std::make_shared<Damage>(std::move(damage))});
   } else {
     for (const Bytes payload : scanner_.payloads()) AddPayload(payload, out);
@@ -44,7 +45,7 @@ void RowReader::Settle(std::deque<Item>& out) {
     const State state = Advance(out);
     if (state == State::kMore) continue;
     if (state == State::kWait && scanner_.pending() > 0) {
-      Warn(Error(Kind::kTruncated, {path_, scanner_.offset(), rows_},
+      Warn(Error(Kind::kTruncated, {path_, scanner_.offset(), next_record()},
                  "the last record is still unfinished")
                .what());
     }
@@ -57,10 +58,11 @@ void RowReader::AddPayload(Bytes payload, std::deque<Item>& out) {
   const uint64_t size = scanner_.bytes().size();
   Tally tally;
   try {
-    tally = survey_->Add(payload, offset, rows_);
+    tally = survey_->Add(payload, offset, next_record());
   } catch (const BadData& bad) {
-    out.push_back({.damage = std::make_shared<Damage>(bad.kind(), Location{path_, offset, rows_},
-                                                      size, 1, bad.what())});
+    out.push_back({.damage = std::make_shared<Damage>(
+                       bad.kind(), Location{path_, offset, next_record()}, size, 1, bad.what())});
+    ++lost_;
     return;
   }
   if (tally.rows == 0) return;
@@ -71,7 +73,8 @@ void RowReader::AddPayload(Bytes payload, std::deque<Item>& out) {
   memory_->Append(payload);
   const Bytes copy = memory_->bytes().last(payload.size());
   for (uint32_t part = 0; part < tally.rows; ++part) {
-    out.push_back({{copy, offset, rows_++, tally.note, number_, part}, size, memory_});
+    out.push_back({{copy, offset, next_record(), rows_, tally.note, number_, part}, size, memory_});
+    ++rows_;
   }
 }
 

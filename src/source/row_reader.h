@@ -36,6 +36,7 @@ class RowReader {
   int64_t rows() const { return rows_; }
 
  private:
+  int64_t next_record() const { return rows_ + lost_; }
   void AddPayload(Bytes payload, std::deque<Item>& out);
 
   std::string path_;
@@ -46,6 +47,7 @@ class RowReader {
   Scanner scanner_;
   std::shared_ptr<Buffer> memory_;
   int64_t rows_ = 0;
+  int64_t lost_ = 0;  // Records lost so far, where they could be counted.
 };
 
 }  // namespace recordmill

@@ -11,7 +11,8 @@ ShardSet::ShardSet(std::string path, const WriterOptions& options, Encoder& enco
       shard_size_(options.shard_size),
       store_(FileSystemFor(path_, options.storage)),
       encoder_(encoder),
-      replacing_(existing == nullptr) {
+      appending_(options.append),
+      replacing_(!options.append) {
   StartShard(existing);
 }
 
@@ -27,10 +28,14 @@ void ShardSet::StartShard(const File* existing) {
   const bool extend = existing != nullptr && !needs.trailer;
   files.data = Compressed(extend ? store_->Extend(existing->info()) : store_->Create(name),
                           needs.wrapping, needs.level);
+  if (appending_) files.data->Expect(existing);
   if (const std::optional<std::string> side = encoder_.SidePath(name)) {
-    const std::optional<FileInfo> found = extend ? store_->Stat(*side) : std::nullopt;
+    const std::optional<FileInfo> found = appending_ ? store_->Stat(*side) : std::nullopt;
     // A side file that covered only the appended records would be wrong.
-    if (found || !extend) files.side = found ? store_->Extend(*found) : store_->Create(*side);
+    if (found || !extend) files.side = extend ? store_->Extend(*found) : store_->Create(*side);
+    if (appending_ && files.side) {
+      files.side->Expect(found ? store_->Open(*found, false).get() : nullptr);
+    }
   }
   rows_in_last_ = 0;
   encoder_.Begin(*files.data, files.side.get());
@@ -80,6 +85,13 @@ void ShardSet::Close() {
   const bool several = shard_size_ && (shards_.size() > 1 || shards_[0].side);
   if (several && store_->Stat(last)) store_->Remove(last);
   for (size_t shard = 0; shard < shards_.size(); ++shard) Publish(shard, true);
+  // Files are published one by one, so two writers of the same names can leave some of each.
+  if (shards_.size() > 1 || shards_[0].side) {
+    for (const Files& files : shards_) {
+      files.data->Confirm();
+      if (files.side) files.side->Confirm();
+    }
+  }
   if (shard_size_) WarnOfOtherShards(path_, ListShards(*store_, path_), std::ssize(shards_));
 }
 

@@ -41,7 +41,8 @@ class ShardSet {
   std::vector<Files> shards_;
   int64_t rows_in_last_ = 0;
   size_t settled_ = 0;  // Shards that are full, and published as such.
-  bool replacing_;
+  bool appending_;
+  bool replacing_;  // Until the first publication, unless appending.
   std::vector<std::string> published_;
 };
 

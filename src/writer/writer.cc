@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "columns/types.h"
+#include "io/known_content.h"
 #include "recordmill/dataset.h"
 #include "writer/names.h"
 #include "writer/shard_set.h"
@@ -49,7 +50,8 @@ Dataset OpenToAppend(const File& file, const Format& format, const StorageOption
 
 class Writer::Impl {
  public:
-  Impl(std::string path, const WriterOptions& options) : path_(std::move(path)) {
+  Impl(std::string path, WriterOptions options) : path_(std::move(path)) {
+    options.storage = Anchored(options.storage);
     if (options.shard_size && *options.shard_size < 1) {
       WrongCall("shard_size must be at least 1, not {}", *options.shard_size);
     }
@@ -60,10 +62,18 @@ class Writer::Impl {
     const Format& format = OutputFormat(path_, options.format);
     EncoderSetup setup{CompressionFor(path_, options.compression), options.options, options.storage,
                        options.first_key, options.like};
-    if (options.append) FindExisting(format, setup);
-    encoder_ = format.MakeEncoder(setup);
-    if (setup.existing_file && !encoder_->needs().trailer) CheckWrapping(setup);
-    shards_.emplace(path_, options, *encoder_, setup.existing_file.get());
+    if (options.append) setup.existing_file = OpenIfPresent(path_, setup.storage);
+    if (setup.existing_file && setup.existing_file->size() == 0) setup.existing_file = nullptr;
+    try {
+      if (setup.existing_file) ReadExisting(format, setup);
+      encoder_ = format.MakeEncoder(setup);
+      if (setup.existing_file && !encoder_->needs().trailer) CheckWrapping(setup);
+      shards_.emplace(path_, options, *encoder_, setup.existing_file.get());
+    } catch (const Error&) {
+      // A file that changes while it is read can seem to have any fault.
+      if (setup.existing_file && setup.existing_file->WasReplaced()) FailFromOtherWriter(path_);
+      throw;
+    }
   }
 
   void WriteBatch(const BatchPtr& batch) {
@@ -105,16 +115,13 @@ class Writer::Impl {
   std::vector<std::string> paths() const { return shards_ ? shards_->published() : published_; }
 
  private:
-  void FindExisting(const Format& format, EncoderSetup& setup) {
-    std::shared_ptr<const File> file = OpenIfPresent(path_, setup.storage);
-    if (file == nullptr || file->size() == 0) return;
-    const Dataset rows = OpenToAppend(*file, format, setup.storage);
+  void ReadExisting(const Format& format, EncoderSetup& setup) {
+    const Dataset rows = OpenToAppend(*setup.existing_file, format, setup.storage);
     existing_wrapping_ = rows.Describe().shards.at(0).compression;
     if (setup.compression.empty() &&
         (existing_wrapping_ == "gzip" || existing_wrapping_ == "zlib")) {
       setup.compression = existing_wrapping_;
     }
-    setup.existing_file = std::move(file);
     setup.existing_rows = rows.source();
   }
 

@@ -62,7 +62,7 @@ struct SequenceReader {
       const Findings& file = plan->files[row.shard];
       if (!file.keyed) {
         // Blank lines do not count, but lines that the main stream leaves out do.
-        const uint64_t line = syntax.main_stream.empty() ? row.record : row.note - file.first_line;
+        const uint64_t line = syntax.main_stream.empty() ? row.row : row.note - file.first_line;
         return numeric ? numbers.Push(line) : texts.Add(AsBytes(std::to_string(line)));
       }
       const LineStart start = ReadLineStart(AsText(row.payload), syntax);

@@ -40,7 +40,7 @@ class CntkText final : public RecordFormat {
   }
 
   std::string IndexVariant(const OpenOptions& options) const override {
-    return NeedsInference(options) ? "3 inferred" : "1 declared";
+    return NeedsInference(options) ? "4 inferred" : "2 declared";
   }
 
   bool ServesFeatures(std::string_view /*findings*/) const override { return true; }

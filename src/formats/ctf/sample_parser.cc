@@ -75,12 +75,13 @@ class SampleParser {
     // Under CNTK's rules an item may start right after a number; show that too.
     const char* word = item_;
     while (!EndsWord(word[-1]) && word[-1] != prefix_ && item_ - word < 20) --word;
-    std::string_view hint;
+    std::string hint;
     if (*at_ == ',' && IsDigit(at_[-1])) {
       hint = "; write a decimal point, not a decimal comma, and blanks between values";
     } else if (*at_ == ':' && spec().layout != StreamSpec::kSparse) {
       hint = "; a stream of index:value pairs is declared with sparse=True";
     }
+    if (UnicodeSpaceSize(WordAt(at_, prefix_)) > 0) hint = fmt::format("; it {}", kFalseBlankHint);
     return {Kind::kCorrupt, fmt::format("{} in stream '{}': '{}'{}", what, spec().name,
                                         WordAt(word, prefix_), hint)};
   }

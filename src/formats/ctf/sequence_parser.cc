@@ -9,6 +9,9 @@
 namespace recordmill::ctf {
 namespace {
 
+constexpr std::string_view kLoneCr =
+    "a line ends in a lone CR; save the file with LF or CRLF line ends";
+
 // Errors carry the byte at which CNTK notices them, and are counted as it counts them.
 class SequenceParser {
  public:
@@ -89,8 +92,10 @@ class SequenceParser {
   void StrayText(const char* line) {
     std::string cause;
     if (*at_ == '\r') {
-      cause = "a line ends in a lone CR; save the file with LF or CRLF line ends";
+      cause = kLoneCr;
       ++at_;
+    } else if (UnicodeSpaceSize({at_, end_}) > 0) {
+      cause = fmt::format("it {}", kFalseBlankHint);
     } else {
       const bool indented = at_ != line && std::all_of(line, at_, IsBlank) && IsDigit(*at_);
       cause = fmt::format("text outside any field: '{}'", WordAt(at_, syntax_.prefix));
@@ -108,6 +113,20 @@ class SequenceParser {
     while (*at_ != '\n' && *at_ != syntax_.prefix) ++at_;
   }
 
+  // For a comment or a stream that is not wanted, either of which could hide a wanted sample.
+  void SkipUnreadField(const char* name) {
+    const bool false_blank = *name != kCommentMark && HasFalseBlank({name, at_});
+    if (false_blank && !syntax_.strict) {
+      LineError(Kind::kCorrupt,
+                fmt::format("the field '{}' {}", WordAt(name, syntax_.prefix), kFalseBlankHint));
+    }
+    SkipField();
+    if (syntax_.strict || *at_ == '\n') return;
+    // Another field follows. If a CR came between, that field was meant for the next line.
+    const size_t cr = std::string_view(name, at_).rfind('\r');
+    if (cr != std::string_view::npos && !IsSpace(name[cr + 1])) LineError(Kind::kCorrupt, kLoneCr);
+  }
+
   // Whether it gave a sample.
   bool ParseField() {
     const char* const name = ++at_;
@@ -118,7 +137,7 @@ class SequenceParser {
     if (at_ == name) LineError(Kind::kCorrupt, "missing stream name");
     const size_t stream = at_ == name || *name == kCommentMark ? kNone : Find({name, at_});
     if (stream == kNone) {
-      SkipField();
+      SkipUnreadField(name);
       return false;
     }
 

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/fail.h"
 #include "base/limits.h"
 #include "formats/ctf/sample_parser.h"
 
@@ -56,6 +57,7 @@ StreamTable::Stream* StreamTable::Find(const char* name, Stream* before) {
 
 StreamTable::Stream* StreamTable::FindOrAdd(std::string_view name) {
   if (const auto found = by_name_.find(name); found != by_name_.end()) return found->second;
+  if (HasFalseBlank(name)) Corrupt("the field '{}' {}", name.substr(0, 40), kFalseBlankHint);
   kMaxColumns.Check("a stream count", streams_.size() + 1);
   Stream& stream =
       streams_.emplace_back(Stream{.figures = {std::string(name)}, .next = &nameless_});

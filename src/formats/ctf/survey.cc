@@ -149,6 +149,10 @@ class SequenceSurvey final : public Survey {
 
   void AddKey(const LineStart& start) {
     if (!start.numeric || found_.symbolic) {
+      // A key that is declared as text may be anything. One that is only taken for text may not.
+      if (syntax_.keys == KeyStyle::kTell && HasFalseBlank(start.key)) {
+        Corrupt("the key '{}' {}", start.key.substr(0, 40), kFalseBlankHint);
+      }
       found_.symbolic = true;
       found_.binary_keys |= !IsUtf8(start.key);
       return;

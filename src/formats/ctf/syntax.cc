@@ -78,6 +78,26 @@ uint64_t LinesNaming(std::string_view text, std::string_view name, char prefix) 
   return lines;
 }
 
+size_t UnicodeSpaceSize(std::string_view text) {
+  for (const std::string_view space : {"\u00A0", "\u202F", "\u205F", "\u2060", "\u3000"}) {
+    if (text.starts_with(space)) return space.size();
+  }
+  const std::string_view first = text.substr(0, 3);
+  return first >= "\u2000" && first <= "\u200B" ? first.size() : 0;
+}
+
+bool HasFalseBlank(std::string_view word) {
+  for (size_t at = 0; at < word.size(); ++at) {
+    if (static_cast<uint8_t>(word[at]) < 0xC2) continue;
+    const size_t size = UnicodeSpaceSize(word.substr(at));
+    const std::string_view rest = word.substr(at + size);
+    if (size > 0 && (at == 0 || rest.empty() || rest.find_first_of("0123456789+-.") == 0)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 bool IsWideText(std::string_view head) {
   if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) return true;
   if (head.starts_with(std::string_view("\0\0\xFE\xFF", 4))) return true;

@@ -62,6 +62,17 @@ bool IsIdle(std::string_view line, char prefix);
 /// How many lines have a field of that name.
 uint64_t LinesNaming(std::string_view text, std::string_view name, char prefix);
 
+/// How many bytes at the start of `text` are a space of Unicode other than ASCII's, or 0. Such a
+/// space, the no-break one above all, looks like a blank but is part of a word.
+size_t UnicodeSpaceSize(std::string_view text);
+
+/// Whether such a space stands in a name or key where a blank was meant: at its start, at its end
+/// or before a number.
+bool HasFalseBlank(std::string_view word);
+
+inline constexpr std::string_view kFalseBlankHint =
+    "has a no-break or other Unicode space; replace it with a plain space";
+
 /// Whether a file that starts so is text in UTF-16 or UTF-32.
 bool IsWideText(std::string_view head);
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/checksum.h"
+#include "base/interruptible.h"
 #include "base/parse_number.h"
 #include "format/payload_sort.h"
 #include "formats/mxnet/idx_file.h"
@@ -165,6 +166,7 @@ class MxnetEncoder final : public Encoder {
   void Write(const Encoded& rows, size_t begin, size_t end) override {
     Encoder::Write(rows, begin, end);
     for (size_t row = begin; row < end && index_ != nullptr; ++row) {
+      CheckInterruptAt(row);
       index_->Write(AsBytes(fmt::format("{}\t{}\n", rows.keys[row], offset_)));
       offset_ += rows.records[row].size();
       key_hashes_.push_back(HashText(0, rows.keys[row]));
@@ -173,7 +175,7 @@ class MxnetEncoder final : public Encoder {
 
   std::string Drain(bool last) override {
     if (!last) return {};
-    std::ranges::sort(key_hashes_);
+    SortInterruptibly(key_hashes_);
     if (const size_t repeats = std::ranges::unique(key_hashes_).size(); repeats > 0) {
       Warn(
           fmt::format("{} records repeat a key in the .idx, and MXNet finds only the last record "

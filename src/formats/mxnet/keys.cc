@@ -10,7 +10,7 @@
 namespace recordmill::mxnet {
 namespace {
 
-uint64_t RecordNumber(const Row& row) { return row.record + (row.note & ~kUncounted); }
+uint64_t RecordNumber(const Row& row) { return row.row + (row.note & ~kUncounted); }
 
 // Many packers leave every id 0, and a hash may not fit a key.
 bool HasUsableIds(const Findings& found) {

@@ -131,6 +131,7 @@ class ParquetEncoder final : public Encoder {
         arrow::util::ReferencedBufferSize(*rest).ValueOr(arrow::util::TotalBufferSize(*rest));
     const uint64_t row_bytes = bytes / (end - begin) + 1;
     while (begin < end) {
+      CheckInterrupt();
       const uint64_t taken = std::min(
           {end - begin, most_rows_ - held_rows_, CeilDiv(most_bytes_ - held_bytes_, row_bytes)});
       // A copy, since the caller may fill the same arrays again.

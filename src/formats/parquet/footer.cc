@@ -295,8 +295,16 @@ void Parse(Bytes bytes, const FooterOptions& options, Footer& footer) {
 }  // namespace
 
 void Footer::CheckUnchanged() const {
-  if (!(file->remote() ? file->WasReplaced() : file->MayHaveChanged())) return;
-  Fail(Kind::kChanged, {file->path()}, "the file has changed since it was opened");
+  if (!file->MayHaveChanged()) return;
+  bool same = !file->WasReplaced();
+  // An object can only be replaced whole, but a local file can be rewritten in place.
+  if (same && !file->remote()) {
+    file->CheckOncePerVersion(extent.begin, [&] {
+      same = Crc32c(BytesOf(*ReadEnd(*file, tail_size))) == tail_crc;
+      return same;
+    });
+  }
+  if (!same) Fail(Kind::kChanged, {file->path()}, "the file has changed since it was opened");
 }
 
 Footer ReadFooter(std::shared_ptr<const File> file, const FooterOptions& options) {
@@ -307,6 +315,8 @@ Footer ReadFooter(std::shared_ptr<const File> file, const FooterOptions& options
   const uint64_t end = footer.file->size() - kTrailerSize;
   footer.extent = {end - size, end};
   if (size + kTrailerSize > kTailSize) tail = ReadEnd(*footer.file, size + kTrailerSize);
+  footer.tail_size = tail->size();
+  footer.tail_crc = Crc32c(BytesOf(*tail));
   try {
     Parse(BytesOf(*tail).last(size + kTrailerSize).first(size), options, footer);
   } catch (const parquet::ParquetException& error) {

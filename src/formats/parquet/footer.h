@@ -77,8 +77,12 @@ struct Footer {
   /// Arrow before 2.0 compressed version 2 pages whatever their headers said.
   bool always_compressed = false;
   uint32_t crc = 0;  ///< Of the footer alone, whose statistics tell files of one shape apart.
+  /// The end of the file as it was read at open: the footer, and the bytes just before it.
+  uint64_t tail_size = 0;
+  uint32_t tail_crc = 0;
 
-  /// Throws Error of kind kChanged unless the file is still the one that this footer came from.
+  /// Throws Error of kind kChanged unless the file is still the one that this footer came from. A
+  /// file whose times or permissions have changed is that one if it still has the same tail.
   void CheckUnchanged() const;
 };
 

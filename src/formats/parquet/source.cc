@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <numeric>
 #include <unordered_map>
 
-#include "base/fail.h"
+#include "base/interruptible.h"
 #include "columns/null_array.h"
 #include "columns/take.h"
 #include "formats/parquet/assemble.h"
@@ -56,6 +57,7 @@ void TakeUnpacked(const arrow::Schema& schema, std::span<const RowRef> rows,
   std::vector<RowOf> places;
   places.reserve(rows.size());
   for (const RowRef& row : rows) {
+    CheckInterruptAt(places.size());
     const auto* chunk = static_cast<const DecodedChunk*>(row.chunk);
     const auto [part, fresh] = part_of.try_emplace(chunk, chunks.size());
     if (fresh) chunks.push_back(chunk);
@@ -88,18 +90,21 @@ class ParquetSource final : public Source {
 
   bool CanLoadRows(int64_t chunk) const override {
     const Piece& piece = table_.pieces[chunk];
-    const RowGroup& group = table_.GroupOf(piece);
-    const bool far = table_.files[piece.file].file->remote();
-    uint64_t all = 0;
-    uint64_t one_page_each = 0;
-    for (const int leaf : Leaves(piece.file)) {
-      const ColumnChunk& column = group.columns[leaf];
-      // Without an index the pages are found by their headers, which takes too many requests.
-      if (far && column.offset_index.size() == 0) return false;
-      all += column.uncompressed_bytes;
-      one_page_each += column.uncompressed_bytes / column.pages;
+    const std::vector<int> leaves = Leaves(piece.file);
+    // Without an index the pages are found by their headers, which takes too many requests.
+    const auto lacks_index = [&](int leaf) {
+      return table_.GroupOf(piece).columns[leaf].offset_index.size() == 0;
+    };
+    if (table_.files[piece.file].file->remote() && std::ranges::any_of(leaves, lacks_index)) {
+      return false;
     }
-    return all / (group.rows / table_.chunks.rows(chunk)) >= 4 * one_page_each;
+    return HasManyPages(chunk, leaves);
+  }
+
+  RowAccess StoredRowAccess(int64_t chunk) const override {
+    std::vector<int> all_leaves(table_.files[table_.pieces[chunk].file].leaves.size());
+    std::iota(all_leaves.begin(), all_leaves.end(), 0);
+    return {.single_rows = HasManyPages(chunk, all_leaves), .varies = true};
   }
 
   ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> rows) const override {
@@ -119,6 +124,7 @@ class ParquetSource final : public Source {
   BatchPtr Gather(std::span<const RowRef> rows) const override {
     std::vector<const uint8_t*> packed(rows.size());
     for (size_t at = 0; at < rows.size(); ++at) {
+      CheckInterruptAt(at);
       const auto& chunk = static_cast<const DecodedChunk&>(*rows[at].chunk);
       if (chunk.damage) throw BadRow(at, *chunk.damage);
       packed[at] = chunk.packed.data() + chunk.Find(rows[at].row) * packer_.row_size();
@@ -164,6 +170,19 @@ class ParquetSource final : public Source {
  private:
   int64_t FirstRecord(const Piece& piece) const {
     return table_.GroupOf(piece).first_row + piece.rows.begin;
+  }
+
+  /// Whether one page of each of these leaves is at most a quarter of what the chunk has of them.
+  bool HasManyPages(int64_t chunk, std::span<const int> leaves) const {
+    const RowGroup& group = table_.GroupOf(table_.pieces[chunk]);
+    uint64_t all = 0;
+    uint64_t one_page_each = 0;
+    for (const int leaf : leaves) {
+      const ColumnChunk& column = group.columns[leaf];
+      all += column.uncompressed_bytes;
+      one_page_each += column.uncompressed_bytes / column.pages;
+    }
+    return all / (group.rows / table_.chunks.rows(chunk)) >= 4 * one_page_each;
   }
 
   std::vector<int> Leaves(size_t file) const {

@@ -103,7 +103,7 @@ for turn in range(8):
     if (child := os.fork()) == 0:
         sys.exit(int(data[turn * 1000]["id"] != turn * 1000))
     assert data[turn]["id"] == turn
-    assert os.waitpid(child, 0)[1] == 0
+    assert (status := os.waitpid(child, 0)[1]) == 0, status
 """
 
 
@@ -112,7 +112,7 @@ def test_fork_and_exit_with_requests_under_way(bucket, proxy, tmp_path):
     rm.open(url)
     proxy.delay = 0.02
     done = subprocess.run([sys.executable, "-c", FORKS, url], capture_output=True, timeout=120)
-    assert (done.returncode, done.stderr) == (0, b"")
+    assert (done.returncode, done.stderr.decode()) == (0, "")
 
 
 def test_the_cpp_command_reads_a_bucket_and_exits_cleanly(bucket, tmp_path, pytestconfig):

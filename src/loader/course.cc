@@ -1,0 +1,108 @@
+#include "loader/course.h"
+
+#include "base/fail.h"
+#include "base/muted_warnings.h"
+#include "loader/lengths.h"
+#include "loader/settings.h"
+
+namespace recordmill {
+
+Course::Course(std::shared_ptr<const LoaderData> data, LoaderOptions options, Lengths lengths)
+    : data_(std::move(data)),
+      options_(std::move(options)),
+      lengths_(std::move(lengths)),
+      first_lanes_(lanes()),
+      window_(ChooseWindow(data_->population, options_)) {
+  if (!data_->population.weights.empty()) WeighMixture();
+}
+
+void Course::WeighMixture() {
+  const Population& population = data_->population;
+  const Sequence sequence = MakeSequence(StartOf(0));
+  for (size_t table = 0; table < population.tables.size(); ++table) {
+    const int64_t draws = sequence.Draws(table);
+    carries_over_ |= draws != 0 && draws != population.tables[table]->num_rows();
+    if (draws > 0 || population.weights[table] == 0 || population.total == 0) continue;
+    Warn(fmt::format("data set {} is never drawn from: its share of total={} rounds to 0", table,
+                     population.total));
+  }
+}
+
+Course Course::On(std::shared_ptr<const LoaderData> data) const {
+  const MutedWarnings already_given;
+  return {std::move(data), options_, lengths_};
+}
+
+Course Course::Resumed(Bookmark& saved) const {
+  if (saved.pool_lengths) MakeSchedule(saved, 1)->Next();  // Throws if they have changed.
+  Course next = *this;
+  const int64_t position = std::max(saved.position, saved.pool_end);
+  if (carries_over_ && !saved.cuts.empty() && (saved.epoch > 0 || position > 0)) {
+    next.first_lanes_ = saved.cuts[0].lanes;
+    next.window_ = saved.window;
+  }
+  const bool fits =
+      !saved.cuts.empty() && (options_.lanes || saved.cuts.back().lanes % options_.world_size == 0);
+  if (position == 0 && (!fits || carries_over_)) {
+    saved = next.StartOf(saved.epoch);
+  } else if (!fits) {
+    if (saved.cuts.back().position == position) saved.cuts.pop_back();
+    saved.cuts.push_back({position, options_.world_size});
+  }
+  return next;
+}
+
+Bookmark Course::StartOf(int64_t epoch) const {
+  Bookmark start{epoch, 0, window_, {{0, first_lanes_}}};
+  if (first_lanes_ != lanes()) start.cuts.push_back({0, lanes()});
+  return start;
+}
+
+Bookmark Course::ToSave(const Bookmark& at) const {
+  return carries_over_ && at.cuts.empty() ? StartOf(at.epoch) : at;
+}
+
+Sequence Course::MakeSequence(const Bookmark& from) const {
+  const Population& population = data_->population;
+  if (!population.weights.empty() && population.total > INT64_MAX / (from.epoch + 1)) {
+    WrongCall("total={} is too large to count up to epoch {}", population.total, from.epoch);
+  }
+  return {population, {options_.shuffle, options_.seed, from.epoch, from.window, from.cuts}};
+}
+
+std::unique_ptr<Schedule> Course::MakeSchedule(const Bookmark& from, int64_t round_rows) const {
+  const int64_t total = data_->population.total;
+  if (!options_.max_tokens) return MakeRowSchedule(options_, total, from, round_rows);
+
+  LoaderOptions options = options_;
+  const bool unit_lengths = from.unit_length_budget.has_value();
+  if (unit_lengths) options.max_tokens = from.unit_length_budget;
+  const auto sequence = std::make_shared<Sequence>(MakeSequence(from));
+  const auto lengths_at = [this, sequence, unit_lengths](std::span<const int64_t> positions) {
+    const ChunkTable& chunks = data_->source->chunks();
+    std::vector<uint32_t> lengths;
+    for (const Pick& pick : sequence->PicksAt(positions)) {
+      const uint32_t length = (*lengths_)[chunks.first_row(pick.chunk) + pick.row];
+      if (length == kLostLength) {
+        lengths.push_back(0);
+      } else {
+        lengths.push_back(unit_lengths ? 1 : length);
+      }
+    }
+    return lengths;
+  };
+  return MakeTokenSchedule(options, total, from, lengths_at);
+}
+
+int64_t Course::CountSteps(int64_t epoch) const {
+  if (!options_.max_tokens) return CountRowSteps(options_, data_->population.total);
+  const auto schedule = MakeSchedule(StartOf(epoch), 1);
+  int64_t steps = 0;
+  while (const std::optional<Round> round = schedule->Next()) {
+    steps += std::ssize(round->steps);
+    CheckInterrupt();
+  }
+  return steps;
+}
+
+}  // namespace recordmill

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "format/source.h"
+#include "order/sequence.h"
+
+namespace recordmill {
+
+/// What a loader draws from, in the chunks that one set of rules gives it. Immutable.
+struct LoaderData {
+  /// No weights: one part, unmixed. `total` is the number of records per epoch.
+  LoaderData(const std::vector<SourcePtr>& given, std::vector<uint64_t> weights, int64_t total,
+             bool shuffle, ChunkRules rules = ChunkRules::kCurrent);
+
+  std::vector<SourcePtr> parts;
+  SourcePtr source;  ///< The parts, one after another.
+  Population population;
+  /// Of the records, the views and the weights.
+  uint64_t fingerprint = 0;
+  /// A hash of the rows and the weight of each chunk, by which windows are cut.
+  uint64_t chunk_sizes = 0;
+};
+
+}  // namespace recordmill
