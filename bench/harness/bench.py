@@ -143,7 +143,9 @@ class Bench:
         job_path.write_text(json.dumps(job, default=os.fspath))
         command = [self.python(env), "-m", "harness.trial", job_path]
         environment = os.environ | (variables or {})
-        run = subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        run = subprocess.run(
+            command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
         if run.returncode != 0:
             sys.stderr.buffer.write(run.stdout)
             raise SystemExit(f"{function.__name__} failed with status {run.returncode}")

@@ -2,7 +2,9 @@
 
 `clicks`, read into the object store of a local Ray with two workers. Ray's own reader is slow, so
 it gets the first 2,048 records of each shard; Recordmill is timed on that sample, where Ray's fixed
-cost for a job counts most, and on the whole. Each figure is the median of three after a warm-up.
+cost for a job counts most, and on the whole. Ray's reader gets the best of three settings: its
+defaults, one block per worker, and that with glibc keeping freed memory. Each figure is the median
+of three after a warm-up.
 """
 
 import itertools
@@ -13,11 +15,14 @@ import numpy as np
 from harness.bench import Bench
 from harness.digest import digest
 from harness.local_ray import local_ray
+from harness.settings import Setting
 from harness.table import Goal
 from harness.trial import Trial
 from harness.workloads import WORKLOADS
 
 SAMPLE = 2048
+BLOCK_PER_WORKER = Setting("a block per worker", {"blocks": 2})
+RAY_SETTINGS = [Setting("defaults"), BLOCK_PER_WORKER, BLOCK_PER_WORKER.with_malloc()]
 
 
 def write_sample(trial: Trial, folder: str, paths: list[str]) -> None:
@@ -29,12 +34,15 @@ def write_sample(trial: Trial, folder: str, paths: list[str]) -> None:
                 writer.write(record.numpy())
 
 
-def read(trial: Trial, ours: bool, sources: dict[str, list[str]]) -> None:
+def read(
+    trial: Trial, ours: bool, sources: dict[str, list[str]], blocks: int | None = None
+) -> None:
     import ray.data
 
     import recordmill.ray
 
-    reader = recordmill.ray.read if ours else ray.data.read_tfrecords
+    theirs = partial(ray.data.read_tfrecords, override_num_blocks=blocks)
+    reader = recordmill.ray.read if ours else theirs
 
     def count(paths: list[str]) -> int:
         return reader(paths).materialize().count()
@@ -55,12 +63,13 @@ def run(bench: Bench) -> None:
     folder = bench.generate("clicks-sample", write_sample, "tensorflow", paths=paths)
     sample = {"sample": sorted(map(str, folder.iterdir()))}
     we = bench.measure(read, "ray", ours=True, sources=sample | {"whole": paths})
-    they = bench.measure(read, "ray", ours=False, sources=sample)
+    they = bench.search(read, "ray", RAY_SETTINGS, ours=False, sources=sample)
     bench.same_values(we, they)
     table = bench.table(
         "Records per second",
         ["Recordmill reads", "`recordmill.ray.read`", "`ray.data.read_tfrecords`", "Ratio"],
     )
+    best = they.per_wall("sample").rate
     for name in ("sample", "whole"):
         rate = we[name].per_wall
-        table.row(f"the {name}", rate, they.timing.per_wall, Goal(rate / they.timing.per_wall, 10))
+        table.row(f"the {name}", rate, best, Goal(rate / best, 10))

@@ -14,11 +14,11 @@
 #include <random>
 #include <thread>
 
+#include <cstdio>
 #include "base/environment.h"
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/threads.h"
-#include <cstdio>
 
 namespace recordmill {
 namespace {
