@@ -4,8 +4,8 @@ A million scalars in ten tags, and a million `.vor` frames with three user metri
 the format's own writer, are loaded into memory. The figure is rows per wall-clock second. A first
 open builds the index; a later one finds it. `EventAccumulator` is told to keep every value, and
 has TensorFlow to read with. Both peers run with Python's garbage collector off, and
-`EventAccumulator` does not look for restarts. `vor.Reader`'s values go into typed arrays; the rows that only
-step through its frames, reading no value, are there for comparison.
+`EventAccumulator` does not look for restarts. `vor.Reader`'s values go into typed arrays; the rows
+that only step through its frames, reading no value, are there for comparison.
 
 Following is measured on a capture that grows while it is read, in bursts for memory and a frame at
 a time for delay.
