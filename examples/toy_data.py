@@ -15,4 +15,6 @@ def write_toy_data(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     points = np.random.default_rng(0).standard_normal((4000, WIDTH), np.float32)
     with rm.Writer(path) as writer:
-        writer.write_batch({"point": points, "label": points.sum(axis=1) > 0})
+        writer.write_batch(
+            {"id": np.arange(4000), "point": points, "label": points.sum(axis=1) > 0}
+        )

@@ -14,7 +14,7 @@ from toy_data import WIDTH, write_toy_data
 import recordmill as rm
 
 folder, steps = Path(sys.argv[1]), int(sys.argv[2])
-accelerator = Accelerator()  # First, so that the loader finds its rank.
+accelerator = Accelerator()
 with accelerator.main_process_first():
     write_toy_data(folder / "points.tfrecord")
 loader = rm.open(folder / "points.tfrecord").batches(32, shuffle=True, seed=1, output="torch")

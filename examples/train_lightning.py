@@ -1,6 +1,6 @@
 """Trains with Lightning, and goes on from the last checkpoint if there is one.
 
-python examples/train_lightning.py FOLDER STEPS
+python examples/train_lightning.py FOLDER STEPS [STRATEGY PROCESSES]
 """
 
 import sys
@@ -15,18 +15,9 @@ import recordmill as rm
 
 
 class Classifier(lightning.LightningModule):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.path = folder / "points.tfrecord"
         self.layer = torch.nn.Linear(WIDTH, 2)
-
-    def prepare_data(self) -> None:
-        write_toy_data(self.path)
-
-    def train_dataloader(self) -> rm.Loader:
-        # Lightning has started its processes by now, so the loader finds its rank. It saves and
-        # restores the loader's state with each checkpoint.
-        return rm.open(self.path).batches(32, shuffle=True, seed=1, output="torch")
 
     def training_step(self, batch: dict[str, torch.Tensor]) -> torch.Tensor:
         loss = torch.nn.functional.cross_entropy(self.layer(batch["point"]), batch["label"])
@@ -40,10 +31,18 @@ class Classifier(lightning.LightningModule):
 
 if __name__ == "__main__":
     folder, steps = Path(sys.argv[1]), int(sys.argv[2])
+    strategy, devices = sys.argv[3:] or ("auto", 1)
+    write_toy_data(folder / "points.tfrecord")
     lightning.seed_everything(0)
-    checkpoints = ModelCheckpoint(folder, every_n_train_steps=20, save_last=True)
     trainer = lightning.Trainer(
-        max_steps=steps, callbacks=[checkpoints], logger=False, enable_progress_bar=False
+        strategy=strategy,
+        devices=int(devices),
+        max_steps=steps,
+        callbacks=[ModelCheckpoint(folder, every_n_train_steps=20, save_last=True)],
+        logger=False,
+        enable_progress_bar=False,
     )
     last = folder / "last.ckpt"
-    trainer.fit(Classifier(folder), ckpt_path=last if last.exists() else None)
+
+    loader = rm.open(folder / "points.tfrecord").batches(32, shuffle=True, seed=1, output="torch")
+    trainer.fit(Classifier(), loader, ckpt_path=last if last.exists() else None)

@@ -13,7 +13,7 @@ from toy_data import WIDTH, write_toy_data
 import recordmill as rm
 
 folder, steps = Path(sys.argv[1]), int(sys.argv[2])
-dist.init_process_group("gloo")  # First, so that the loader finds its rank.
+dist.init_process_group("gloo")
 if dist.get_rank() == 0:
     write_toy_data(folder / "points.tfrecord")
 dist.barrier()

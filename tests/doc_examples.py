@@ -9,6 +9,8 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # Its examples need servers, so tests/peers/buckets and tests/peers/ray run them.
 SCALE = ROOT / "docs/scale.md"
+# Its examples are parts of the programs that tests/peers/trainers runs.
+TRAINERS = ROOT / "docs/trainers.md"
 
 
 def fences(page):

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import recordmill as rm
-from doc_examples import PAGES, ROOT, SCALE, blocks, commands, fences, run_commands
+from doc_examples import PAGES, ROOT, SCALE, TRAINERS, blocks, commands, fences, run_commands
 from doc_files import write_doc_files
 from helpers import command
 from recordio_files import paddle_chunk
@@ -20,7 +20,7 @@ BUILD = ROOT / os.environ.get("BUILD", "build/release")
 
 
 def pages(examples):
-    chosen = [page for page in PAGES if examples(page) and page != SCALE]
+    chosen = [page for page in PAGES if examples(page) and page not in (SCALE, TRAINERS)]
     return pytest.mark.parametrize("page", chosen, ids=[page.stem for page in chosen])
 
 
@@ -73,6 +73,18 @@ def test_cpp_examples_are_parts_of_the_programs_below(page):
     for block in blocks(page, "cpp"):
         indented = [textwrap.indent(block, "  " * depth) for depth in range(4)]
         assert any(text in program for text in indented for program in programs), block
+
+
+def test_trainer_examples_are_parts_of_the_training_programs():
+    programs = [path.read_text() for path in (ROOT / "examples").glob("train_*.py")]
+    assert len(blocks(TRAINERS, "python")) >= 5
+    for block in blocks(TRAINERS, "python"):
+        parts = [part.strip("\n") for part in block.split("\n...\n")]
+        assert any(
+            all(textwrap.indent(part, indent) in program for part in parts)
+            for indent in ("", "    ")
+            for program in programs
+        ), block
 
 
 def test_read_batches(run):

@@ -64,6 +64,8 @@ class Dataset {
   std::shared_ptr<arrow::RecordBatch> Take(std::span<const int64_t> rows) const;
 
   Dataset Select(const std::vector<std::string>& columns) const;
+  /// With the int64 column `_row`: each row's number in this data set. Later views keep it.
+  Dataset WithRowNumbers() const;
   /// Rows [begin, end).
   Dataset Slice(int64_t begin, int64_t end) const;
   Dataset Subset(std::vector<int64_t> rows) const;

@@ -67,6 +67,18 @@ struct Step {
   std::shared_ptr<const Bookmark> after;
   /// The places that skipped rows would have had in it, ascending. Under Last::kPad they have them.
   std::vector<size_t> lost{};
+  int64_t rows = 0;   ///< Of `batch`, padding included.
+  int64_t bytes = 0;  ///< Of the values in `batch`.
+};
+
+/// What one rank's loader has done so far, over all its epochs.
+struct LoaderStats {
+  int64_t batches = 0;  ///< Those that were delivered, as are the rows and bytes.
+  int64_t rows = 0;
+  int64_t bytes = 0;          ///< Of the batches' values.
+  double wait_seconds = 0;    ///< Of the consumer, in Epoch::Next() and Epoch::Fetch().
+  double read_seconds = 0;    ///< Of all threads: fetching, decompressing and verifying chunks.
+  double decode_seconds = 0;  ///< Of all threads: building batches from chunks.
 };
 
 class Epoch;
@@ -81,6 +93,10 @@ class Loader {
   std::shared_ptr<arrow::Schema> schema() const;
   /// Steps in a whole epoch; the same on every rank.
   int64_t size() const;
+  /// Steps in that epoch. They differ between epochs only under a token budget.
+  int64_t StepsIn(int64_t epoch) const;
+  /// Steps that the next pass will take: fewer than size() after a state from mid-epoch is loaded.
+  int64_t StepsLeft() const;
   int64_t epoch() const;
   /// Goes to the start of an epoch. Naming the current one changes nothing.
   void SetEpoch(int64_t epoch);
@@ -94,11 +110,17 @@ class Loader {
   /// Works on any world size. Throws, naming the difference, for other data or options.
   void LoadState(const std::string& state);
 
+  /// A loader with the same data and options on another rank, at the start of epoch 0. It measures
+  /// no lengths again, and adds to the same stats().
+  Loader OnRank(int64_t rank, int64_t world_size) const;
+
   std::vector<Damage> skipped() const;
+  LoaderStats stats() const;
 
  private:
   friend class Epoch;
   class Impl;
+  explicit Loader(std::shared_ptr<Impl> impl);
   std::shared_ptr<Impl> impl_;
 };
 

@@ -9,23 +9,14 @@ from numpy.typing import NDArray
 
 from recordmill import _core
 from recordmill._arguments import choice
-from recordmill._columns import Bytes, Ragged, fitted
+from recordmill._columns import Bytes, Ragged, dense_dtype, fitted
+from recordmill._display import Objects
 from recordmill._errors import ArgumentError
+from recordmill._padding import Padded, Padder
 from recordmill._sparse import Sparse
 
 Output: TypeAlias = Literal["numpy", "torch", "arrow"]
 Fill: TypeAlias = float | Mapping[str, Any] | None
-
-
-def _dense_dtype(kind: pa.DataType) -> np.dtype[Any] | None:
-    """The NumPy type of a column that becomes one array."""
-    while pa.types.is_fixed_size_list(kind):
-        kind = kind.value_type
-    if pa.types.is_null(kind):
-        return np.dtype(np.float32)
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
-        return pa.array([], kind).to_numpy(zero_copy_only=False).dtype  # type: ignore[no-any-return]
-    return None
 
 
 def _stand_in(name: str | None, fill: object) -> bytes:
@@ -86,7 +77,7 @@ class Maker:
             )
         if pa.types.is_temporal(column.type) and not pa.types.is_time(column.type):
             return column.to_numpy(zero_copy_only=False, writable=True)
-        return np.fromiter(column.to_pylist(), object, len(column))
+        return np.fromiter(column.to_pylist(), object, len(column)).view(Objects)
 
     def other_value(self, batch: _core.Batch) -> Any:
         return self.other(None, batch)[0]
@@ -110,7 +101,7 @@ def _as_tensors(name: str, column: Any) -> Any:
 
 
 class Presenter:
-    """Gives batches in the form that `output` and `fill` ask for."""
+    """Gives batches in the form that `output`, `fill` and `padded` ask for."""
 
     def __init__(self, output: Output = "numpy", fill: Fill = None) -> None:
         choice("output", output, ("numpy", "torch", "arrow"))
@@ -119,6 +110,7 @@ class Presenter:
         self._output = output
         self._fill = fill
         self._maker = Maker(fill)
+        self._pad: Padder | None = None
 
     def check_names(self, schema: pa.Schema) -> None:
         for name in self._fill if isinstance(self._fill, Mapping) else ():
@@ -127,15 +119,23 @@ class Presenter:
                     f"fill names {name!r}, but the columns are: {', '.join(schema.names)}"
                 )
 
-    def check(self, schema: pa.Schema) -> None:
-        """Raises now what every batch of this schema would."""
+    def prepare(self, schema: pa.Schema, padded: Padded) -> None:
+        """For batches that all have this schema. Raises now what every one of them would."""
         self.check_names(schema)
+        if padded is not None:
+            if self._output == "arrow":
+                raise ArgumentError('padded needs output="numpy" or "torch"')
+            self._pad = Padder(padded, schema)
         if self._fill is None and self._output != "torch":
             return
         for field in schema:
-            dtype = _dense_dtype(field.type) if field.nullable else None
+            dtype = dense_dtype(field.type) if field.nullable else None
             unfilled = dtype is not None and self._maker.fill_for(field.name, dtype) is None
-            if unfilled and self._output == "torch":
+            if (
+                unfilled
+                and self._output == "torch"
+                and not (self._pad and self._pad.pads(field.name))
+            ):
                 _as_tensors(field.name, np.ma.masked)
 
     def __call__(self, batch: _core.Batch) -> Any:
@@ -143,13 +143,15 @@ class Presenter:
             arrow = pa.record_batch(batch)
             return arrow if self._fill is None else self._filled(arrow)
         columns = batch.columns(self._maker)
+        if self._pad is not None:
+            columns = self._pad(columns)
         if self._output == "torch":
             return {name: _as_tensors(name, column) for name, column in columns.items()}
         return columns
 
     def _filled(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         for place, field in enumerate(batch.schema):
-            column, dtype = batch.column(place), _dense_dtype(field.type)
+            column, dtype = batch.column(place), dense_dtype(field.type)
             if not column.null_count or pa.types.is_null(field.type):
                 continue
             strings = field.type in (pa.large_binary(), pa.large_string())

@@ -1,21 +1,37 @@
 """Batch columns whose rows differ in length."""
 
+import copy
+import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from recordmill._arguments import row_number, whole_number
 from recordmill._errors import ArgumentError
+from recordmill._tensors import as_array, beside, concatenated, is_tensor, moved, pinned, placed
+
+# Frameworks that convert the tensors in a batch walk a dataclass field by field, which is quick.
+# Other sequences they walk item by item, and rebuild by calling the class with a list.
+by_fields = dataclasses.dataclass(init=False, eq=False, repr=False)
 
 
+@by_fields
 class _Rows(Sequence[Any]):
     """Row i is values[offsets[i]:offsets[i + 1]], or None where `mask` says it is absent."""
 
     __slots__ = ("mask", "offsets", "values")
 
-    def __init__(self, values: Any, offsets: Any, mask: Any = None) -> None:
+    values: Any
+    offsets: Any
+    mask: Any
+
+    def __init__(self, values: Any, offsets: Any = None, mask: Any = None) -> None:
+        """Without `offsets`, `values` is a list of the rows themselves."""
+        if offsets is None:
+            values, offsets, mask = _joined(list(values))
         self.values = values
         self.offsets = offsets
         self.mask = mask
@@ -47,17 +63,34 @@ class _Rows(Sequence[Any]):
         places = (placed(part, device, non_blocking) for part in (self.offsets, self.mask))
         return type(self)(moved(self.values, device, non_blocking), *places)
 
+    def pin_memory(self) -> Self:
+        """With its tensors in pinned memory. Without a GPU, or without tensors, as it is."""
+        other = copy.copy(self)
+        other.values, other.offsets, other.mask = pinned([self.values, self.offsets, self.mask])
+        return other
+
     @property
     def lengths(self) -> Any:
         return self.offsets[1:] - self.offsets[:-1]
 
 
+@by_fields
 class Bytes(_Rows):
     """Items of `bytes`, or of `str` if `text`, made on access from one shared buffer."""
 
     __slots__ = ("text",)
 
-    def __init__(self, values: Any, offsets: Any, mask: Any = None, text: bool = False) -> None:
+    text: bool
+
+    def __init__(
+        self, values: Any, offsets: Any = None, mask: Any = None, text: bool = False
+    ) -> None:
+        if offsets is None:
+            items = list(values)
+            text = text or any(isinstance(item, str) for item in items)
+            items = [item.encode() if isinstance(item, str) else item for item in items]
+            values = np.frombuffer(bytearray().join(filter(None, items)), np.uint8)
+            offsets, mask = _offsets_and_mask(items)
         super().__init__(values, offsets, mask)
         self.text = text
 
@@ -95,13 +128,11 @@ class Ragged(_Rows):
     def padded(self, fill: Any = 0, length: int | None = None) -> Any:
         """An array of (rows, length, ...). By default the longest fits; longer rows are cut."""
         values = self.values.padded(fill) if isinstance(self.values, Ragged) else self.values
-        if hasattr(values, "numpy"):
-            import torch
-
-            on_host = Ragged(values.cpu().numpy(), self.offsets.cpu().numpy())
-            return torch.from_numpy(on_host.padded(fill, length)).to(values.device)
+        offsets = as_array(self.offsets)
+        if is_tensor(values):
+            on_host = Ragged(as_array(values), offsets).padded(fill, length)
+            return beside(on_host, values).to(values.dtype)
         values = np.ma.filled(values, fill) if np.ma.isMaskedArray(values) else np.asarray(values)
-        offsets = np.asarray(moved(self.offsets, "cpu", False))
         lengths = np.diff(offsets)
         longest = int(lengths.max(initial=0))
         length = longest if length is None else whole_number("length", length)
@@ -118,15 +149,31 @@ class Ragged(_Rows):
         return f"<Ragged: {len(self)} rows, {len(self.values)} values>"
 
 
-def moved(part: Any, device: Any, non_blocking: bool) -> Any:
-    return part.to(device, non_blocking=non_blocking) if hasattr(part, "to") else part
+def _offsets_and_mask(rows: list[Any]) -> tuple[NDArray[np.int64], NDArray[np.bool_] | None]:
+    absent = np.array([row is None for row in rows], bool)
+    lengths = [0 if row is None else len(row) for row in rows]
+    return np.cumsum([0, *lengths], dtype=np.int64), absent if absent.any() else None
 
 
-def placed(positions: Any, target: Any, non_blocking: bool) -> Any:
-    """As `moved`, but to the device alone: as floats, positions would be rounded."""
-    if not hasattr(positions, "to"):
-        return positions
-    return positions.to(positions[:0].to(target).device, non_blocking=non_blocking)
+def _joined(rows: list[Any]) -> tuple[Any, Any, Any]:
+    """The values, offsets and mask of a Ragged with these rows."""
+    present = [row for row in rows if row is not None]
+    if present and not any(isinstance(row, list | tuple) for row in present):
+        values = concatenated(present)
+    else:
+        items = [item for row in present for item in row]
+        sample = next((item for item in items if item is not None), 0)
+        if isinstance(sample, bytes | str):
+            values = Bytes(items)
+        else:
+            values = (
+                Ragged(items) if isinstance(sample, list) or np.ndim(sample) else np.array(items)
+            )
+    innermost = values
+    while isinstance(innermost, Ragged):
+        innermost = innermost.values
+    offsets, mask = _offsets_and_mask(rows)
+    return values, beside(offsets, innermost), None if mask is None else beside(mask, innermost)
 
 
 def _plain(value: Any) -> Any:
@@ -147,3 +194,14 @@ def fitted(fill: Any, dtype: np.dtype[Any], target: str) -> NDArray[Any]:
         if same.all():
             return cast
     raise ArgumentError(f"the fill {fill!r} does not fit {target}, of type {dtype}")
+
+
+def dense_dtype(kind: pa.DataType) -> np.dtype[Any] | None:
+    """The NumPy type of a column that becomes one array."""
+    while pa.types.is_fixed_size_list(kind):
+        kind = kind.value_type
+    if pa.types.is_null(kind):
+        return np.dtype(np.float32)
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+        return pa.array([], kind).to_numpy(zero_copy_only=False).dtype  # type: ignore[no-any-return]
+    return None

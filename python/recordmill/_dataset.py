@@ -23,8 +23,10 @@ from recordmill._arguments import (
     whole_number,
 )
 from recordmill._batches import Fill, Maker, Output, Presenter
+from recordmill._display import MOST_COLUMNS, column_list, html_table
 from recordmill._errors import ArgumentError, ArgumentTypeError, Damage, Error
-from recordmill._loader import Loader, LoaderOptions
+from recordmill._loader import Loader
+from recordmill._loader_options import LoaderOptions
 from recordmill._options import OpenOptions, open_options, storage
 from recordmill._places import Chunk, FoundRow, Location, found_row, make_location
 
@@ -55,7 +57,13 @@ class Dataset:
         return self._core.size()
 
     def __repr__(self) -> str:
-        return f"<Dataset: {len(self)} rows of {self.schema.names}>"
+        return f"<Dataset: {len(self)} rows of {column_list(self.schema.names)}>"
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows: the first rows."""
+        shown = self.schema.names[:MOST_COLUMNS]
+        caption = f"{len(self):,} rows, {len(self.schema):,} columns"
+        return html_table(shown, self.select(shown).__getitems__(range(min(len(self), 5))), caption)
 
     @functools.cached_property
     def schema(self) -> pa.Schema:
@@ -120,6 +128,10 @@ class Dataset:
         batches = [pa.record_batch(batch) for batch in self._scan(rows)]
         return pa.Table.from_batches(batches, self.schema).__arrow_c_stream__(requested_schema)
 
+    def to_pandas(self) -> Any:
+        """All rows, in memory, as a pandas.DataFrame."""
+        return pa.table(self).to_pandas()
+
     def _rows_that_fit(self, most: int) -> int:
         """Judged by the first row, decoded: an episode of images can take a hundred megabytes."""
         first = self.take(range(min(len(self), 1)), output="arrow")
@@ -142,6 +154,14 @@ class Dataset:
         """Only these columns; the others are not decoded."""
         listed = names(columns)
         return self._view(self._core.select(listed), Dataset.select, listed)
+
+    def head(self, n: int = 5) -> "Dataset":
+        """The first `n` rows, or all if there are fewer."""
+        return self[: whole_number("n", n)]
+
+    def with_row_numbers(self) -> "Dataset":
+        """With the int64 column `_row`: each row's number here. Later views keep these numbers."""
+        return self._view(self._core.with_row_numbers(), Dataset.with_row_numbers)
 
     def subset(self, indices: Iterable[int]) -> "Dataset":
         rows = row_numbers(indices, len(self))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from recordmill import _core
 
 
-def _printable(message: str) -> str:
+def printable(message: str) -> str:
     """Messages quote names from files, which must not act on a terminal."""
     return _core.printable(message.encode(errors="backslashreplace"))
 
@@ -24,7 +24,7 @@ class Error(Exception):
         offset: int | None = None,
         record: int | None = None,
     ) -> None:
-        super().__init__(_printable(message))
+        super().__init__(printable(message))
         self.kind = kind
         self.path = path
         self.offset = offset
@@ -89,4 +89,4 @@ def warn(message: str) -> None:
     level = 1
     while frame is not None and frame.f_globals.get("__package__") == __package__:
         frame, level = frame.f_back, level + 1
-    warnings.warn(_printable(message), DataWarning, stacklevel=level)
+    warnings.warn(printable(message), DataWarning, stacklevel=level)

@@ -2,56 +2,29 @@
 
 import functools
 import json
+import sys
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import Any, NoReturn, Protocol
 
 import pyarrow as pa
 
-from recordmill import _core
-from recordmill._arguments import (
-    byte_size,
-    choice,
-    flag,
-    optional_number,
-    refuse_unknown,
-    text,
-    whole_number,
-)
-from recordmill._batches import Fill, Output, Presenter
-from recordmill._distributed import (
-    current_worker,
-    mark_iterable,
-    refuse_duplicates,
-    resolve_ranks,
-    warn_of_copy,
-)
+from recordmill import _core, _lightning, _wrappers
+from recordmill._arguments import flag, optional_number, refuse_unknown, whole_number
+from recordmill._batches import Presenter
+from recordmill._display import column_list
 from recordmill._errors import ArgumentError, ArgumentTypeError, Damage
-from recordmill._pass import Pass, PlainSteps
-
-if TYPE_CHECKING:
-    from recordmill._dataset import Dataset
-    from recordmill._mixture import Mixture
-    from recordmill._transform import Transform
-
-_WHOLE_DATA = 2**64 - 1
+from recordmill._loader_options import LoaderOptions, core_options, seed_of, threads_of
+from recordmill._pass import Endless, Pass, PlainSteps, Stages, Steps, Timers
+from recordmill._ranks import ALONE, History, RankedCore, current_worker, settled_ranks
+from recordmill._tensors import pinner
 
 
-class LoaderOptions(TypedDict, total=False):
-    shuffle: bool
-    seed: int
-    rank: int | None
-    world_size: int | None
-    last: Literal["keep", "drop", "pad"]
-    lanes: int | None
-    window: int | str | None
-    threads: int | None
-    memory: int | str | None
-    output: Output
-    fill: Fill
-    transform: "Transform | None"
-    workers: int
-    max_tokens: int | None
-    length: str | None
+class Data(Protocol):
+    """A data set or a mixture."""
+
+    @property
+    def _core(self) -> _core.Dataset | _core.Mixture: ...
+    def __len__(self) -> int: ...
 
 
 class Loader:
@@ -59,82 +32,125 @@ class Loader:
 
     batch_sampler = None  # Lightning expects it of anything that has a `sampler`.
 
-    def __init__(
-        self, data: "Dataset | Mixture", batch_size: int | None, options: LoaderOptions
-    ) -> None:
+    def __init__(self, data: Data, batch_size: int | None, options: LoaderOptions) -> None:
         refuse_unknown(options, LoaderOptions)
-        if batch_size is None and options.get("max_tokens") is None:
-            raise ArgumentError("give batch_size, or max_tokens and length")
+        self._data, self._batch_size, self._options = data, batch_size, options.copy()
         self._transform = options.get("transform")
         self._workers = optional_number("workers", options.get("workers"), 0, 1024) or 0
         if self._transform is not None and not callable(self._transform):
             raise ArgumentTypeError("transform must be a function of (batch, rng)")
         if self._workers and self._transform is None:
             raise ArgumentError("workers are processes for `transform`; reading has `threads`")
-        self.rank, self.world_size = resolve_ranks(options.get("rank"), options.get("world_size"))
-        self._arguments = (
-            data,
-            batch_size,
-            {**options, "rank": self.rank, "world_size": self.world_size},
-        )
-        self._seed = whole_number("seed", options.get("seed", 0), 0, 2**64 - 1)
-        self._threads = optional_number("threads", options.get("threads"), 1, 1024)
+        self._pin_memory = flag("pin_memory", options.get("pin_memory"))
         self._present = Presenter(options.get("output", "numpy"), options.get("fill"))
-        window = options.get("window")
-        settings = _core.LoaderOptions(
-            batch_size=optional_number("batch_size", batch_size, 1) or 0,
-            shuffle=flag("shuffle", options.get("shuffle")),
-            seed=self._seed,
-            rank=self.rank,
-            world_size=self.world_size,
-            last=choice("last", options.get("last", "keep"), ("keep", "drop", "pad")),
-            lanes=optional_number("lanes", options.get("lanes"), 1),
-            window=_WHOLE_DATA if window == "all" else byte_size("window", window),
-            threads=self._threads,
-            memory=byte_size("memory", options.get("memory")),
-            max_tokens=optional_number("max_tokens", options.get("max_tokens"), 1),
-            length=text("length", options.get("length")),
-        )
-        self._core = _core.loader(data._core, settings)
-        self._present.check(self.schema)
+        settled = settled_ranks(options.get("rank"), options.get("world_size"))
+        core = _core.loader(data._core, core_options(batch_size, options, settled or ALONE))
+        self._ranked = RankedCore(core, settled)
+        self._present.prepare(self.schema, options.get("padded"))
+        self._timers = Timers()
         self._made_in_worker = current_worker() is not None
-        mark_iterable(Loader)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Loader, self._arguments, self.state_dict()
+        history, options = self._ranked.history(), self._options.copy()
+        if self._ranked.settled:
+            options["rank"], options["world_size"] = history.ranks
+        return Loader, (self._data, self._batch_size, options), history
 
-    def __setstate__(self, state: Mapping[str, Any]) -> None:
-        self.load_state_dict(state)
+    def __setstate__(self, state: History | Mapping[str, Any]) -> None:
+        if isinstance(state, History):
+            self._ranked.replay(state)
+        else:
+            self.load_state_dict(state)  # Release a392b0c pickled the state alone.
+
+    def __repr__(self) -> str:
+        tokens = self._options.get("max_tokens")
+        size = f"{self._batch_size} rows" if tokens is None else f"up to {tokens} tokens"
+        order = "shuffled" if self._options.get("shuffle") else "in order"
+        ranks = f", rank {self.rank} of {self.world_size}" if self._ranked.settled else ""
+        return (
+            f"<Loader: {len(self._data)} rows of {column_list(self.schema.names)}, {order}, "
+            f"{size} per batch, epoch {self.epoch}{ranks}>"
+        )
 
     def __len__(self) -> int:
         """The steps of a whole epoch; the same on every rank."""
-        return self._core.size()
+        return self._on_ranks().size()
+
+    def steps_in(self, epoch: int) -> int:
+        """The steps of that epoch. They differ between epochs only under `max_tokens`."""
+        return self._on_ranks().steps_in(whole_number("epoch", epoch))
+
+    def steps_left(self) -> int:
+        """The steps of the next loop: fewer than `len` after a state from mid-epoch is loaded."""
+        return self._on_ranks().steps_left()
+
+    @property
+    def _steps_vary(self) -> bool:
+        """Whether epochs may differ in their steps."""
+        return self._options.get("max_tokens") is not None and (
+            bool(self._options.get("shuffle")) or isinstance(self._data._core, _core.Mixture)
+        )
+
+    def _on_ranks(self) -> _core.Loader:
+        self._ranked.ranks()
+        return self._ranked.core()
+
+    @property
+    def rank(self) -> int:
+        return self._ranked.ranks().rank
+
+    @property
+    def world_size(self) -> int:
+        return self._ranked.ranks().world_size
 
     @functools.cached_property
     def schema(self) -> pa.Schema:
-        return pa.schema(self._core.schema())
+        return pa.schema(self._ranked.latest().schema())
 
     @property
     def epoch(self) -> int:
-        return self._core.epoch()
+        return self._ranked.latest().epoch()
 
     @property
     def sampler(self) -> "Loader":
         """The loader itself: trainers look for `set_epoch` here."""
         return self
 
+    @functools.cached_property  # Unlike a property, it lets a program set the attribute.
+    def dataset(self) -> NoReturn:
+        """Absent. Accelerate's `skip_first_batches` asks for it, so the error gives advice."""
+        raise AttributeError(
+            "a Loader has no `dataset`, and needs no skip_first_batches: after load_state_dict() "
+            f"the next loop starts at the next batch. {_wrappers.USE_THE_ADAPTER}"
+        )
+
     @property
     def skipped(self) -> list[Damage]:
         """What on_error="skip" has left out so far."""
-        return [Damage(*fields) for fields in self._core.skipped()]
+        return [Damage(*fields) for fields in self._ranked.latest().skipped()]
+
+    def stats(self) -> dict[str, float]:
+        """What this rank has delivered so far, and where the time went. See docs/python.md."""
+        core = self._ranked.latest().stats()
+        return {
+            "batches": core.batches,
+            "rows": core.rows,
+            "bytes": core.bytes,
+            "wait_seconds": self._timers.wait,
+            "read_seconds": core.read_seconds,
+            "decode_seconds": core.decode_seconds,
+            "transform_seconds": self._timers.transform,
+        }
 
     def set_epoch(self, epoch: int) -> None:
         """Goes to the start of that epoch. Naming the current one keeps a loaded state."""
-        self._core.set_epoch(whole_number("epoch", epoch))
+        epoch = whole_number("epoch", epoch)
+        if not _lightning.start_epoch(self, epoch, sys._getframe().f_back):
+            self._ranked.move("set_epoch", epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last delivered batch: plain JSON data, the same on every rank."""
-        return dict(json.loads(self._core.save_state()))
+        return dict(json.loads(self._ranked.core().save_state()))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next loop go on from there, on any world size."""
@@ -142,22 +158,49 @@ class Loader:
             raise ArgumentTypeError(
                 f"a state is the dict from state_dict(), not {type(state).__name__}"
             )
-        self._core.load_state(json.dumps(dict(state), default=int))
+        self._ranked.move("load_state", json.dumps(dict(state), default=int))
 
     def __iter__(self) -> Iterator[Any]:
-        refuse_duplicates(self.rank, self.world_size)
-        if not self._made_in_worker:
-            warn_of_copy()
-        core = _core.Pass(self._core)
-        if self._transform is None:
-            return Pass(core, PlainSteps(core, self._present))
-        from recordmill._transform import TransformedSteps
+        if (caller := sys._getframe().f_back) is not None:
+            if _wrappers.under_accelerate(caller):
+                _wrappers.refuse_second_split(self, caller)
+            if self._steps_vary:
+                _wrappers.refuse_fixed_count(caller)
+        if current_worker() is not None:
+            _wrappers.refuse_duplicates(self._ranked.ranks())
+            if not self._made_in_worker:
+                _wrappers.warn_of_copy()
+        return Pass(self._start_pass, self._timers)
 
-        steps = TransformedSteps(
-            core, self._present, self._transform, self._seed, self._threads, self._workers
-        )
-        return Pass(core, steps)
+    def forever(self) -> Iterator[Any]:
+        """Batches without end, across epochs, from after the last one that was delivered."""
+        if self._ranked.settled:
+            self.load_state_dict(self.state_dict())
+        return Endless(self.__iter__)
+
+    def _start_pass(self) -> tuple[_core.Pass, Steps]:
+        core = _core.Pass(self._ranked.settle())
+        pin = pinner() if self._pin_memory else None
+        if self._transform is None and pin is None:
+            return core, PlainSteps(core, self._present)
+        from recordmill._transform import TransformedSteps  # Its own imports are slow.
+
+        stages = Stages(self._transform, pin, self._workers, self._timers)
+        seed, threads = seed_of(self._options), threads_of(self._options)
+        return core, TransformedSteps(core, self._present, stages, seed, threads)
 
     def _steps(self) -> Iterator[_core.Batch]:
-        core = _core.Pass(self._core)
-        return Pass(core, PlainSteps(core, lambda batch: batch))
+        core = _core.Pass(self._ranked.settle())
+        return Pass(lambda: (core, PlainSteps(core, lambda batch: batch)), self._timers)
+
+    def _restarted(self) -> "Loader":
+        """A loader with the same batches at the start of epoch 0. Looping leaves this one alone."""
+        other = object.__new__(Loader)
+        vars(other).update(vars(self), _ranked=self._ranked.restarted())
+        return other
+
+    def _one_by_one(self) -> "Loader":
+        """All records in file order, each as a batch of the form that this loader gives."""
+        form = ("output", "fill", "padded", "transform")
+        options: Any = {name: value for name, value in self._options.items() if name in form}
+        return Loader(self._data, 1, options | {"world_size": 1, "threads": 1})

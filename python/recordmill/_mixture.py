@@ -8,8 +8,10 @@ import pyarrow as pa
 from recordmill import _core
 from recordmill._arguments import optional_number, shares
 from recordmill._dataset import Dataset
+from recordmill._display import column_list
 from recordmill._errors import ArgumentTypeError
-from recordmill._loader import Loader, LoaderOptions
+from recordmill._loader import Loader
+from recordmill._loader_options import LoaderOptions
 
 
 class Mixture:
@@ -32,6 +34,12 @@ class Mixture:
 
     def __len__(self) -> int:
         return self._core.size()
+
+    def __repr__(self) -> str:
+        return (
+            f"<Mixture: {len(self)} rows per epoch of {column_list(self.schema.names)}, "
+            f"from {len(self._arguments[0])} data sets>"
+        )
 
     @property
     def schema(self) -> pa.Schema:

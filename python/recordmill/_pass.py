@@ -1,10 +1,35 @@
 """One loop over a loader."""
 
-from collections.abc import Callable
-from typing import Any, Protocol, Self
+import dataclasses
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
+
+import numpy as np
 
 from recordmill import _core
+from recordmill._errors import ArgumentError
 from recordmill._lock import OwnerLock
+
+
+@dataclasses.dataclass
+class Timers:
+    """The seconds of a loader's stats that only Python can measure."""
+
+    wait: float = 0.0
+    transform: float = 0.0
+
+
+Transform: TypeAlias = Callable[[Any, "np.random.Generator"], Any]
+
+
+class Stages(NamedTuple):
+    """What happens to each batch ahead of the consumer."""
+
+    transform: Transform | None
+    finish: Callable[[Any], Any] | None  # Runs after it, and always in this process.
+    workers: int
+    timers: Timers
 
 
 class Steps(Protocol):
@@ -39,9 +64,11 @@ class Pass:
     goes on with the same batch. After an error, every later call raises that error.
     """
 
-    def __init__(self, core: _core.Pass, steps: Steps) -> None:
-        self._core = core
-        self._steps = steps
+    def __init__(self, start: Callable[[], tuple[_core.Pass, Steps]], timers: Timers) -> None:
+        """`start` is called when the first batch is asked for."""
+        self._start = start
+        self._started: tuple[_core.Pass, Steps] | None = None
+        self._timers = timers
         self._lock = OwnerLock("loader's iterator")
         self._delivered = 0
         self._failure: Exception | None = None
@@ -54,18 +81,24 @@ class Pass:
         with self._lock.usable():
             if self._failure is not None:
                 raise self._failure.with_traceback(None)
+            asked = time.perf_counter()
             found = None if self._closed else self._fetch()
+            waited = time.perf_counter() - asked
+            self._timers.wait += waited
             _core.flush_warnings()
             if found is None:
                 self._stop()
                 raise StopIteration
-            self._core.deliver(found[0])
+            assert self._started is not None
+            self._started[0].deliver(found[0])
             self._delivered += 1
             return found[1]
 
     def _fetch(self) -> tuple[_core.Step, Any] | None:
         try:
-            return self._steps.get(self._delivered)
+            if self._started is None:
+                self._started = self._start()
+            return self._started[1].get(self._delivered)
         except Warning:
             raise
         except Exception as error:
@@ -79,10 +112,32 @@ class Pass:
             self._stop()
 
     def _stop(self) -> None:
-        if not self._closed:
-            self._closed = True
-            self._steps.close()
-            self._core.stop()
+        was_closed, self._closed = self._closed, True
+        if self._started is not None and not was_closed:
+            core, steps = self._started
+            steps.close()
+            core.stop()
 
     def __del__(self) -> None:
         self._stop()
+
+
+class Endless:
+    """One pass after another. Like Pass, it is no generator, so an exception loses no batch."""
+
+    def __init__(self, begin: Callable[[], Iterator[Any]]) -> None:
+        self._begin = begin
+        self._pass = begin()
+        self._lock = OwnerLock("loader's iterator")
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        with self._lock.usable():
+            for batch in self._pass:
+                return batch
+            self._pass = self._begin()
+            for batch in self._pass:
+                return batch
+            raise ArgumentError("an epoch of this loader has no batch, so forever() would hang")

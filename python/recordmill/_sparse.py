@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordmill._arguments import row_number
-from recordmill._columns import moved, placed
+from recordmill._columns import by_fields
 from recordmill._errors import Error
+from recordmill._tensors import as_array, beside, concatenated, moved, pinned, placed
 
 
+@by_fields
 class Sparse:
     """Rows of samples, each a vector of `dim` given by its entries.
 
@@ -19,9 +21,23 @@ class Sparse:
 
     __slots__ = ("dim", "indices", "offsets", "sample_offsets", "values")
 
+    indices: Any
+    values: Any
+    sample_offsets: Any
+    offsets: Any
+    dim: int
+
     def __init__(
-        self, indices: Any, values: Any, sample_offsets: Any, offsets: Any, dim: int
+        self,
+        indices: Any,
+        values: Any = None,
+        sample_offsets: Any = None,
+        offsets: Any = None,
+        dim: int = 0,
     ) -> None:
+        """With one argument, that is a list of the rows themselves, each a Sparse."""
+        if values is None:
+            indices, values, sample_offsets, offsets, dim = _joined(list(indices))
         self.indices = indices
         self.values = values
         self.sample_offsets = sample_offsets
@@ -51,16 +67,23 @@ class Sparse:
         indices, samples, rows = (placed(part, device, non_blocking) for part in parts)
         return Sparse(indices, moved(self.values, device, non_blocking), samples, rows, self.dim)
 
+    def pin_memory(self) -> "Sparse":
+        """With its tensors in pinned memory. Without a GPU, or without tensors, as it is."""
+        indices, values, samples, rows = pinned(
+            [self.indices, self.values, self.sample_offsets, self.offsets]
+        )
+        return Sparse(indices, values, samples, rows, self.dim)
+
     def _coordinates(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        counts = np.diff(np.asarray(self.sample_offsets))
-        return np.repeat(np.arange(len(counts)), counts), np.asarray(self.indices)
+        counts = np.diff(as_array(self.sample_offsets))
+        return np.repeat(np.arange(len(counts)), counts), as_array(self.indices)
 
     def _shape(self) -> tuple[int, int]:
         return len(self.sample_offsets) - 1, self.dim
 
     def dense(self) -> NDArray[Any]:
         """An array of (samples, dim), over all rows. Repeated indices add up."""
-        values = np.asarray(self.values)
+        values = as_array(self.values)
         try:
             out = np.zeros(self._shape(), values.dtype)
         except (MemoryError, ValueError):
@@ -74,7 +97,7 @@ class Sparse:
         """The matrix of `dense()` as a scipy.sparse.csr_array with its own memory."""
         import scipy.sparse
 
-        parts = tuple(map(np.asarray, (self.values, self.indices, self.sample_offsets)))
+        parts = tuple(map(as_array, (self.values, self.indices, self.sample_offsets)))
         matrix = scipy.sparse.csr_array(parts, self._shape(), copy=True)
         matrix.sum_duplicates()
         return matrix
@@ -83,13 +106,29 @@ class Sparse:
         """The matrix of `dense()` as a coalesced sparse COO tensor."""
         import torch
 
-        indices, values = (
-            torch.from_numpy(np.stack(self._coordinates())),
-            torch.as_tensor(self.values),
-        )
+        values = torch.as_tensor(self.values)
+        indices = beside(np.stack(self._coordinates()), values)
         return torch.sparse_coo_tensor(
             indices, values, self._shape(), check_invariants=True
         ).coalesce()
 
     def __repr__(self) -> str:
         return f"<Sparse: {len(self)} rows, {len(self.sample_offsets) - 1} samples of {self.dim}>"
+
+
+def _joined(rows: list[Sparse]) -> tuple[Any, Any, Any, Any, int]:
+    if not rows:
+        return np.zeros(0, np.int64), np.zeros(0, np.float32), *np.zeros((2, 1), np.int64), 0  # type: ignore[return-value]
+    values = concatenated([row.values for row in rows])
+
+    def chained(offsets: list[Any]) -> Any:
+        lengths = [np.diff(as_array(part)) for part in offsets]
+        return beside(np.concatenate([[0], *lengths]).cumsum(), values)
+
+    return (
+        concatenated([row.indices for row in rows]),
+        values,
+        chained([row.sample_offsets for row in rows]),
+        chained([row.offsets for row in rows]),
+        rows[0].dim,
+    )

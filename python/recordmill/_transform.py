@@ -10,19 +10,19 @@ import random
 import signal
 import sys
 import threading
+import time
 import traceback
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from recordmill import _core
 from recordmill._errors import Error
-
-Transform: TypeAlias = Callable[[Any, np.random.Generator], Any]
+from recordmill._pass import Stages, Transform
 
 
 def _apply(transform: Transform, batch: Any, entropy: list[int]) -> Any:
@@ -108,10 +108,12 @@ class _Worker:
 class _Pool:
     """The threads of one pass, and the worker processes that they hand their batches to."""
 
-    def __init__(self, transform: Transform, width: int, workers: int) -> None:
-        self._transform = transform
+    def __init__(self, stages: Stages, width: int) -> None:
+        self._stages = stages
         self._owner = os.getpid()
-        self._workers = [_Worker(transform) for _ in range(workers)]
+        self._workers = [
+            _Worker(stages.transform) for _ in range(stages.workers) if stages.transform
+        ]
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         for worker in self._workers:
             self._idle.put(worker)
@@ -136,8 +138,17 @@ class _Pool:
         return done
 
     def _run(self, batch: Any, entropy: list[int]) -> Any:
+        transform, finish, _, timers = self._stages
+        if transform is not None:
+            began = time.perf_counter()
+            batch = self._transformed(transform, batch, entropy)
+            spent = time.perf_counter() - began
+            timers.transform += spent
+        return batch if finish is None else finish(batch)
+
+    def _transformed(self, transform: Transform, batch: Any, entropy: list[int]) -> Any:
         if not self._workers:
-            return _apply(self._transform, batch, entropy)
+            return _apply(transform, batch, entropy)
         worker = self._idle.get()
         try:
             return worker.run(batch, entropy)
@@ -169,16 +180,15 @@ class TransformedSteps:
         self,
         core: _core.Pass,
         present: Callable[[_core.Batch], Any],
-        transform: Transform,
+        stages: Stages,
         seed: int,
         threads: int | None,
-        workers: int,
     ) -> None:
         self._core = core
         self._present = present
         self._seed = seed
-        self._width = workers or threads or min(len(os.sched_getaffinity(0)), 8)
-        self._make_pool = functools.partial(_Pool, transform, self._width, workers)
+        self._width = stages.workers or threads or min(len(os.sched_getaffinity(0)), 8)
+        self._make_pool = functools.partial(_Pool, stages, self._width)
         self._pool: _Pool | None = None
         self._pending: dict[int, tuple[_core.Step, Future[Any]]] = {}  # By the step's number.
         self._submitted = 0

@@ -65,6 +65,7 @@ void BindDataset(nb::module_& module) {
            [](const Dataset& self, const std::vector<std::string>& columns) {
              return Blocking([&] { return self.Select(columns); });
            })
+      .def("with_row_numbers", &Dataset::WithRowNumbers)
       .def("slice", [](const Dataset& self, int64_t begin,
                        int64_t end) { return Blocking([&] { return self.Slice(begin, end); }); })
       .def("subset",

@@ -83,6 +83,13 @@ void BindLoader(nb::module_& module) {
       .def_ro("epoch", &Step::epoch)
       .def_ro("position", &Step::position);
 
+  nb::class_<LoaderStats>(module, "LoaderStats")
+      .def_ro("batches", &LoaderStats::batches)
+      .def_ro("rows", &LoaderStats::rows)
+      .def_ro("bytes", &LoaderStats::bytes)
+      .def_ro("read_seconds", &LoaderStats::read_seconds)
+      .def_ro("decode_seconds", &LoaderStats::decode_seconds);
+
   nb::class_<Pass>(module, "Pass")
       .def(nb::init<Loader&>())
       .def("fetch", &Pass::Fetch)
@@ -92,6 +99,15 @@ void BindLoader(nb::module_& module) {
   nb::class_<Loader>(module, "Loader")
       .def("schema", [](const Loader& self) { return Schema{self.schema()}; })
       .def("size", [](const Loader& self) { return Blocking([&] { return self.size(); }); })
+      .def("steps_in", [](const Loader& self,
+                          int64_t epoch) { return Blocking([&] { return self.StepsIn(epoch); }); })
+      .def("steps_left",
+           [](const Loader& self) { return Blocking([&] { return self.StepsLeft(); }); })
+      .def("on_rank",
+           [](const Loader& self, int64_t rank, int64_t world_size) {
+             return Blocking([&] { return self.OnRank(rank, world_size); });
+           })
+      .def("stats", &Loader::stats)
       .def("epoch", &Loader::epoch)
       .def("set_epoch", &Loader::SetEpoch)
       .def("save_state", &Loader::SaveState)

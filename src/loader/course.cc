@@ -33,6 +33,16 @@ Course Course::On(std::shared_ptr<const LoaderData> data) const {
   return {std::move(data), options_, lengths_};
 }
 
+Course Course::OnRank(int64_t rank, int64_t world_size) const {
+  LoaderOptions options = options_;
+  options.rank = rank;
+  options.world_size = world_size;
+  CheckLoaderOptions(options);
+  std::optional<MutedWarnings> already_given;
+  if (world_size == options_.world_size) already_given.emplace();
+  return {data_, std::move(options), lengths_};
+}
+
 Course Course::Resumed(Bookmark& saved) const {
   if (saved.pool_lengths) MakeSchedule(saved, 1)->Next();  // Throws if they have changed.
   Course next = *this;
@@ -94,9 +104,9 @@ std::unique_ptr<Schedule> Course::MakeSchedule(const Bookmark& from, int64_t rou
   return MakeTokenSchedule(options, total, from, lengths_at);
 }
 
-int64_t Course::CountSteps(int64_t epoch) const {
-  if (!options_.max_tokens) return CountRowSteps(options_, data_->population.total);
-  const auto schedule = MakeSchedule(StartOf(epoch), 1);
+int64_t Course::CountSteps(const Bookmark& from) const {
+  if (!options_.max_tokens) return CountRowSteps(options_, data_->population.total - from.position);
+  const auto schedule = MakeSchedule(from, 1);
   int64_t steps = 0;
   while (const std::optional<Round> round = schedule->Next()) {
     steps += std::ssize(round->steps);

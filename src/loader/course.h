@@ -22,6 +22,8 @@ class Course {
 
   /// The same options on the same rows, cut into other chunks.
   Course On(std::shared_ptr<const LoaderData> data) const;
+  /// The course of a new loader on another rank.
+  Course OnRank(int64_t rank, int64_t world_size) const;
   /// The course that a bookmark from any world size leads to. Fits `saved` to this world size.
   Course Resumed(Bookmark& saved) const;
 
@@ -32,8 +34,8 @@ class Course {
   /// Both results must not outlive this object.
   Sequence MakeSequence(const Bookmark& from) const;
   std::unique_ptr<Schedule> MakeSchedule(const Bookmark& from, int64_t round_rows) const;
-  /// With a token budget this plans the whole epoch.
-  int64_t CountSteps(int64_t epoch) const;
+  /// To the end of the epoch. With a token budget this plans all those steps.
+  int64_t CountSteps(const Bookmark& from) const;
 
  private:
   int64_t lanes() const { return options_.lanes.value_or(options_.world_size); }

@@ -3,6 +3,7 @@
 #include <arrow/type.h>
 #include <unistd.h>
 
+#include "base/activity.h"
 #include "base/buffer.h"
 #include "base/muted_warnings.h"
 #include "base/threads.h"
@@ -14,6 +15,24 @@
 #include "source/gather.h"
 
 namespace recordmill {
+namespace {
+
+/// The running totals behind LoaderStats.
+struct Totals {
+  std::atomic<int64_t> batches = 0;
+  std::atomic<int64_t> rows = 0;
+  std::atomic<int64_t> bytes = 0;
+  ActivityTimes consumer;
+  ActivityTimes threads;
+};
+
+void CheckEpoch(int64_t epoch) {
+  if (epoch < 0 || epoch > INT32_MAX) {
+    WrongCall("the epoch must be from 0 to 2^31 - 1, not {}", epoch);
+  }
+}
+
+}  // namespace
 
 class Loader::Impl {
  public:
@@ -26,6 +45,8 @@ class Loader::Impl {
     /// Counts the calls that have moved the loader. A pass that began before one moves it no more.
     uint64_t moves = 0;
     std::optional<int64_t> steps{};  ///< Of the epoch of `at`, once they have been counted.
+
+    Bookmark StartOfNextPass() const { return resuming ? at : course->StartOf(at.epoch); }
   };
 
   /// No weights: one part, unmixed.
@@ -43,6 +64,13 @@ class Loader::Impl {
     fresh = std::make_shared<Course>(std::move(data), options, std::move(lengths));
     place_ = {fresh, fresh->StartOf(0)};
   }
+
+  Impl(const Impl& other, int64_t rank, int64_t world_size)
+      : fresh(std::make_shared<Course>(other.fresh->OnRank(rank, world_size))),
+        padding(other.padding),
+        totals(other.totals),
+        parts_(other.parts_),
+        place_{fresh, fresh->StartOf(0)} {}
 
   Place place() const {
     const std::lock_guard lock(ForkSafeMutex());
@@ -67,7 +95,7 @@ class Loader::Impl {
   int64_t CountSteps() {
     const Place now = place();
     if (now.steps) return *now.steps;
-    const int64_t steps = now.course->CountSteps(now.at.epoch);
+    const int64_t steps = now.course->CountSteps(now.course->StartOf(now.at.epoch));
     const std::lock_guard lock(ForkSafeMutex());
     if (place_.moves == now.moves && place_.at.epoch == now.at.epoch) place_.steps = steps;
     return steps;
@@ -81,6 +109,7 @@ class Loader::Impl {
 
   std::shared_ptr<const Course> fresh;     ///< The course of a loader that has loaded no state.
   std::shared_ptr<const Padding> padding;  ///< Null unless last="pad".
+  std::shared_ptr<Totals> totals = std::make_shared<Totals>();
 
  private:
   /// The course whose chunks are those that the state was saved with.
@@ -131,7 +160,7 @@ struct Epoch::Impl {
     const Loader::Impl::Place place = loader->place();
     course = place.course;
     const LoaderData& data = course->data();
-    const Bookmark from = place.resuming ? place.at : course->StartOf(place.at.epoch);
+    const Bookmark from = place.StartOfNextPass();
     const Resources resources =
         ChooseResources(*data.source, data.population, course->options(), from);
     auto planner = std::make_unique<Planner>(*data.source, course->MakeSequence(from),
@@ -139,7 +168,7 @@ struct Epoch::Impl {
                                              resources.budget);
     pipeline = std::make_unique<Pipeline>(
         Pipeline::Setup{data.source, loader->padding, from.epoch, resources.threads,
-                        resources.fetchers, resources.depth},
+                        resources.fetchers, resources.depth, &loader->totals->threads},
         std::move(planner));
     process = getpid();
     moves = place.moves;
@@ -163,6 +192,12 @@ Loader::Loader(const Dataset& data, const LoaderOptions& options)
 Loader::Loader(const Mixture& data, const LoaderOptions& options)
     : impl_(std::make_shared<Impl>(data.parts_, data.weights_, data.total_, options)) {}
 
+Loader::Loader(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+Loader Loader::OnRank(int64_t rank, int64_t world_size) const {
+  return Loader(std::make_shared<Impl>(*impl_, rank, world_size));
+}
+
 std::shared_ptr<arrow::Schema> Loader::schema() const {
   return impl_->padding ? impl_->padding->schema() : impl_->fresh->data().source->schema();
 }
@@ -170,10 +205,19 @@ std::shared_ptr<arrow::Schema> Loader::schema() const {
 int64_t Loader::size() const { return impl_->CountSteps(); }
 int64_t Loader::epoch() const { return impl_->place().at.epoch; }
 
+int64_t Loader::StepsIn(int64_t epoch) const {
+  CheckEpoch(epoch);
+  const Impl::Place now = impl_->place();
+  return epoch == now.at.epoch ? size() : now.course->CountSteps(now.course->StartOf(epoch));
+}
+
+int64_t Loader::StepsLeft() const {
+  const Impl::Place now = impl_->place();
+  return now.resuming ? now.course->CountSteps(now.at) : size();
+}
+
 void Loader::SetEpoch(int64_t epoch) {
-  if (epoch < 0 || epoch > INT32_MAX) {
-    WrongCall("the epoch must be from 0 to 2^31 - 1, not {}", epoch);
-  }
+  CheckEpoch(epoch);
   const Impl::Place now = impl_->place();
   if (epoch != now.at.epoch) impl_->MoveTo({now.course, now.course->StartOf(epoch)});
 }
@@ -189,6 +233,16 @@ void Loader::LoadState(const std::string& state) { impl_->LoadState(state); }
 
 std::vector<Damage> Loader::skipped() const { return SkippedIn(*impl_->fresh->data().source); }
 
+LoaderStats Loader::stats() const {
+  const Totals& totals = *impl_->totals;
+  return {.batches = totals.batches,
+          .rows = totals.rows,
+          .bytes = totals.bytes,
+          .wait_seconds = totals.consumer.Seconds(Activity::kIdle),
+          .read_seconds = totals.threads.Seconds(Activity::kReading),
+          .decode_seconds = totals.threads.Seconds(Activity::kDecoding)};
+}
+
 Epoch::Epoch(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Epoch::Epoch(Epoch&&) noexcept = default;
 Epoch& Epoch::operator=(Epoch&&) noexcept = default;
@@ -196,20 +250,27 @@ Epoch::~Epoch() = default;
 
 std::optional<Step> Epoch::Fetch() {
   if (impl_->ended) return std::nullopt;
+  const ActivityScope waiting(Activity::kIdle, &impl_->loader->totals->consumer);
   if (!impl_->pipeline) impl_->Start();
   if (impl_->process != getpid()) {
     WrongCall("a pass over a loader cannot go on in a forked process; start a new one");
   }
   std::optional<Step> step = impl_->pipeline->Next();
   // Only an epoch with no steps runs out before a step has led to the next.
-  if (!step) Deliver({.after = std::make_shared<Bookmark>(impl_->epoch + 1)});
+  if (!step) impl_->loader->Advance(impl_->moves, Bookmark{impl_->epoch + 1});
   if (!step || step->after->epoch != step->epoch) impl_->Stop();
   return step;
 }
 
 void Epoch::Stop() { impl_->Stop(); }
 
-void Epoch::Deliver(const Step& step) { impl_->loader->Advance(impl_->moves, *step.after); }
+void Epoch::Deliver(const Step& step) {
+  impl_->loader->Advance(impl_->moves, *step.after);
+  Totals& totals = *impl_->loader->totals;
+  ++totals.batches;
+  totals.rows += step.rows;
+  totals.bytes += step.bytes;
+}
 
 std::shared_ptr<arrow::RecordBatch> Epoch::Next() {
   std::optional<Step> step = Fetch();

@@ -6,6 +6,7 @@
 
 #include "base/environment.h"
 #include "base/threads.h"
+#include "columns/value_bytes.h"
 
 namespace recordmill {
 namespace {
@@ -73,6 +74,7 @@ Pipeline::Outcome Pipeline::AwaitOutcome() {
 void Pipeline::Work(bool decodes) {
   pthread_setname_np(pthread_self(), "recordmill");
   const WorkerScope scope(stop_);
+  const ActivityScope idle(Activity::kIdle, setup_.times);
   std::unique_lock lock(mutex_);
   while (!stop_) {
     if (decodes && !planned_all_ && under_way_ < setup_.depth) {
@@ -115,6 +117,7 @@ void Pipeline::RunNextTask() {
 }
 
 void Pipeline::Decode(Task& task, bool first, Outcome& outcome) {
+  const ActivityScope decoding(Activity::kDecoding);
   std::vector<Pick> picks(task.seats.size());
   std::vector<int64_t> pieces(picks.size());
   FindPicks(task.seats, picks, pieces);
@@ -139,6 +142,8 @@ void Pipeline::Decode(Task& task, bool first, Outcome& outcome) {
       if (setup_.padding) found.batch = setup_.padding->Apply(found, step.valid);
       decoded.step = {std::move(found.batch), setup_.epoch, step.label,
                       std::make_shared<Bookmark>(std::move(step.after)), std::move(found.lost)};
+      decoded.step.rows = decoded.step.batch->num_rows();
+      decoded.step.bytes = ValueBytes(*decoded.step.batch);
     } catch (...) {
       decoded.failure = std::current_exception();
       return;
@@ -174,6 +179,7 @@ Gathered Pipeline::DecodeStep(std::span<const Pick> picks, std::span<Slot* const
 }
 
 void Pipeline::Await(const Slot& slot) {
+  const ActivityScope idle(Activity::kIdle);
   std::unique_lock lock(mutex_);
   while (!stop_ && slot.state != Slot::kLoaded) {
     if (setup_.fetchers == 0 && !to_load_.empty()) {
@@ -199,6 +205,7 @@ void Pipeline::Load(Slot& slot) {
   if (!slot.state.compare_exchange_strong(wanted, Slot::kLoading)) return;
   try {
     CheckCancelled();
+    const ActivityScope reading(Activity::kReading);
     const DeferredDamage::Collector collector(slot.damage);
     slot.data = setup_.source->Load(slot.chunk);
   } catch (...) {

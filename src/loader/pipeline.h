@@ -6,6 +6,7 @@
 #include <mutex>
 #include <thread>
 
+#include "base/activity.h"
 #include "loader/padding.h"
 #include "loader/planner.h"
 #include "source/gather.h"
@@ -21,8 +22,9 @@ class Pipeline {
     std::shared_ptr<const Padding> padding;  ///< Null unless steps are padded.
     int64_t epoch = 0;
     int threads = 1;
-    int fetchers = 0;  ///< Further threads that only load, to hide a network's delay.
-    size_t depth = 1;  ///< Tasks that may be under way or waiting to be taken.
+    int fetchers = 0;                ///< Further threads that only load, to hide a network's delay.
+    size_t depth = 1;                ///< Tasks that may be under way or waiting to be taken.
+    ActivityTimes* times = nullptr;  ///< Where the threads book their time. Outlives the pipeline.
   };
 
   Pipeline(Setup setup, std::unique_ptr<Planner> planner);

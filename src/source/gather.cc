@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "base/activity.h"
 #include "base/skip_log.h"
 #include "base/threads.h"
 #include "columns/take.h"
@@ -172,6 +173,7 @@ Gathered GatherRows(const Source& source, std::span<const Pick> picks, std::span
 std::vector<ChunkPtr> ResolvePicks(const Source& source, std::span<const Pick> picks,
                                    std::span<RowRef> refs, const ChunkFetcher& fetch,
                                    const WholeChunkRule& load_whole) {
+  const ActivityScope reading(Activity::kReading);
   std::vector<size_t> open;
   for (size_t i = 0; i < refs.size(); ++i) {
     if (refs[i].chunk == nullptr) open.push_back(i);

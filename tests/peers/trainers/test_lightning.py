@@ -101,7 +101,7 @@ def test_shortened_or_reloaded_epochs_are_still_shuffled_anew(tmp_path, settings
     assert len({tuple(ids) for ids in steps_of(tmp_path, "a")[0]}) == 3
 
 
-@pytest.mark.parametrize(("before", "after"), [(3, 2), (2, 2)])
+@pytest.mark.parametrize(("before", "after"), [(3, 2), (1, 3)])
 def test_ranks_share_an_epoch_across_a_resume(tmp_path, before, after):
     write_data(tmp_path)
     for ranks, run in [(before, "first"), (after, "second")]:
@@ -110,12 +110,12 @@ def test_ranks_share_an_epoch_across_a_resume(tmp_path, before, after):
     first, second = steps_of(tmp_path, "first"), steps_of(tmp_path, "second")
     assert (len(first), len(second)) == (before, after)
     assert ids_in(first) == sorted(list(range(RECORDS)) * 2)
-    assert ids_in([steps[:1] for steps in first] + second) == ids_in(first)
+    assert ids_in([steps[:2] for steps in first] + second) == ids_in(first)
+    assert ids_in(steps_of(tmp_path, "second_validation")) == ids_in(first)
 
 
 if __name__ == "__main__":
     folder, run, ranks = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
-    resume = folder / "first" / "step=1.ckpt" if run == "second" else None
-    fit(
-        folder, run, resume, {"every_n_train_steps": 1}, max_epochs=2, devices=ranks, strategy="ddp"
-    )
+    resume = folder / "first" / "step=2.ckpt" if run == "second" else None
+    settings = {"max_epochs": 2, "limit_val_batches": 1.0, "num_sanity_val_steps": 0}
+    fit(folder, run, resume, {"every_n_train_steps": 1}, devices=ranks, strategy="ddp", **settings)
