@@ -44,8 +44,10 @@ if checkpoint.exists():
 
 for step, batch in zip(range(done + 1, steps + 1), loader.forever(), strict=False):
     weights, loss = update(weights, jax.make_array_from_process_local_data(by_rows, batch))
-    if step % 20 == 0 and jax.process_index() == 0:
-        print(f"step {step}: loss {loss:.4f}", flush=True)
+    if step % 20 == 0:
         saved = {"step": step, "weights": weights.tolist(), "loader": loader.state_dict()}
-        (folder / "next.json").write_text(json.dumps(saved))
-        (folder / "next.json").replace(checkpoint)
+        if jax.process_index() == 0:
+            print(f"step {step}: loss {loss:.4f}", flush=True)
+            (folder / "next.json").write_text(json.dumps(saved))
+            (folder / "next.json").replace(checkpoint)
+        sync_global_devices("saved")

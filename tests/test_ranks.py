@@ -118,6 +118,23 @@ def test_several_tasks_without_a_group_are_warned_of(ds, monkeypatch, variable, 
         assert len(list(ds.batches(4))) == 12
 
 
+def test_a_spawned_worker_reads_for_the_rank_that_sent_it_the_loader(ds, join, monkeypatch):
+    loader = ds.batches(4)
+    join(1, 2)
+    sent = pickle.dumps(loader)
+    monkeypatch.undo()
+    assert pickle.loads(sent).world_size == 1
+    copy = pickle.loads(sent)
+    worker = SimpleNamespace(get_worker_info=lambda: SimpleNamespace(num_workers=1, id=0))
+    monkeypatch.setitem(sys.modules, "torch.utils.data", worker)
+    assert (copy.rank, copy.world_size) == (1, 2)
+
+
+def test_an_old_jax_is_no_group(ds, monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax", SimpleNamespace(distributed=SimpleNamespace()))
+    assert len(list(ds.batches(4))) == 12
+
+
 def test_a_pickle_of_the_release_opens(ds):
     loader = ds.batches(4, shuffle=True)
     next(iter(loader))

@@ -23,6 +23,11 @@ class Ranks(NamedTuple):
 ALONE = Ranks(0, 1)
 
 
+def _says(module: Any, question: str) -> bool:
+    """False where the function is missing: other libraries import whatever old JAX they find."""
+    return hasattr(module, question) and bool(getattr(module, question)())
+
+
 def group_ranks() -> Ranks | None:
     """Those of torch.distributed or of JAX, if either is initialised."""
     group: Any = sys.modules.get("torch.distributed")
@@ -31,9 +36,9 @@ def group_ranks() -> Ranks | None:
     if (jax := sys.modules.get("jax")) is None:
         return None
     # On a TPU pod, JAX finds the other processes by itself when its backend starts.
-    bridge = sys.modules.get("jax._src.xla_bridge")
-    on_pod = bridge is not None and bridge.backends_are_initialized() and jax.process_count() > 1
-    if on_pod or jax.distributed.is_initialized():
+    started = _says(sys.modules.get("jax._src.xla_bridge"), "backends_are_initialized")
+    joined = _says(getattr(jax, "distributed", None), "is_initialized")
+    if joined or (started and jax.process_count() > 1):
         return Ranks(jax.process_index(), jax.process_count())
     return None
 

@@ -68,6 +68,23 @@ TEST_P(Threads, NeverChangeTheOrder) {
   EXPECT_EQ(EpochOf(data, shuffled), alone);
 }
 
+TEST_P(Threads, AddUpTheStatsOfALoaderAndOfItsCopiesOnOtherRanks) {
+  const Loader loader(Open(folder_.path()), {.batch_size = 16, .threads = 4});
+  Ids ids;
+  for (int64_t rank = 0; rank < 3; ++rank) {
+    Loader share = loader.OnRank(rank, 3);
+    EXPECT_EQ(share.StepsLeft(), CeilDiv(kRows, 3 * 16));
+    for (Epoch epoch = share.Begin(); const auto batch = epoch.Next();) AppendIds(*batch, ids);
+  }
+  EXPECT_EQ(ids, all_);
+  const LoaderStats stats = loader.stats();
+  EXPECT_EQ(stats.rows, kRows);
+  EXPECT_EQ(stats.bytes, kRows * (8 + 1000) + kRows * (kRows - 1) / 2);
+  EXPECT_GT(stats.wait_seconds, 0);
+  EXPECT_GT(stats.read_seconds, 0);
+  EXPECT_GT(stats.decode_seconds, 0);
+}
+
 TEST_P(Threads, APassCanBeLeftAtAnyStep) {
   const Dataset data = Open(folder_.path());
   const LoaderOptions options{

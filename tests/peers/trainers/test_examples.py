@@ -28,10 +28,21 @@ def under_lightning(strategy):
 
 
 def under_jax(*arguments):
-    address = os.environ["JAX_COORDINATOR_BIND_ADDRESS"] = f"127.0.0.1:{free_port()}"
-    with ThreadPoolExecutor(2) as processes:
-        call = (EXAMPLES / "train_jax.py", *arguments, address, 2)
-        return list(processes.map(lambda process: python(*call, process), range(2)))
+    """As a scheduler does, it kills one process when the other fails."""
+    address = f"127.0.0.1:{free_port()}"
+    command = [sys.executable, EXAMPLES / "train_jax.py", *map(str, arguments), address, "2"]
+    env = os.environ | {"JAX_COORDINATOR_BIND_ADDRESS": address}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    processes = [subprocess.Popen([*command, number], env=env, **pipes) for number in "01"]
+
+    def finish(process):
+        printed = process.communicate(timeout=500)
+        for other in processes if process.returncode else ():
+            other.kill()
+        return subprocess.CompletedProcess(command, process.returncode, *printed)
+
+    with ThreadPoolExecutor(2) as threads:
+        return list(threads.map(finish, processes))
 
 
 LAUNCHERS = {
@@ -60,7 +71,7 @@ def test_a_killed_run_sees_each_record_once_per_epoch(tmp_path, monkeypatch, nam
     killed = run("first", KILLED_AT)
     assert all(job.returncode != 0 for job in killed)
     first = steps_of(tmp_path, "first")
-    assert [len(steps) > SAVED_AT for steps in first] == [True, True], killed[0].stderr
+    assert max(map(len, first), default=0) == KILLED_AT, killed[0].stderr
     resumed = run("second", -1)
     assert all(job.returncode == 0 for job in resumed), resumed[0].stderr
 

@@ -19,7 +19,7 @@ def path(tmp_path):
 def test_ragged_and_sparse_columns_pass_through_jit(path):
     batch = jax.device_put(next(iter(rm.open(path).select(["word", "x"]).batches(2))))
     assert isinstance(batch["x"].values, jax.Array)
-    assert batch["x"].padded(0).tolist() == [[[1], [2]], [[4], [0]]]
+    assert batch["x"].padded(0).tolist() == [[1, 2], [4, 0]]
     same = jax.jit(lambda batch: batch)(batch)
     assert same["word"].dim == 6
     assert same["word"].dense().sum(axis=1).tolist() == [1, 2, 3]
@@ -40,5 +40,5 @@ print(jax.device_put(batch["x"]).lengths, type(jax.tree_util.__loader__).__name_
 
 def test_padded_batches_are_plain_arrays(path):
     (batch,) = rm.open(path).select(["x"]).batches(2, padded=0)
-    total = jax.jit(lambda batch: (batch["x"][..., 0] * batch["x_mask"]).sum(axis=1))(batch)
+    total = jax.jit(lambda batch: (batch["x"] * batch["x_mask"]).sum(axis=1))(batch)
     assert np.array_equal(total, [3, 4])

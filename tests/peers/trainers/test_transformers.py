@@ -140,7 +140,7 @@ def test_evaluating_on_the_training_loader_does_not_move_it(tmp_path, ds):
     assert ids_in(steps_of(tmp_path, "a")) == list(range(RECORDS))
 
 
-def token_losses(model, documents):
+def mean_token_loss(model, documents):
     """Each document on its own."""
     rows = [torch.tensor(document) for document in documents]
     with torch.no_grad():
@@ -150,7 +150,7 @@ def token_losses(model, documents):
             )
             for row in rows
         ]
-    return torch.cat(losses)
+    return torch.cat(losses).mean().item()
 
 
 class SFTTrainer(recordmill.hf.TrainerMixin, trl.SFTTrainer):
@@ -182,7 +182,7 @@ def test_padding_counts_for_nothing(tmp_path, ds, kind, loading, collated):
     collator = transformers.DataCollatorForLanguageModeling(toy_tokenizer(), mlm=False)
     given = {"data_collator": collator} if collated else {}
     trainer = language_trainer(kind, tmp_path, ds.batches(4), sharp_model(), **given)
-    expected = token_losses(sharp_model(), [row["input_ids"] for row in ds]).mean()
+    expected = mean_token_loss(sharp_model(), [row["input_ids"] for row in ds])
     loss = trainer.evaluate(ds.batches(64, **loading))["eval_loss"]
     assert loss == pytest.approx(expected, rel=1e-4)
 
@@ -205,7 +205,7 @@ def packed(folder):
 def test_packed_documents_do_not_attend_to_each_other(tmp_path, kind):
     loader = packed(tmp_path)
     trainer = language_trainer(kind, tmp_path, loader, sharp_model())
-    expected = token_losses(sharp_model(), DOCUMENTS).mean()
+    expected = mean_token_loss(sharp_model(), DOCUMENTS)
     assert trainer.evaluate(loader)["eval_loss"] == pytest.approx(expected, rel=1e-4)
     trainer.args.max_steps = 1
     assert trainer.train().training_loss == pytest.approx(expected, rel=1e-4)
