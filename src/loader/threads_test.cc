@@ -73,7 +73,7 @@ TEST_P(Threads, AddUpTheStatsOfALoaderAndOfItsCopiesOnOtherRanks) {
   Ids ids;
   for (int64_t rank = 0; rank < 3; ++rank) {
     Loader share = loader.OnRank(rank, 3);
-    EXPECT_EQ(share.StepsLeft(), CeilDiv(kRows, 3 * 16));
+    EXPECT_EQ(share.StepsLeft(), CeilDiv<int64_t>(kRows / 3, 16));
     for (Epoch epoch = share.Begin(); const auto batch = epoch.Next();) AppendIds(*batch, ids);
   }
   EXPECT_EQ(ids, all_);

@@ -187,6 +187,29 @@ def test_padding_counts_for_nothing(tmp_path, ds, kind, loading, collated):
     assert loss == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.parametrize("by_batch", [False, True])
+def test_a_classifier_gets_its_labels_and_a_mask(tmp_path, ds, by_batch):
+    config = toy_model().config
+    config.num_labels, config.pad_token_id = 1, 0
+    model = transformers.LlamaForSequenceClassification(config)
+    seen = []
+
+    def metrics(result, compute_result=True):
+        seen.extend(zip(result.label_ids.tolist(), result.predictions[:, 0].tolist(), strict=True))
+        return {"records": len(seen)} if compute_result else {}
+
+    args = arguments(tmp_path, max_steps=2, batch_eval_metrics=by_batch)
+    trainer = recordmill.hf.Trainer(
+        model, args, train_dataset=ds.batches(8), compute_metrics=metrics
+    )
+    trainer.train()
+    assert trainer.evaluate(ds.batches(8))["eval_records"] == RECORDS
+    alone = [
+        (row["label"], model(torch.tensor(row["input_ids"])[None]).logits.item()) for row in ds
+    ]
+    assert np.allclose(seen, alone, atol=1e-5)
+
+
 DOCUMENTS = [[2, 9, 4], [7, 3], [11, 5, 6, 8], [20], [21, 22]]
 
 
