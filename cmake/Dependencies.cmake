@@ -39,9 +39,13 @@ find_package(JPEG QUIET)
 require(JPEG_FOUND libjpeg62-turbo-dev)
 find_package(PNG QUIET)
 require(PNG_FOUND libpng-dev)
+# Only its header is used, so nothing is linked.
+find_path(XXHASH_INCLUDE_DIR xxhash.h)
+require(XXHASH_INCLUDE_DIR libxxhash-dev)
 
 add_library(recordmill_internals INTERFACE)
 target_include_directories(recordmill_internals INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
+target_include_directories(recordmill_internals SYSTEM INTERFACE $<BUILD_INTERFACE:${XXHASH_INCLUDE_DIR}>)
 target_link_libraries(recordmill_internals INTERFACE
   Parquet::parquet_shared Threads::Threads ${ISAL_LIBRARY} ZLIB::ZLIB fmt::fmt
   $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> JPEG::JPEG PNG::PNG)

@@ -16,6 +16,7 @@ install_licence(isa-l /usr/share/doc/libisal-dev/copyright)
 install_licence(libjpeg-turbo /usr/share/doc/libjpeg62-turbo-dev/copyright)
 install_licence(libpng /usr/share/doc/libpng-dev/copyright)
 install_licence(nlohmann-json /usr/share/doc/nlohmann-json3-dev/copyright)
+install_licence(xxhash /usr/share/doc/libxxhash-dev/copyright)
 file(GLOB nanobind_licence ${NB_DIR}/../nanobind-*.dist-info/licenses/LICENSE)
 install_licence(nanobind "${nanobind_licence}")
 # nanobind's hash map comes with its licence only at the top of each header.

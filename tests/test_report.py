@@ -141,3 +141,40 @@ def test_a_sparse_column_has_the_type_that_info_shows(report, tmp_path):
     (tmp_path / "a.ctf").write_text("|word 3:1\n")
     columns = by_name(report(tmp_path / "a.ctf")["dataset"]["columns"])
     assert columns["word"]["type"].startswith("sparse float32")
+
+
+def test_a_capture_is_plotted_against_a_recorded_column(report, tmp_path):
+    flame = flame_frame(scope(1, 0, 900), {1: "work"})
+    rows = [{"loss": 9}, {"loss": 8, "step": 100}, {"loss": 7, "_flame": flame}]
+    path = write_capture(tmp_path / "a.vor", [*rows, {"loss": 6, "step": 100.5}])
+    page = report(path, "--x-axis", "step")
+    metrics = by_name(page["metrics"])
+    (series,) = metrics["loss"]["series"]
+    assert (series["x"], series["y"]) == ([100, 100, 100.5], [8, 7, 6])
+    assert page["xAxis"] == "step" and "step" not in metrics
+    assert [frame["x"] for frame in page["runs"][0]["flames"]["frames"]] == [100]
+
+
+def test_a_log_is_plotted_against_a_column_or_a_tag(report, tmp_path):
+    write_events(tmp_path / "logs", losses(range(1, 6)) + losses([2, 4], "epoch"))
+
+    def places(name):
+        return by_name(report(tmp_path / "logs", "-x", name)["metrics"])["loss"]["series"][0]["x"]
+
+    assert places("step") == [1, 2, 3, 4, 5]
+    assert places("epoch") == [0.5, 0.5, 1, 1]
+    assert places("wall_time") == [1.7e9] * 5
+
+
+def test_an_axis_that_was_not_recorded_is_refused(tmp_path):
+    write_events(tmp_path / "logs", losses([1]))
+    write_capture(tmp_path / "a.vor", [{"loss": 1}])
+    (tmp_path / "data").write_bytes(tfrecord([example({"x": 1})]))
+    for source, message in {
+        "logs": "no column or tag 'x'",
+        "a.vor": "loss",
+        "data": "not a run",
+    }.items():
+        result = command("report", tmp_path / source, "-x", "x", "-o", tmp_path / "page.html")
+        assert result.returncode == 2 and message in result.stderr
+        assert not (tmp_path / "page.html").exists()

@@ -34,6 +34,17 @@ struct JoinOptions {
   MissingKey missing = MissingKey::kRaise;
 };
 
+/// Columns that Dataset::Unnest() adds.
+struct StepOptions {
+  /// Adds the int64 columns `_episode` (its row number), `_step` (from 0) and `_steps` (how many).
+  bool numbers = false;
+  /// Each of these lists gains `<column>_goal`: its item at a later step, `_goal_step`, which is
+  /// drawn from a loader's seed, the epoch and the row. An episode's last step is its own goal.
+  std::vector<std::string> goals{};
+  /// The most steps by which a goal lies ahead.
+  std::optional<int64_t> goal_within{};
+};
+
 /// Many files as one table. Immutable, cheap to copy, and safe to share between threads.
 /// Views copy no records. Every call may throw Error.
 class Dataset {
@@ -71,13 +82,17 @@ class Dataset {
   Dataset Subset(std::vector<int64_t> rows) const;
   /// The rows for which `keep`, given batches of `columns`, is true. Reads those columns once.
   Dataset Filter(const std::vector<std::string>& columns, const Predicate& keep) const;
+  /// The numbers of the rows that Filter() keeps.
+  std::vector<int64_t> RowsWhere(const std::vector<std::string>& columns,
+                                 const Predicate& keep) const;
   /// Disjoint parts that cover the data set. With `by`, rows that agree in that column stay
   /// together and the fractions apply to the groups.
   std::vector<Dataset> RandomSplit(const std::vector<double>& fractions, uint64_t seed = 0,
                                    const std::string& by = {}) const;
   /// A row for each step of the lists named `prefix` or `prefix/...`; other columns repeat. Those
   /// in `offsets` gain a leading axis, clamped at the episode's ends, and a mask `<column>_valid`.
-  Dataset Unnest(const std::vector<std::string>& prefixes, const Offsets& offsets = {}) const;
+  Dataset Unnest(const std::vector<std::string>& prefixes, const Offsets& offsets = {},
+                 const StepOptions& options = {}) const;
 
   /// These rows, each with the columns of the row of `other` that has its key. Reads both key
   /// columns once. A key that `other` repeats is an error, and so is any other column in both.

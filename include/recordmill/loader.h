@@ -39,12 +39,23 @@ struct LoaderOptions {
   std::string length{};
 };
 
+/// How a Mixture lays out the columns of its data sets.
+enum class MixedColumns {
+  kMerged,  ///< They are matched by name, and have to agree.
+  /// They may differ, for a caller that will make them agree. Column i has the rows of data set i,
+  /// as a list of one struct; it is empty in rows from the others. RowsOfPart() unpacks it.
+  kApart,
+};
+
+/// The rows of one data set, in their order, from a batch of MixedColumns::kApart.
+std::shared_ptr<arrow::RecordBatch> RowsOfPart(const arrow::RecordBatch& batch, int part);
+
 /// Data sets drawn from by weight. Batches gain the column `_source`.
 class Mixture {
  public:
   /// No weights: in proportion to size. No total: the sum of the sizes.
   explicit Mixture(const std::vector<Dataset>& parts, const std::vector<double>& weights = {},
-                   std::optional<int64_t> total = {});
+                   std::optional<int64_t> total = {}, MixedColumns columns = MixedColumns::kMerged);
 
   int64_t size() const { return total_; }
   std::shared_ptr<arrow::Schema> schema() const { return schema_; }
@@ -54,6 +65,7 @@ class Mixture {
   std::vector<std::shared_ptr<const Source>> parts_;
   std::vector<uint64_t> weights_;
   int64_t total_ = 0;
+  MixedColumns columns_;
   std::shared_ptr<arrow::Schema> schema_;
 };
 

@@ -33,13 +33,19 @@ struct Feature {
   std::shared_ptr<arrow::Array> default_value{};
   /// Whether an absent value reads as null. If not, and without a default, it is an error.
   bool optional = false;
-  /// The column's name in the file, if that differs.
+  /// The column's name in the file, if that differs. A pattern such as "I*", unless a column has
+  /// that very name, is the same as `keys` with its matches in natural order.
   std::string key{};
   Encoding encoding = Encoding::kNone;
   /// Height and width, for kImage.
   std::optional<std::pair<int, int>> resize{};
   /// Index and value pairs; the last axis of `shape` is the dimension.
   bool sparse = false;
+  /// Instead of `key`: single-valued columns, which become the n values of each row.
+  std::vector<std::string> keys{};
+  /// If above 0, each id becomes a number below this: an integer's non-negative remainder, or that
+  /// of the XXH3-64 of bytes or text. The default value is an id too. `dtype` is the result's.
+  int64_t buckets = 0;
 };
 
 /// Features by column name, in the order of the columns.

@@ -4,6 +4,7 @@
 
 #include "recordmill/column.h"
 #include "recordmill/dataset.h"
+#include "recordmill/decode.h"
 #include "recordmill/error.h"
 #include "recordmill/flame.h"
 #include "recordmill/hooks.h"
@@ -14,6 +15,7 @@
 #include "recordmill/paddle.h"
 #include "recordmill/parts.h"
 #include "recordmill/report.h"
+#include "recordmill/statistics.h"
 #include "recordmill/stream.h"
 #include "recordmill/verify.h"
 #include "recordmill/writer.h"

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "recordmill/description.h"
 #include "recordmill/error.h"
 #include "recordmill/options.h"
 
@@ -24,6 +25,19 @@ struct StreamOptions {
   bool follow = false;
   /// Next() gives null once no byte has come for this long. It can be called again.
   std::optional<std::chrono::duration<double>> idle_timeout{};
+  /// With `follow`: wait for a source that does not exist, and read a file that has changed again
+  /// from its start, with a warning.
+  bool retry = false;
+  /// Rows of several captures have the column `_run`. This keeps it though `open.columns` lacks it.
+  bool always_name_runs = false;
+  /// Warn of a name in `open.columns` that the data still lacks after a few seconds, or at its end.
+  bool warn_of_absent_columns = false;
+};
+
+/// What a stream has learnt of its data so far.
+struct StreamHeader {
+  std::shared_ptr<arrow::Schema> schema;  ///< Later batches may have more columns or wider types.
+  Description description;
 };
 
 /// Rows in file order, with no index. Undeclared columns are typed by the records seen so far, so
@@ -46,6 +60,10 @@ class Stream {
   std::shared_ptr<arrow::RecordBatch> Next();
   /// The rows that are there now, or null. Never waits.
   std::shared_ptr<arrow::RecordBatch> Poll();
+
+  /// Waits as Next() does, but only for a file's header or first record, and uses up no row.
+  /// Nullopt if the idle timeout passes first.
+  std::optional<StreamHeader> Header();
 
   /// Rows delivered so far.
   int64_t position() const;

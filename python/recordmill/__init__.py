@@ -6,6 +6,7 @@ import pyarrow  # noqa: F401
 from recordmill._after_import import after_import as _after_import
 from recordmill._columns import Bytes, Ragged
 from recordmill._dataset import Dataset, detect, open
+from recordmill._decode import decode
 from recordmill._errors import Damage, DataWarning, Error
 from recordmill._feature import Feature
 from recordmill._flame import scopes
@@ -38,6 +39,7 @@ __all__ = [
     "Sparse",
     "Stream",
     "Writer",
+    "decode",
     "detect",
     "mix",
     "open",

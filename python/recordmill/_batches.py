@@ -83,7 +83,7 @@ class Maker:
         return self.other(None, batch)[0]
 
 
-def _as_tensors(name: str, column: Any) -> Any:
+def as_tensors(name: str, column: Any) -> Any:
     import torch
 
     if np.ma.isMaskedArray(column):
@@ -96,7 +96,7 @@ def _as_tensors(name: str, column: Any) -> Any:
     if isinstance(column, Ragged | Sparse):
         for part in ("values", "offsets", "mask", "indices", "sample_offsets"):
             if hasattr(column, part):
-                setattr(column, part, _as_tensors(name, getattr(column, part)))
+                setattr(column, part, as_tensors(name, getattr(column, part)))
     return column
 
 
@@ -136,7 +136,7 @@ class Presenter:
                 and self._output == "torch"
                 and not (self._pad and self._pad.pads(field.name))
             ):
-                _as_tensors(field.name, np.ma.masked)
+                as_tensors(field.name, np.ma.masked)
 
     def __call__(self, batch: _core.Batch) -> Any:
         if self._output == "arrow":
@@ -146,7 +146,7 @@ class Presenter:
         if self._pad is not None:
             columns = self._pad(columns)
         if self._output == "torch":
-            return {name: _as_tensors(name, column) for name, column in columns.items()}
+            return {name: as_tensors(name, column) for name, column in columns.items()}
         return columns
 
     def _filled(self, batch: pa.RecordBatch) -> pa.RecordBatch:

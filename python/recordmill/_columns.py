@@ -56,6 +56,19 @@ class _Rows(Sequence[Any]):
         for start, end, missing in zip(offsets, offsets[1:], absent, strict=False):
             yield None if missing else self._item(self.values[start:end])
 
+    def slice(self, start: int | None = None, stop: int | None = None) -> Self:
+        """The rows of `[start:stop]`, not as a list but as a column that shares these values."""
+        rows = range(len(self))[start:stop]
+        first, end = rows.start, rows.start + len(rows)
+        offsets = self.offsets[first : end + 1]
+        low, high = int(offsets[0]), int(offsets[-1])
+        part = copy.copy(self)
+        nested = isinstance(self.values, _Rows)
+        part.values = self.values.slice(low, high) if nested else self.values[low:high]
+        part.offsets = offsets - low
+        part.mask = None if self.mask is None else self.mask[first:end]
+        return part
+
     def to(self, device: Any, non_blocking: bool = False) -> Any:
         """With its tensors on that device, or its values of that type. Bytes stay as they are."""
         if not hasattr(self.values, "to"):

@@ -1,7 +1,6 @@
 """Many files as one table."""
 
 import functools
-import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Unpack, overload
@@ -14,7 +13,9 @@ from recordmill._arguments import (
     Path,
     Source,
     choice,
+    flag,
     names,
+    optional_number,
     paths,
     row_number,
     row_numbers,
@@ -25,10 +26,12 @@ from recordmill._arguments import (
 from recordmill._batches import Fill, Maker, Output, Presenter
 from recordmill._display import MOST_COLUMNS, column_list, html_table
 from recordmill._errors import ArgumentError, ArgumentTypeError, Damage, Error
+from recordmill._filter import rows_by_expression, rows_by_function
 from recordmill._loader import Loader
 from recordmill._loader_options import LoaderOptions
 from recordmill._options import OpenOptions, open_options, storage
-from recordmill._places import Chunk, FoundRow, Location, found_row, make_location
+from recordmill._places import Chunk, FoundRow, Location, found_row, make_location, make_metadata
+from recordmill._statistics import QUANTILES, statistics_of
 
 _MAKER = Maker()
 _SCAN_ROWS = 1024
@@ -72,8 +75,7 @@ class Dataset:
     @property
     def metadata(self) -> dict[str, Any]:
         """`format`, `payload`, `files`, and what the format adds."""
-        name, payload, files, more = self._core.metadata()
-        return {"format": name, "payload": payload, "files": files, **json.loads(more)}
+        return make_metadata(*self._core.metadata())
 
     @property
     def chunks(self) -> list[Chunk]:
@@ -150,6 +152,9 @@ class Dataset:
         """A loader: each loop over it is the next epoch. docs/python.md has the options."""
         return Loader(self, batch_size, options)
 
+    def _joiner(self, options: LoaderOptions) -> None:
+        """Its batches come whole."""
+
     def select(self, columns: Iterable[str]) -> "Dataset":
         """Only these columns; the others are not decoded."""
         listed = names(columns)
@@ -167,37 +172,30 @@ class Dataset:
         rows = row_numbers(indices, len(self))
         return self._view(self._core.subset(rows), Dataset.subset, rows)
 
-    def filter(self, expression: Any) -> "Dataset":
-        """The rows for which a pyarrow expression is true. Reads the columns it names, once."""
-        import pyarrow.dataset
+    def filter(self, expression: Any, columns: Iterable[str] | None = None) -> "Dataset":
+        """The rows for which a pyarrow expression is true, or a function's mask.
 
-        if not isinstance(expression, pyarrow.dataset.Expression):
-            raise ArgumentTypeError(
-                f"filter takes a pyarrow expression, like pc.field('x') > 0, not {expression!r}"
-            )
-
-        def evaluate(data: pa.Table | pa.RecordBatch) -> pa.Array:
-            table = pyarrow.dataset.dataset(data).to_table({"keep": expression}, use_threads=False)
-            return table.column(0).combine_chunks()
-
-        def fault(columns: list[str]) -> str | None:
-            try:
-                kind = evaluate(self.schema.empty_table().select(columns)).type
-            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-                return str(error).splitlines()[0]
-            return None if kind == pa.bool_() else f"it gives {kind}, not booleans"
-
-        if problem := fault(self.schema.names):
-            raise ArgumentError(
-                f"cannot filter by {expression}: {problem}; "
-                f"the columns are: {', '.join(self.schema.names)}"
-            )
-        # An expression does not list its columns, but its text holds their names or positions.
-        needed = [name for name in self.schema.names if name in str(expression)]
-        if not needed or "FieldPath(" in str(expression) or fault(needed):
-            needed = self.schema.names
-        core = self._core.filter(needed, lambda batch: evaluate(pa.record_batch(batch)))
+        The function takes NumPy batches of `columns`, by default all. Either kind of filter reads
+        its columns once, now.
+        """
+        if callable(expression):
+            listed = self.schema.names if columns is None else names(columns)
+            # As a subset it pickles without the function, which may be a lambda.
+            return self.subset(rows_by_function(self._core, expression, listed))
+        if columns is not None:
+            raise ArgumentError("`columns` is for a function; an expression names its own")
+        core = self._core.subset(rows_by_expression(self._core, expression))
         return self._view(core, Dataset.filter, expression)
+
+    def statistics(
+        self, columns: Iterable[str] | None = None, *, quantiles: Iterable[float] = QUANTILES
+    ) -> dict[str, dict[str, Any]]:
+        """By column: `count`, `mean`, `std`, `min`, `max`, `not_finite`, and quantiles as `q01`.
+
+        Where the last axis is fixed, each figure but `count` is an array along it. It takes one
+        pass and bounded memory. By default it covers all columns of numbers but images.
+        """
+        return statistics_of(self._core, None if columns is None else names(columns), quantiles)
 
     def join(
         self,
@@ -218,12 +216,21 @@ class Dataset:
         return self._view(core, Dataset.join, other, (keys[0], keys[-1]), missing=missing)
 
     def unnest(
-        self, prefix: str | Iterable[str], *, offsets: Mapping[str, Iterable[int]] | None = None
+        self,
+        prefix: str | Iterable[str],
+        *,
+        offsets: Mapping[str, Iterable[int]] | None = None,
+        numbers: bool = False,
+        goals: Iterable[str] = (),
+        goal_within: int | None = None,
     ) -> "Dataset":
         """A row for each step of the lists under `prefix`; the other columns repeat.
 
         A column in `offsets` gains a leading axis of the steps at those distances, clamped at the
         episode's ends, and a mask `<column>_valid`.
+        `numbers` adds `_episode`, `_step` and `_steps`.
+        A column in `goals` gains `<column>_goal`: its item at a random later step, `_goal_step`, at
+        most `goal_within` ahead. A loader draws that anew in each epoch.
         """
         prefixes = [prefix] if isinstance(prefix, str) else names(prefix)
         windows = {} if offsets is None else offsets
@@ -235,8 +242,13 @@ class Dataset:
             name: [whole_number("an offset", step, -(2**31), 2**31 - 1) for step in steps]
             for name, steps in windows.items()
         }
-        core = self._core.unnest(prefixes, list(listed.items()))
-        return self._view(core, Dataset.unnest, prefixes, offsets=listed)
+        extras: dict[str, Any] = {
+            "numbers": flag("numbers", numbers),
+            "goals": names(goals),
+            "goal_within": optional_number("goal_within", goal_within, 1),
+        }
+        core = self._core.unnest(prefixes, list(listed.items()), **extras)
+        return self._view(core, Dataset.unnest, prefixes, offsets=listed, **extras)
 
     def random_split(
         self, fractions: Sequence[float], *, seed: int = 0, by: str | None = None

@@ -1,14 +1,14 @@
 """Declared columns."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Set
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from recordmill import _core
-from recordmill._arguments import choice, text, whole_number
+from recordmill._arguments import choice, names, optional_number, text, whole_number
 from recordmill._errors import ArgumentError, ArgumentTypeError
 
 _ENCODINGS = (None, "raw", "zlib", "tensor", "image")
@@ -41,7 +41,9 @@ class Feature:
 
     shape: None stands for an axis that varies; without a shape, the stored one is kept.
     default: stands in for an absent value; `optional` masks it instead.
-    key: the column's name in the file, if that differs.
+    key: the column's name in the file, if that differs. A list of names, or a pattern such as
+        "I*", puts single-valued columns side by side as one matrix.
+    buckets: maps each id to a number below this, by remainder or, for bytes and text, by hash.
     encoding: "raw", "zlib", "tensor" or "image", for an array inside a bytes value.
     resize: an image's (height, width).
     sparse: index and value pairs; the last axis of `shape` is the dimension.
@@ -52,12 +54,17 @@ class Feature:
     _: dataclasses.KW_ONLY
     default: Any = None
     optional: bool = False
-    key: str | None = None
+    key: str | Sequence[str] | None = None
     encoding: str | None = None
     resize: tuple[int, int] | None = None
     sparse: bool = False
+    buckets: int | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.key, Iterable) and not isinstance(self.key, str | bytes):
+            if isinstance(self.key, Set) or not (keys := tuple(names(self.key))):
+                raise ArgumentError(f"key lists one column or more, in order, not {self.key!r}")
+            object.__setattr__(self, "key", keys)
         self._to_core()
 
     def _to_core(self) -> _core.Feature:
@@ -82,8 +89,10 @@ class Feature:
             shape=shape,
             default=default,
             optional=bool(self.optional),
-            key=text("key", self.key),
+            key="" if isinstance(self.key, tuple) else text("key", self.key),
             encoding=choice("encoding", self.encoding, _ENCODINGS),
             resize=resize,
             sparse=bool(self.sparse),
+            keys=list(self.key) if isinstance(self.key, tuple) else [],
+            buckets=optional_number("buckets", self.buckets, 1) or 0,
         )

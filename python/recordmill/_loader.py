@@ -4,7 +4,7 @@ import functools
 import json
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any, NoReturn, Protocol
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 import pyarrow as pa
 
@@ -18,13 +18,20 @@ from recordmill._pass import Endless, Pass, PlainSteps, Stages, Steps, Timers
 from recordmill._ranks import ALONE, History, RankedCore, current_worker, settled_ranks
 from recordmill._tensors import pinner
 
+if TYPE_CHECKING:
+    from recordmill._source_transforms import SourceTransforms
+
 
 class Data(Protocol):
     """A data set or a mixture."""
 
     @property
     def _core(self) -> _core.Dataset | _core.Mixture: ...
+    @property
+    def schema(self) -> pa.Schema: ...
     def __len__(self) -> int: ...
+    def _joiner(self, options: LoaderOptions) -> "SourceTransforms | None":
+        """What makes the batches, if the core gives the rows of each data set apart."""
 
 
 class Loader:
@@ -39,14 +46,16 @@ class Loader:
         self._workers = optional_number("workers", options.get("workers"), 0, 1024) or 0
         if self._transform is not None and not callable(self._transform):
             raise ArgumentTypeError("transform must be a function of (batch, rng)")
-        if self._workers and self._transform is None:
+        self._joiner = data._joiner(options)
+        if self._workers and self._transform is None and self._joiner is None:
             raise ArgumentError("workers are processes for `transform`; reading has `threads`")
         self._pin_memory = flag("pin_memory", options.get("pin_memory"))
         self._present = Presenter(options.get("output", "numpy"), options.get("fill"))
         settled = settled_ranks(options.get("rank"), options.get("world_size"))
         core = _core.loader(data._core, core_options(batch_size, options, settled or ALONE))
         self._ranked = RankedCore(core, settled)
-        self._present.prepare(self.schema, options.get("padded"))
+        if self._joiner is None:
+            self._present.prepare(self.schema, options.get("padded"))
         self._timers = Timers()
         self._made_in_worker = current_worker() is not None
 
@@ -67,8 +76,9 @@ class Loader:
         size = f"{self._batch_size} rows" if tokens is None else f"up to {tokens} tokens"
         order = "shuffled" if self._options.get("shuffle") else "in order"
         ranks = f", rank {self.rank} of {self.world_size}" if self._ranked.settled else ""
+        columns = "transformed columns" if self._joiner else column_list(self.schema.names)
         return (
-            f"<Loader: {len(self._data)} rows of {column_list(self.schema.names)}, {order}, "
+            f"<Loader: {len(self._data)} rows of {columns}, {order}, "
             f"{size} per batch, epoch {self.epoch}{ranks}>"
         )
 
@@ -105,7 +115,11 @@ class Loader:
 
     @functools.cached_property
     def schema(self) -> pa.Schema:
-        return pa.schema(self._ranked.latest().schema())
+        read = pa.schema(self._ranked.latest().schema())
+        if self._joiner is None:
+            return read
+        joined = self._data.schema
+        return joined.append(read.field("_valid")) if "_valid" in read.names else joined
 
     @property
     def epoch(self) -> int:
@@ -181,13 +195,15 @@ class Loader:
     def _start_pass(self) -> tuple[_core.Pass, Steps]:
         core = _core.Pass(self._ranked.settle())
         pin = pinner() if self._pin_memory else None
-        if self._transform is None and pin is None:
+        transform = self._joiner or self._transform
+        if transform is None and pin is None:
             return core, PlainSteps(core, self._present)
         from recordmill._transform import TransformedSteps  # Its own imports are slow.
 
-        stages = Stages(self._transform, pin, self._workers, self._timers)
+        stages = Stages(transform, pin, self._workers, self._timers)
         seed, threads = seed_of(self._options), threads_of(self._options)
-        return core, TransformedSteps(core, self._present, stages, seed, threads)
+        present = self._joiner.split if self._joiner else self._present
+        return core, TransformedSteps(core, present, stages, seed, threads)
 
     def _steps(self) -> Iterator[_core.Batch]:
         core = _core.Pass(self._ranked.settle())

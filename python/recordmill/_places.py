@@ -1,6 +1,7 @@
 """Where rows and chunks lie. Offsets and sizes count uncompressed bytes."""
 
-from typing import NamedTuple
+import json
+from typing import Any, NamedTuple
 
 
 class _Place(NamedTuple):
@@ -51,3 +52,8 @@ class Chunk(NamedTuple):
     size: int
     records: int
     samples: int | None
+
+
+def make_metadata(format: str, payload: str, files: list[str], more: str) -> dict[str, Any]:
+    """`more` is what the format adds, as JSON."""
+    return {"format": format, "payload": payload, "files": files, **json.loads(more)}

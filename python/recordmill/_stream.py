@@ -8,12 +8,15 @@ import select
 from collections.abc import Callable
 from typing import Any, BinaryIO, Unpack
 
+import pyarrow as pa
+
 from recordmill import _core
 from recordmill._arguments import Source, flag, paths, whole_number
 from recordmill._batches import Fill, Output, Presenter
 from recordmill._errors import ArgumentTypeError, Damage
 from recordmill._lock import OwnerLock
 from recordmill._options import OpenOptions, open_options
+from recordmill._places import make_metadata
 
 
 class Stream:
@@ -61,6 +64,24 @@ class Stream:
             self._core.reset()
             self._position = 0
         _core.flush_warnings()
+
+    @property
+    def schema(self) -> pa.Schema | None:
+        """The columns that are known so far. See `metadata` for when that is."""
+        with self._lock.usable():
+            header = self._core.header()
+        return None if header is None else pa.schema(header[0])
+
+    @property
+    def metadata(self) -> dict[str, Any] | None:
+        """As `Dataset.metadata`, for what has been read so far.
+
+        This waits for a file's header or first record, but uses up no row. It is None if
+        `idle_timeout` passes first.
+        """
+        with self._lock.usable():
+            header = self._core.header()
+        return None if header is None else make_metadata(*header[1])
 
     @property
     def position(self) -> int:

@@ -137,7 +137,7 @@ def _from_column(column: Any) -> pa.Array:
     )
 
 
-def _record_batch(columns: Mapping[Any, Any]) -> pa.RecordBatch:
+def record_batch_of(columns: Mapping[Any, Any]) -> pa.RecordBatch:
     fields, arrays = [], []
     for name, column in columns.items():
         if not isinstance(name, str):
@@ -161,16 +161,16 @@ def value_as_batch(name: Any, value: Any) -> pa.RecordBatch:
     if isinstance(value, Sparse):
         if len(value) != 1:
             raise Error(f"column {name!r}: a row's Sparse has one row, not {len(value)}", "schema")
-        return _record_batch({name: value})
+        return record_batch_of({name: value})
     whole = isinstance(value, np.ndarray) and value is not np.ma.masked
-    return _record_batch({name: value[None] if whole else [value]})
+    return record_batch_of({name: value[None] if whole else [value]})
 
 
 def arrow_batches(batch: Any) -> Iterator[Any]:
     """At least one object with __arrow_c_array__, so that the schema is seen."""
     pandas = sys.modules.get("pandas")
     if isinstance(batch, Mapping):
-        yield _record_batch(batch)
+        yield record_batch_of(batch)
     elif isinstance(batch, Dataset):
         yield batch.take([], output="arrow")
         yield from batch._scan(batch._rows_that_fit(_DATASET_ROWS))

@@ -3,6 +3,8 @@
 #include <arrow/record_batch.h>
 
 #include "bindings.h"
+#include "recordmill/decode.h"
+#include "recordmill/loader.h"
 #include "to_numpy.h"
 
 namespace recordmill::python {
@@ -91,6 +93,12 @@ void BindBatch(nb::module_& module) {
       .def("__len__", [](const Batch& self) { return self.data->num_rows(); })
       .def("columns",
            [](const Batch& self, nb::handle maker) { return ColumnsOf(*self.data, maker); })
+      .def("part", [](const Batch& self, int part) { return Batch{RowsOfPart(*self.data, part)}; })
+      .def("select",
+           [](const Batch& self, const std::vector<int>& columns) {
+             return Batch{Required(self.data->SelectColumns(columns))};
+           })
+      .def("width", [](const Batch& self) { return self.data->num_columns(); })
       .def("rows", [](const Batch& self, nb::handle maker) { return RowsOf(*self.data, maker); })
       .def(
           "__arrow_c_array__",
@@ -100,6 +108,12 @@ void BindBatch(nb::module_& module) {
             return nb::make_tuple(SchemaCapsule(*self.data->schema()), array);
           },
           "requested_schema"_a = nb::none());
+
+  module.def("decode", [](const std::vector<nb::bytes>& records, const OpenOptions& options) {
+    std::vector<std::string_view> views;
+    for (const nb::bytes& record : records) views.emplace_back(record.c_str(), record.size());
+    return Batch{Blocking([&] { return Decode(views, options); })};
+  });
 }
 
 }  // namespace recordmill::python

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "interpreter.h"
+#include "recordmill/description.h"
 #include "recordmill/error.h"
 
 namespace recordmill::python {
@@ -37,6 +38,9 @@ nb::object PathOut(const std::string& path);
 
 /// Tuples for recordmill.Damage.
 nb::list DamageOut(const std::vector<Damage>& ranges);
+
+/// The format, the payload, the files, and the rest as JSON.
+nb::tuple DescriptionOut(const Description& about);
 
 /// A record batch on its way to Python.
 struct Batch {

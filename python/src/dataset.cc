@@ -6,20 +6,40 @@
 #include <nanobind/stl/variant.h>
 
 #include "bindings.h"
+#include "recordmill/statistics.h"
 
 namespace recordmill::python {
 namespace {
 
 using Rows = nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig>;
 
-Dataset Filter(const Dataset& self, const std::vector<std::string>& columns,
-               const nb::callable& keep) {
-  return Blocking([&] {
-    return self.Filter(columns, [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
+/// The rows' numbers, as the bytes of int64 values.
+nb::bytes RowsWhere(const Dataset& self, const std::vector<std::string>& columns,
+                    const nb::callable& keep) {
+  const std::vector<int64_t> rows = Blocking([&] {
+    return self.RowsWhere(columns, [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
       const nb::gil_scoped_acquire gil;
       return std::dynamic_pointer_cast<arrow::BooleanArray>(ArrayIn(keep(Batch{batch})));
     });
   });
+  return nb::bytes(rows.data(), rows.size() * sizeof(int64_t));
+}
+
+nb::list Statistics(const Dataset& self, const std::optional<std::vector<std::string>>& columns,
+                    const std::vector<double>& quantiles) {
+  const std::vector<ColumnStatistics> found = Blocking([&] {
+    return ComputeStatistics(self, columns ? *columns : ColumnsOfNumbers(self), quantiles);
+  });
+  nb::list out;
+  for (const ColumnStatistics& column : found) {
+    nb::list entries;
+    for (const NumberStatistics& entry : column.entries) {
+      entries.append(nb::make_tuple(entry.not_finite, entry.mean, entry.standard_deviation,
+                                    entry.min, entry.max, entry.quantiles));
+    }
+    out.append(nb::make_tuple(column.name, column.by_last_axis, column.count, entries));
+  }
+  return out;
 }
 
 nb::list Chunks(const Dataset& self) {
@@ -36,16 +56,19 @@ nb::tuple LocationOut(const RowLocation& at) {
 
 }  // namespace
 
+nb::tuple DescriptionOut(const Description& about) {
+  nb::list files;
+  for (const ShardSummary& shard : about.shards) files.append(PathOut(shard.path));
+  return nb::make_tuple(about.format, about.payload, files, about.metadata);
+}
+
 void BindDataset(nb::module_& module) {
   nb::class_<Dataset>(module, "Dataset")
       .def("size", &Dataset::size)
       .def("schema", [](const Dataset& self) { return Schema{self.schema()}; })
       .def("metadata",
            [](const Dataset& self) {
-             const Description about = Blocking([&] { return self.Describe(); });
-             nb::list files;
-             for (const ShardSummary& shard : about.shards) files.append(PathOut(shard.path));
-             return nb::make_tuple(about.format, about.payload, files, about.metadata);
+             return DescriptionOut(Blocking([&] { return self.Describe(); }));
            })
       .def("chunks", Chunks)
       .def("fingerprint",
@@ -72,7 +95,8 @@ void BindDataset(nb::module_& module) {
            [](const Dataset& self, const Rows& rows) {
              return Blocking([&] { return self.Subset({rows.data(), rows.data() + rows.size()}); });
            })
-      .def("filter", Filter)
+      .def("rows_where", RowsWhere)
+      .def("statistics", Statistics, "columns"_a.none(), "quantiles"_a)
       .def("find", [](const Dataset& self,
                       const Key& key) { return Blocking([&] { return self.Find(key); }); })
       .def("find",
@@ -88,11 +112,15 @@ void BindDataset(nb::module_& module) {
                                 {on, right_on, drop ? MissingKey::kDrop : MissingKey::kRaise});
              });
            })
-      .def("unnest",
-           [](const Dataset& self, const std::vector<std::string>& prefixes,
-              const Dataset::Offsets& offsets) {
-             return Blocking([&] { return self.Unnest(prefixes, offsets); });
-           })
+      .def(
+          "unnest",
+          [](const Dataset& self, const std::vector<std::string>& prefixes,
+             const Dataset::Offsets& offsets, bool numbers, const std::vector<std::string>& goals,
+             std::optional<int64_t> goal_within) {
+            return Blocking(
+                [&] { return self.Unnest(prefixes, offsets, {numbers, goals, goal_within}); });
+          },
+          "prefixes"_a, "offsets"_a, "numbers"_a, "goals"_a, "goal_within"_a.none())
       .def("random_split", [](const Dataset& self, const std::vector<double>& fractions,
                               uint64_t seed, const std::string& by) {
         return Blocking([&] { return self.RandomSplit(fractions, seed, by); });

@@ -74,10 +74,11 @@ void BindLoader(nb::module_& module) {
   module.def(
       "mix",
       [](const std::vector<Dataset>& parts, const std::vector<double>& weights,
-         std::optional<int64_t> total) {
-        return Blocking([&] { return Mixture(parts, weights, total); });
+         std::optional<int64_t> total, bool apart) {
+        const MixedColumns columns = apart ? MixedColumns::kApart : MixedColumns::kMerged;
+        return Blocking([&] { return Mixture(parts, weights, total, columns); });
       },
-      "parts"_a, "weights"_a, "total"_a.none());
+      "parts"_a, "weights"_a, "total"_a.none(), "apart"_a);
 
   nb::class_<Step>(module, "Step")
       .def_ro("epoch", &Step::epoch)

@@ -15,7 +15,8 @@ void BindOptions(nb::module_& module) {
           "__init__",
           [](Feature* self, nb::handle dtype, std::optional<std::vector<int64_t>> shape,
              nb::handle default_value, bool optional, std::string key, int encoding,
-             std::optional<std::pair<int, int>> resize, bool sparse) {
+             std::optional<std::pair<int, int>> resize, bool sparse, std::vector<std::string> keys,
+             int64_t buckets) {
             new (self) Feature{dtype.is_none() ? nullptr : TypeIn(dtype),
                                std::move(shape),
                                default_value.is_none() ? nullptr : ArrayIn(default_value),
@@ -23,10 +24,12 @@ void BindOptions(nb::module_& module) {
                                std::move(key),
                                static_cast<Feature::Encoding>(encoding),
                                resize,
-                               sparse};
+                               sparse,
+                               std::move(keys),
+                               buckets};
           },
           "dtype"_a.none(), "shape"_a.none(), "default"_a.none(), "optional"_a, "key"_a,
-          "encoding"_a, "resize"_a.none(), "sparse"_a);
+          "encoding"_a, "resize"_a.none(), "sparse"_a, "keys"_a, "buckets"_a);
 
   nb::class_<StorageOptions>(module, "StorageOptions")
       .def(nb::init<std::string, std::string, bool>(), "endpoint_url"_a = "", "region"_a = "",

@@ -72,6 +72,12 @@ void BindStream(nb::module_& module) {
 
   nb::class_<HoldingStream>(module, "Stream")
       .def("fetch", &HoldingStream::Fetch, "position"_a, "wait"_a)
+      .def("header",
+           [](HoldingStream& self) -> nb::object {
+             const auto header = Blocking([&] { return self.stream().Header(); });
+             if (!header) return nb::none();
+             return nb::make_tuple(Schema{header->schema}, DescriptionOut(header->description));
+           })
       .def("reset", [](HoldingStream& self) { WithoutGil([&] { self.stream().Reset(); }); })
       .def("skipped", [](HoldingStream& self) { return DamageOut(self.stream().skipped()); });
 

@@ -1,17 +1,76 @@
 #include <arrow/type.h>
 #include <nlohmann/json.hpp>
 
+#include <array>
 #include <set>
 
 #include "base/fail.h"
 #include "cli/terminal.h"
 #include "cli/verb.h"
 #include "recordmill/dataset.h"
+#include "recordmill/statistics.h"
 
 namespace recordmill::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+constexpr std::array kQuantiles{0.01, 0.25, 0.5, 0.75, 0.99};
+
+/// The figures of one entry by name, as `Dataset.statistics` names them in Python.
+std::vector<std::pair<std::string, double>> NamedFigures(const NumberStatistics& entry) {
+  std::vector<std::pair<std::string, double>> figures{
+      {"mean", entry.mean}, {"std", entry.standard_deviation}, {"min", entry.min}};
+  for (size_t i = 0; i < entry.quantiles.size(); ++i) {
+    figures.emplace_back(fmt::format("q{:02.0f}", 100 * kQuantiles[i]), entry.quantiles[i]);
+  }
+  figures.emplace_back("max", entry.max);
+  figures.emplace_back("not_finite", entry.not_finite);
+  return figures;
+}
+
+Json StatisticsAsJson(const std::vector<ColumnStatistics>& statistics) {
+  Json out = Json::object();
+  for (const ColumnStatistics& column : statistics) {
+    Json& figures = out[column.name];
+    figures["count"] = column.count;
+    for (const NumberStatistics& entry : column.entries) {
+      for (const auto& [name, value] : NamedFigures(entry)) {
+        if (column.by_last_axis) {
+          figures[name].push_back(value);
+        } else {
+          figures[name] = value;
+        }
+      }
+    }
+  }
+  return out;
+}
+
+std::string StatisticsAsText(const std::vector<ColumnStatistics>& statistics) {
+  constexpr size_t kMostLines = 32;
+  std::vector<std::vector<std::string>> lines;
+  std::string notes;
+  for (const ColumnStatistics& column : statistics) {
+    for (size_t i = 0; i < std::min(column.entries.size(), kMostLines); ++i) {
+      std::vector<std::string> head{"column", "count"};
+      std::vector<std::string> line{
+          column.by_last_axis ? fmt::format("{}[{}]", column.name, i) : column.name,
+          std::to_string(column.count)};
+      for (const auto& [name, value] : NamedFigures(column.entries[i])) {
+        head.push_back(name);
+        line.push_back(fmt::format("{:.6g}", value));
+      }
+      if (lines.empty()) lines.push_back(std::move(head));
+      lines.push_back(std::move(line));
+    }
+    if (column.entries.size() > kMostLines) {
+      notes += fmt::format("{} has {} entries; --json gives them all.\n", Printable(column.name),
+                           column.entries.size());
+    }
+  }
+  return lines.empty() ? "No column holds numbers.\n" : FormatTable(lines) + notes;
+}
 
 /// The figures of a description cover whole files, which a split may not.
 struct Facts {
@@ -34,6 +93,7 @@ struct Facts {
   uint64_t bytes = 0;
   int64_t stored_records = 0;
   std::set<std::string> compressions;
+  std::optional<std::vector<ColumnStatistics>> statistics;
 };
 
 std::string AsJson(const Facts& facts) {
@@ -64,6 +124,7 @@ std::string AsJson(const Facts& facts) {
     }
     out["columns"].push_back(std::move(column));
   }
+  if (facts.statistics) out["statistics"] = StatisticsAsJson(*facts.statistics);
   return out.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
@@ -105,7 +166,8 @@ std::string AsText(const Facts& facts) {
   std::vector<std::vector<std::string>> columns{{"column", "type", "length", "present", "notes"}};
   for (const auto schema = facts.data.schema(); const auto& field : schema->fields())
     columns.push_back(ColumnLine(*field, facts));
-  return FormatTable(head) + "\n" + FormatTable(columns);
+  return FormatTable(head) + "\n" + FormatTable(columns) +
+         (facts.statistics ? "\n" + StatisticsAsText(*facts.statistics) : "");
 }
 
 class Info final : public Verb {
@@ -114,15 +176,24 @@ class Info final : public Verb {
   }
   void AddFlags(Flags& flags) override {
     flags.push_back({"--json", "As JSON, with each shard", &json_});
+    flags.push_back({"--statistics",
+                     "Read all the numbers, and show their mean, spread and quantiles",
+                     &statistics_});
   }
 
   ExitStatus Run() override {
     const Dataset data = Open(input.sources(), input.Options());
-    Print(json_ ? AsJson(Facts(data)) : AsText(Facts(data)));
+    Facts facts(data);
+    if (statistics_) {
+      facts.statistics =
+          ComputeStatistics(data, ColumnsOfNumbers(data), {kQuantiles.begin(), kQuantiles.end()});
+    }
+    Print(json_ ? AsJson(facts) : AsText(facts));
     return StatusAfter(data.skipped());
   }
 
   bool json_ = false;
+  bool statistics_ = false;
 };
 
 }  // namespace

@@ -10,9 +10,12 @@ namespace {
 
 /// A verb that draws its sources into one file.
 class Picture : public Verb {
+ protected:
   void AddFlags(Flags& flags) override {
     flags.push_back({"-o,--output", "The file to write", &output_, true});
   }
+
+ private:
   ExitStatus Run() override {
     for (const std::string& source : input.sources()) {
       if (std::error_code ignored; std::filesystem::equivalent(source, output_, ignored)) {
@@ -32,9 +35,16 @@ class Report final : public Picture {
     return {"report", "Draw runs, or describe a data set, in one HTML page",
             "recordmill report logs/ -o report.html"};
   }
-  std::vector<Damage> Draw(const std::string& output) const override {
-    return WriteReport(input.sources(), output, input.Options());
+  void AddFlags(Flags& flags) override {
+    Picture::AddFlags(flags);
+    flags.push_back(
+        {"-x,--x-axis", "Plot runs against this column or tag, such as step", &x_axis_});
   }
+  std::vector<Damage> Draw(const std::string& output) const override {
+    return WriteReport(input.sources(), output, input.Options(), x_axis_);
+  }
+
+  std::string x_axis_;
 };
 
 class Trace final : public Picture {

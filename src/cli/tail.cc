@@ -1,6 +1,7 @@
 #include <arrow/array/data.h>
 #include <arrow/record_batch.h>
 
+#include <algorithm>
 #include <deque>
 
 #include "base/fail.h"
@@ -38,16 +39,24 @@ class Tail final : public Verb {
     flags.push_back({"-n", "How many of the rows already there; the default is 10", &rows_});
     flags.push_back({"--all", "All of the rows already there", &all_});
     flags.push_back({"-f,--follow", "Wait for more rows, and for new files", &follow_});
+    flags.push_back(
+        {"-F", "As -f, but wait for a missing file, and go on after a restart", &retry_});
     flags.push_back({"--idle-timeout", "Stop after so many seconds without new data", &timeout_});
     flags.push_back({"--json", "Whole values, as JSON Lines", &json_});
   }
   ExitStatus Run() override {
     if (rows_ < 0) WrongCall("-n must be at least 0, not {}", rows_);
+    follow_ |= retry_;
     return follow_ || input.HasPipe() ? RunStream() : RunIndexed();
   }
 
   ExitStatus RunIndexed() const {
-    const Dataset data = Open(input.sources(), input.Options());
+    // Only a stream says which of several captures a frame is from.
+    const OpenOptions options = input.Options();
+    if (options.columns && std::ranges::count(*options.columns, "_run") > 0) return RunStream();
+    const Dataset data = Open(input.sources(), options);
+    const Description about = data.Describe();
+    if (about.payload == "frame" && about.shards.size() > 1) return RunStream();
     const int64_t begin = all_ ? 0 : std::max<int64_t>(data.size() - rows_, 0);
     ShowRows(data, begin, data.size(),
              [&](const auto& batch, int64_t first) { Show(batch, first); });
@@ -55,7 +64,12 @@ class Tail final : public Verb {
   }
 
   ExitStatus RunStream() const {
-    StreamOptions options{.open = input.Options(), .batch_size = kBatchRows, .follow = follow_};
+    StreamOptions options{.open = input.Options(),
+                          .batch_size = kBatchRows,
+                          .follow = follow_,
+                          .retry = retry_,
+                          .always_name_runs = true,
+                          .warn_of_absent_columns = true};
     if (timeout_) options.idle_timeout.emplace(*timeout_);
     Stream stream(input.sources(), options);
     if (!all_) ShowLastRows(stream);
@@ -97,6 +111,7 @@ class Tail final : public Verb {
   int64_t rows_ = 10;
   bool all_ = false;
   bool follow_ = false;
+  bool retry_ = false;
   std::optional<double> timeout_;
   bool json_ = false;
 };

@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "base/limits.h"
+#include "columns/buckets.h"
 #include "columns/cast.h"
 #include "columns/encodings.h"
 #include "columns/image_column.h"
@@ -147,13 +148,18 @@ Conversion::Conversion(const std::string& name, Feature feature, const arrow::Fi
     : feature_(std::move(feature)) {
   const bool nullable = feature_.optional && !feature_.default_value;
   try {
+    if (feature_.buckets != 0) {
+      SettleBuckets(feature_);
+      Buckets::CheckIds(stored.type());
+    }
     if (feature_.sparse || SparseDim(stored)) {
       if (!SparseDim(stored)) throw BadData(Kind::kSchema, "it is declared sparse, but is not");
       if (!feature_.dtype) feature_.dtype = ElementType(stored.type())->field(1)->type();
       if (!IsNumber(*feature_.dtype)) throw BadData(Kind::kSchema, "sparse values are numbers");
       field_ = SparseField(name, feature_.dtype, DimensionFor(feature_, stored), nullable);
     } else {
-      Settle(feature_, stored.type(), sample);
+      Settle(feature_, feature_.buckets != 0 ? Buckets::TypeFor(stored.type()) : stored.type(),
+             sample);
       const auto metadata = feature_.encoding == Encoding::kImage
                                 ? SettleImages(feature_, stored)->metadata()
                                 : stored.metadata();
@@ -167,17 +173,18 @@ Conversion::Conversion(const std::string& name, Feature feature, const arrow::Fi
 }
 
 ArrayPtr Conversion::Apply(const ArrayPtr& stored) const {
+  const ArrayPtr column = feature_.buckets != 0 ? Buckets(feature_.buckets).Apply(stored) : stored;
   std::vector<RowOf> present;
   try {
-    if (stored->GetNullCount() == 0 && stored->type->id() != arrow::Type::NA)
-      return Convert(stored);
+    if (column->GetNullCount() == 0 && column->type->id() != arrow::Type::NA)
+      return Convert(column);
     if (field_->nullable() && feature_.encoding == Encoding::kNone &&
-        stored->type->Equals(field_->type())) {
-      return stored;
+        column->type->Equals(field_->type())) {
+      return column;
     }
     std::vector<RowOf> merged;
-    for (int64_t row = 0; row < stored->length; ++row) {
-      if (stored->IsValid(row)) {
+    for (int64_t row = 0; row < column->length; ++row) {
+      if (column->IsValid(row)) {
         merged.push_back({0, static_cast<int64_t>(present.size())});
         present.push_back({0, row});
       } else if (field_->nullable() || default_row_) {
@@ -189,9 +196,9 @@ ArrayPtr Conversion::Apply(const ArrayPtr& stored) const {
       }
     }
     const ArrayPtr stand_in = default_row_ ? default_row_ : NullArray(field_->type(), 1);
-    const arrow::ArrayData* const all = stored.get();
+    const arrow::ArrayData* const all = column.get();
     const ArrayPtr converted =
-        present.empty() ? stand_in : Convert(TakeRows(stored->type, {&all, 1}, present));
+        present.empty() ? stand_in : Convert(TakeRows(column->type, {&all, 1}, present));
     return TakeRows(field_->type(),
                     std::array<const arrow::ArrayData*, 2>{converted.get(), stand_in.get()},
                     merged);

@@ -2,6 +2,8 @@
 
 #include <arrow/record_batch.h>
 
+#include <cassert>
+
 #include "base/checksum.h"
 #include "base/fail.h"
 #include "columns/nested.h"
@@ -44,7 +46,7 @@ std::shared_ptr<arrow::Schema> CommonSchema(const std::vector<SourcePtr>& parts)
       if (parts[0]->schema()->GetFieldIndex(name) >= 0) continue;
       Fail(Kind::kSchema, {},
            "data set {} has the column '{}' and data set 0 has not; select the columns that they "
-           "share",
+           "share, or make them agree with `transforms`",
            i, name);
     }
     for (auto& field : fields) {
@@ -52,14 +54,14 @@ std::shared_ptr<arrow::Schema> CommonSchema(const std::vector<SourcePtr>& parts)
       if (!other) {
         Fail(Kind::kSchema, {},
              "data set 0 has the column '{}' and data set {} has not; select the columns that they "
-             "share",
+             "share, or make them agree with `transforms`",
              field->name(), i);
       }
       const auto both = Widen(field, *other);
       if (!both) {
         Fail(Kind::kSchema, {},
              "column '{}' is {} in data set 0 but {} in data set {}; declare it alike with "
-             "`features`",
+             "`features`, or make them agree with `transforms`",
              field->name(), DescribeType(*field), DescribeType(*other), i);
       }
       field = both;
@@ -67,6 +69,16 @@ std::shared_ptr<arrow::Schema> CommonSchema(const std::vector<SourcePtr>& parts)
   }
   if (parts[0]->schema()->GetFieldIndex(kSourceColumn) >= 0) {
     Fail(Kind::kSchema, {}, "the data sets have a column '{}' already", kSourceColumn);
+  }
+  fields.push_back(arrow::field(kSourceColumn, arrow::int64(), false));
+  return arrow::schema(std::move(fields));
+}
+
+std::shared_ptr<arrow::Schema> SchemaApart(const std::vector<SourcePtr>& parts) {
+  arrow::FieldVector fields;
+  for (const SourcePtr& part : parts) {
+    const TypePtr row = arrow::struct_(part->schema()->fields());
+    fields.push_back(arrow::field(std::to_string(fields.size()), arrow::large_list(row), false));
   }
   fields.push_back(arrow::field(kSourceColumn, arrow::int64(), false));
   return arrow::schema(std::move(fields));
@@ -82,10 +94,11 @@ struct PartChunk final : Chunk {
 
 class Concatenation final : public Source {
  public:
-  explicit Concatenation(const std::vector<SourcePtr>& parts) : schema_(CommonSchema(parts)) {
+  Concatenation(const std::vector<SourcePtr>& parts, MixedColumns columns)
+      : columns_(columns), schema_(merged() ? CommonSchema(parts) : SchemaApart(parts)) {
     const std::vector<std::string> names = parts[0]->schema()->field_names();
     for (const SourcePtr& part : parts) {
-      parts_.push_back(part->Select(names));
+      parts_.push_back(merged() ? part->Select(names) : part);
       first_chunk_.push_back(chunks_.size());
       const ChunkTable& table = part->chunks();
       for (int64_t chunk = 0; chunk < table.size(); ++chunk)
@@ -116,7 +129,8 @@ class Concatenation final : public Source {
     for (const RowRef& row : rows) {
       const auto& chunk = *static_cast<const PartChunk*>(row.chunk);
       places.push_back({chunk.part, std::ssize(refs[chunk.part])});
-      refs[chunk.part].push_back({chunk.chunk.get(), row.row});
+      // Rows of two parts may have the same identity, and must not share their draws.
+      refs[chunk.part].push_back({chunk.chunk.get(), row.row, row.chance + Scramble(chunk.part)});
       sources.Push<int64_t>(chunk.part);
     }
     std::vector<BatchPtr> batches;
@@ -135,25 +149,18 @@ class Concatenation final : public Source {
     }
     std::vector<ArrayPtr> columns;
     for (int column = 0; column + 1 < schema_->num_fields(); ++column) {
-      const TypePtr& type = schema_->field(column)->type();
-      std::vector<ArrayPtr> held;
-      std::vector<const arrow::ArrayData*> arrays;
-      for (const BatchPtr& batch : batches) {
-        const ArrayPtr array = batch->column_data(column);
-        arrays.push_back(
-            held.emplace_back(array->type->Equals(type) ? array : AsVarying(array)).get());
-      }
-      columns.push_back(TakeRows(type, arrays, places));
+      columns.push_back(merged() ? Merge(column, batches, places)
+                                 : Wrap(column, *batches[column], places));
     }
     columns.push_back(NumberArray(arrow::int64(), std::move(sources)));
     return MakeBatch(schema_, rows.size(), std::move(columns));
   }
 
-  /// `_source` comes last whatever is asked for.
+  /// Selects among the columns of each part. `_source` comes last whatever is asked for.
   SourcePtr Select(const std::vector<std::string>& columns) const override {
     std::vector<SourcePtr> parts;
     for (const SourcePtr& part : parts_) parts.push_back(part->Select(columns));
-    return Concatenate(parts);
+    return Concatenate(parts, columns_);
   }
 
   RowLocation Locate(int64_t row) const override {
@@ -181,12 +188,43 @@ class Concatenation final : public Source {
   bool remote() const override { return std::ranges::any_of(parts_, &Source::remote); }
 
  private:
+  bool merged() const { return columns_ == MixedColumns::kMerged; }
+
+  ArrayPtr Merge(int column, std::span<const BatchPtr> batches,
+                 std::span<const RowOf> places) const {
+    const TypePtr& type = schema_->field(column)->type();
+    std::vector<ArrayPtr> held;
+    std::vector<const arrow::ArrayData*> arrays;
+    for (const BatchPtr& batch : batches) {
+      const ArrayPtr array = batch->column_data(column);
+      arrays.push_back(
+          held.emplace_back(array->type->Equals(type) ? array : AsVarying(array)).get());
+    }
+    return TakeRows(type, arrays, places);
+  }
+
+  /// The column of MixedColumns::kApart for a part's `rows`, which are not copied.
+  ArrayPtr Wrap(int32_t part, const arrow::RecordBatch& rows, std::span<const RowOf> places) const {
+    Buffer offsets;
+    int64_t count = 0;
+    offsets.Push(count);
+    for (const RowOf& place : places) {
+      if (place.part == part) ++count;
+      offsets.Push(count);
+    }
+    assert(count == rows.num_rows());
+    const TypePtr& row = schema_->field(part)->type()->field(0)->type();
+    return ListArray(std::move(offsets),
+                     arrow::ArrayData::Make(row, count, {nullptr}, rows.column_data(), 0));
+  }
+
   std::pair<int32_t, int64_t> Split(int64_t chunk) const {
     const auto part = static_cast<int32_t>(std::ranges::upper_bound(first_chunk_, chunk) -
                                            first_chunk_.begin() - 1);
     return {part, chunk - first_chunk_[part]};
   }
 
+  MixedColumns columns_;
   std::shared_ptr<arrow::Schema> schema_;
   std::vector<SourcePtr> parts_;
   std::vector<int64_t> first_chunk_;
@@ -195,8 +233,25 @@ class Concatenation final : public Source {
 
 }  // namespace
 
-SourcePtr Concatenate(const std::vector<SourcePtr>& parts) {
-  return std::make_shared<Concatenation>(parts);
+SourcePtr Concatenate(const std::vector<SourcePtr>& parts, MixedColumns columns) {
+  return std::make_shared<Concatenation>(parts, columns);
+}
+
+BatchPtr RowsOfPart(const arrow::RecordBatch& batch, int part) {
+  const bool exists = part >= 0 && part < batch.num_columns();
+  const ArrayPtr lists = exists ? batch.column_data(part) : nullptr;
+  if (!lists || lists->type->id() != arrow::Type::LARGE_LIST ||
+      lists->child_data[0]->type->id() != arrow::Type::STRUCT) {
+    WrongCall("the batch does not hold the rows of a data set {} apart", part);
+  }
+  const arrow::ArrayData& rows = *lists->child_data[0];
+  const int64_t first = ListOffset(*lists, 0);
+  const int64_t count = ListOffset(*lists, lists->length) - first;
+  std::vector<ArrayPtr> columns;
+  for (const ArrayPtr& member : rows.child_data) {
+    columns.push_back(member->Slice(rows.offset + first, count));
+  }
+  return MakeBatch(arrow::schema(rows.type->fields()), count, std::move(columns));
 }
 
 }  // namespace recordmill

@@ -130,6 +130,11 @@ Dataset Dataset::Subset(std::vector<int64_t> rows) const {
 }
 
 Dataset Dataset::Filter(const std::vector<std::string>& columns, const Predicate& keep) const {
+  return Dataset(SubsetOf(source_, RowsWhere(columns, keep)));
+}
+
+std::vector<int64_t> Dataset::RowsWhere(const std::vector<std::string>& columns,
+                                        const Predicate& keep) const {
   std::vector<int64_t> rows;
   ScanChunks(*Select(columns).source(), [&](int64_t first, const Gathered& part) {
     const std::shared_ptr<arrow::BooleanArray> mask = keep(part.batch);
@@ -139,7 +144,7 @@ Dataset Dataset::Filter(const std::vector<std::string>& columns, const Predicate
       if (mask->IsValid(in_batch) && mask->Value(in_batch)) rows.push_back(first + asked);
     });
   });
-  return Dataset(SubsetOf(source_, std::move(rows)));
+  return rows;
 }
 
 }  // namespace recordmill

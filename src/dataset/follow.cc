@@ -28,14 +28,15 @@ constexpr std::chrono::microseconds kLeastRise{100};
 
 class FollowingReaders final : public ShardReaders {
  public:
-  FollowingReaders(const std::vector<std::string>& sources, const OpenOptions& options)
+  FollowingReaders(const std::vector<std::string>& sources, const OpenOptions& options, bool retry)
       : ShardReaders(options.format.empty() ? nullptr : &FormatNamed(options.format), options),
         sources_(sources),
-        labels_(sources, {}, options.storage) {
+        retry_(retry),
+        several_(sources.size() > 1) {
     if (known_format() != nullptr) CheckOptions(*known_format(), options);
     ListFiles();
     // Whatever cannot be followed is refused now, not at the first batch.
-    for (Followed& file : files_) TryBegin(file, false);
+    ForEachFile([&](Followed& file) { TryBegin(file, false); });
   }
 
   /// A round lists the sources, and then reads each file until it has no more. Listing first means
@@ -43,10 +44,7 @@ class FollowingReaders final : public ShardReaders {
   RowReader::State Advance(Queue& out) override {
     if (AdvanceRound(out)) return RowReader::State::kMore;
     CheckInterrupt();
-    if (Clock::now() >= next_listing_) {
-      const MutedWarnings muted;
-      ListFiles();
-    }
+    if (Clock::now() >= next_listing_) ListFiles();
     turn_ = files_.begin();
     return AdvanceRound(out) ? RowReader::State::kMore : RowReader::State::kWait;
   }
@@ -54,10 +52,10 @@ class FollowingReaders final : public ShardReaders {
   void Wait() override { std::this_thread::sleep_for(kInterruptPeriod); }
 
   void Settle(Queue& out) override {
-    for (Followed& file : files_) {
+    ForEachFile([&](Followed& file) {
       TryBegin(file, true);
       if (file.reader != nullptr) file.reader->Settle(out);
-    }
+    });
   }
 
  private:
@@ -73,12 +71,41 @@ class FollowingReaders final : public ShardReaders {
     return FileIdentity::Of(SystemPath(path, options().storage));
   }
 
+  using Turn = std::list<Followed>::iterator;
+
+  bool several() const override { return several_; }
+
+  /// Calls `read` with the file, and gives the file after it. Under `retry_`, a file that turns out
+  /// to have changed is forgotten, so that the next listing takes it up from its start.
+  template <typename Read>
+  Turn Visit(Turn file, Read&& read) {
+    try {
+      read(*file);
+      return std::next(file);
+    } catch (const Error& error) {
+      if (!retry_ || error.kind() != Kind::kChanged) throw;
+      Warn(fmt::format("{}; starting again at its beginning", error.what()));
+      if (file->reader != nullptr) End(*file->reader);
+      return files_.erase(file);
+    }
+  }
+
+  /// Also ends the round.
+  template <typename Read>
+  void ForEachFile(Read&& read) {
+    turn_ = files_.end();
+    for (auto file = files_.begin(); file != files_.end();) file = Visit(file, read);
+  }
+
   bool AdvanceRound(Queue& out) {
-    for (; turn_ != files_.end(); ++turn_) {
-      TryBegin(*turn_, false);
-      if (turn_->reader != nullptr && turn_->reader->Advance(out) == RowReader::State::kMore) {
-        return true;
-      }
+    while (turn_ != files_.end()) {
+      bool more = false;
+      const auto next = Visit(turn_, [&](Followed& file) {
+        TryBegin(file, false);
+        more = file.reader != nullptr && file.reader->Advance(out) == RowReader::State::kMore;
+      });
+      if (more) return true;
+      turn_ = next;
     }
     return false;
   }
@@ -108,7 +135,9 @@ class FollowingReaders final : public ShardReaders {
         (stray_possible && !options().format.empty() && format != known_format())) {
       Warn(path + ": left out, since it is not one of the record files");
     } else {
-      const Shard shard{path, OpenIfPresent(path, options().storage), labels_.Of(path)};
+      // Not before now, since a source that did not exist could not be told to be a folder.
+      if (!labels_) labels_.emplace(sources_, std::set<std::string>(), options().storage);
+      const Shard shard{path, OpenIfPresent(path, options().storage), labels_->Of(path)};
       file.reader = &Begin(shard, *format, std::move(head));
     }
     file.head.reset();
@@ -123,12 +152,17 @@ class FollowingReaders final : public ShardReaders {
     };
     // A listing can miss both names of a file that is being renamed.
     if (std::ranges::any_of(files_, gone)) listed = TakeUpFiles();
+    turn_ = files_.end();
     files_.remove_if([&](const Followed& file) {
       if (!gone(file)) return false;
       if (file.reader == nullptr && !file.listed.named) return true;
-      Fail(Kind::kChanged, {file.listed.path}, "the file was removed while it was followed");
+      if (!retry_) {
+        Fail(Kind::kChanged, {file.listed.path}, "the file was removed while it was followed");
+      }
+      Warn(file.listed.path + ": the file was removed; it is read again if it comes back");
+      if (file.reader != nullptr) End(*file.reader);
+      return true;
     });
-    turn_ = files_.end();
     // A large tree is listed less often, so that it takes a tenth of the time at most. One slow
     // listing says more about the machine than about the tree, so the estimate rises gradually.
     listing_cost_ = std::min<Clock::duration>(Clock::now() - start, 2 * listing_cost_ + kLeastRise);
@@ -137,6 +171,8 @@ class FollowingReaders final : public ShardReaders {
 
   /// Gives the paths that the sources stand for.
   std::set<std::string> TakeUpFiles() {
+    std::optional<MutedWarnings> muted;
+    if (listed_before_) muted.emplace();
     std::set<std::string> known;
     for (const Followed& file : files_) known.insert(file.listed.path);
     // Once the format is known, no stray file can make a folder pass for one of another.
@@ -148,10 +184,12 @@ class FollowingReaders final : public ShardReaders {
         for (const ListedFile& entry : ListSource(source, listing)) {
           if (known.insert(entry.path).second) TakeUp(entry);
           listed.insert(entry.path);
+          several_ |= entry.path != source;
         }
       } catch (const Error& error) {
         // Once following has started, a missing file is a change.
-        if (error.kind() != Kind::kNotFound || !listed_before_) throw;
+        if (error.kind() != Kind::kNotFound || (!listed_before_ && !retry_)) throw;
+        Warn(fmt::format("{}; waiting for it", error.what()));
       }
     }
     listed_before_ = true;
@@ -174,9 +212,11 @@ class FollowingReaders final : public ShardReaders {
   }
 
   std::vector<std::string> sources_;
-  FolderLabels labels_;
+  bool retry_;
+  bool several_;
+  std::optional<FolderLabels> labels_;
   std::list<Followed> files_;
-  std::list<Followed>::iterator turn_ = files_.end();
+  Turn turn_ = files_.end();
   bool listed_before_ = false;
   Clock::duration listing_cost_{};
   Clock::time_point next_listing_;
@@ -185,13 +225,13 @@ class FollowingReaders final : public ShardReaders {
 }  // namespace
 
 std::unique_ptr<ShardReaders> Follow(const std::vector<std::string>& sources,
-                                     const OpenOptions& options) {
+                                     const OpenOptions& options, bool retry) {
   for (const std::string& source : sources) {
     if (IsUrl(source)) {
       Fail(Kind::kUnsupported, {source}, "only local files can be followed");
     }
   }
-  return std::make_unique<FollowingReaders>(sources, options);
+  return std::make_unique<FollowingReaders>(sources, options, retry);
 }
 
 }  // namespace recordmill

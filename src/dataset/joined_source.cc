@@ -63,7 +63,7 @@ class Join final : public SourceView {
 
   BatchPtr Gather(std::span<const RowRef> rows) const override {
     std::vector<RowRef> refs;
-    for (const RowRef& row : rows) refs.push_back({Of(row).left.get(), row.row});
+    for (const RowRef& row : rows) refs.push_back({Of(row).left.get(), row.row, row.chance});
     const BatchPtr left = base()->Gather(refs);
     const BatchPtr right = reads_right() ? GatherRight(rows) : nullptr;
     std::vector<ArrayPtr> columns;
@@ -122,9 +122,10 @@ class Join final : public SourceView {
       CheckInterruptAt(picks.size());
       const JoinedChunk& chunk = Of(row);
       const Pick& pick = picks.emplace_back(Match(chunk, row.row));
-      if (!chunk.right.empty()) refs.push_back({chunk.right.at(pick.chunk).get(), pick.row});
+      if (!chunk.right.empty())
+        refs.push_back({chunk.right.at(pick.chunk).get(), pick.row, row.chance});
     }
-    if (refs.size() < rows.size()) return GatherPicks(*right_, picks, Fetcher());
+    if (refs.size() < rows.size()) return GatherPicks(*right_, picks, Fetcher(), ChancesOf(rows));
     try {
       return right_->Gather(refs);
     } catch (const BadRow& bad) {

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "base/fail.h"
 #include "columns/take.h"
@@ -16,9 +17,10 @@ Projection::Projection(const arrow::Schema& stored, const OpenOptions& options, 
     : metadata_(stored.metadata()) {
   std::map<std::string, Feature> features;
   for (const Features* list : {&given, &options.features}) {
-    for (Feature feature; const auto& [name, declared] : *list) {
-      feature = declared;
-      if (feature.key.empty()) feature.key = name;
+    for (const auto& [name, feature] : *list) {
+      if (!feature.key.empty() && !feature.keys.empty()) {
+        WrongCall("feature '{}' has both `key` and `keys`", name);
+      }
       features[name] = feature;
     }
   }
@@ -34,29 +36,49 @@ Projection::Projection(const arrow::Schema& stored, const OpenOptions& options, 
   if (stored.GetFieldIndex(kKeyColumn) >= 0) add(kKeyColumn);
 
   for (const std::string& name : options.columns.value_or(names)) {
-    const auto declared = features.find(name);
-    const std::string& key = declared != features.end() ? declared->second.key : name;
-    std::shared_ptr<arrow::Field> field = stored.GetFieldByName(key);
-    Column& column = columns_.emplace_back(field, field ? std::optional(key) : std::nullopt);
-    const bool may_lack =
-        declared != features.end() && (declared->second.optional || declared->second.default_value);
-    if (!field && !may_lack && complete) {
+    const auto found = features.find(name);
+    const Feature* const feature = found != features.end() ? &found->second : nullptr;
+    // Gives null for a column that may be lacking.
+    const auto find = [&](const std::string& key) {
+      std::shared_ptr<arrow::Field> field = stored.GetFieldByName(key);
+      // Without a match a pattern has no width, so no default can stand in for it.
+      const bool pattern = feature != nullptr && key != name && key.find('*') != std::string::npos;
+      const bool may_lack = feature != nullptr && (feature->optional || feature->default_value);
+      if (field || (!pattern && (may_lack || !complete))) return field;
       for (const std::string& other : stored.field_names()) add(other);
-      if (declared != features.end()) std::erase(names, name);
-      Fail(Kind::kInvalidArgument, {path}, "no column '{}'; the columns are: {}", key,
-           ListNames(names, 200));
-    }
-    if (!field) column.field = field = arrow::field(name, arrow::null());
-    if (declared == features.end()) continue;
+      if (feature != nullptr) std::erase(names, name);
+      Fail(Kind::kInvalidArgument, {path}, "no column {}'{}'; the columns are: {}",
+           pattern ? "matches " : "", key, ListNames(names, 200));
+    };
+    const auto or_absent = [](std::shared_ptr<arrow::Field> field, const std::string& key) {
+      return field ? std::move(field) : arrow::field(key, arrow::null());
+    };
+
+    Column& column = columns_.emplace_back();
     try {
-      column.conversion = std::make_shared<Conversion>(name, declared->second, *field, [&] {
-        return column.stored && sample ? sample(key) : nullptr;
-      });
+      arrow::FieldVector members;
+      if (feature != nullptr && MayBeMatrix(*feature)) {
+        for (const std::string& key : MatrixKeys(*feature, stored.field_names())) {
+          members.push_back(or_absent(find(key), key));
+        }
+      }
+      if (!members.empty()) {
+        column.matrix = std::make_shared<Matrix>(name, *feature, std::move(members));
+        column.field = column.matrix->field();
+        continue;
+      }
+      const std::string& key = feature != nullptr && !feature->key.empty() ? feature->key : name;
+      const std::shared_ptr<arrow::Field> field = find(key);
+      if (field) column.stored = key;
+      column.field = or_absent(field, name);
+      if (feature == nullptr) continue;
+      column.conversion = std::make_shared<Conversion>(
+          name, *feature, *column.field, [&] { return field && sample ? sample(key) : nullptr; });
+      column.field = column.conversion->field();
     } catch (const Error& error) {
       if (!error.where().file.empty()) throw;
       throw Error(error.kind(), {path}, error.detail());
     }
-    column.field = column.conversion->field();
   }
   Link();
 }
@@ -70,36 +92,60 @@ Projection Projection::Select(const std::vector<std::string>& columns) const {
   return selected;
 }
 
-Projection Projection::Without(const arrow::Schema& stored,
-                               const std::function<bool(const std::string&, const Feature&,
-                                                        const arrow::Field&)>& leave_out) const {
-  Projection rest;
-  rest.metadata_ = metadata_;
-  rest.columns_ = columns_;
-  for (Column& column : rest.columns_) {
-    if (!column.stored || !column.conversion) continue;
+Projection Projection::Redeclared(const arrow::Schema& stored, const Redeclare& redeclare) const {
+  Projection other;
+  other.metadata_ = metadata_;
+  other.columns_ = columns_;
+  for (Column& column : other.columns_) {
+    if (!column.conversion) continue;
     const std::string name = column.field->name();
-    const std::shared_ptr<arrow::Field> field = stored.GetFieldByName(*column.stored);
-    if (!leave_out(name, column.conversion->feature(), *field)) continue;
-    column.conversion =
-        std::make_shared<Conversion>(name, Feature{.optional = field->nullable()}, *field);
+    const std::shared_ptr<arrow::Field> field =
+        column.stored ? stored.GetFieldByName(*column.stored) : arrow::field(name, arrow::null());
+    const std::optional<Feature> feature =
+        redeclare(name, column.conversion->feature(), column.stored ? field.get() : nullptr);
+    if (!feature) continue;
+    column.conversion = std::make_shared<Conversion>(name, *feature, *field);
     column.field = column.conversion->field();
   }
-  rest.Link();
-  return rest;
+  other.Link();
+  return other;
+}
+
+const Feature* Projection::FeatureOfAbsent(const std::string& name) const {
+  const Column& column = columns_[FindColumns(*schema_, {name})[0]];
+  return !column.stored && column.conversion ? &column.conversion->feature() : nullptr;
+}
+
+std::vector<std::string> Projection::MatrixMembers() const {
+  std::vector<std::string> names;
+  for (const Column& column : columns_) {
+    if (!column.matrix) continue;
+    for (const auto& member : column.matrix->members()) names.push_back(member->name());
+  }
+  return names;
 }
 
 void Projection::Link() {
-  std::map<std::string, int> inputs;
+  std::map<std::string, int> places;
+  const auto place_of = [&](const std::string& key) {
+    const auto [place, added] = places.try_emplace(key, static_cast<int>(inputs_.size()));
+    if (added) inputs_.push_back(key);
+    return place->second;
+  };
+  std::set<std::string> passed_on;
   arrow::FieldVector fields;
   for (Column& column : columns_) {
     fields.push_back(column.field);
-    if (!column.stored) continue;
-    const auto [input, added] =
-        inputs.try_emplace(*column.stored, static_cast<int>(inputs_.size()));
-    if (added) inputs_.push_back(*column.stored);
-    column.input = input->second;
-    column.repeats_input = !added;
+    column.inputs.clear();
+    if (column.matrix) {
+      for (const auto& member : column.matrix->members()) {
+        const bool absent = member->type()->id() == arrow::Type::NA;
+        column.inputs.push_back(absent ? kAbsent : place_of(member->name()));
+      }
+    } else {
+      column.inputs.push_back(column.stored ? place_of(*column.stored) : kAbsent);
+      column.repeats_input = column.stored && !passed_on.insert(*column.stored).second;
+    }
   }
   schema_ = arrow::schema(std::move(fields), metadata_);
   for (const Column& column : columns_) {
@@ -115,10 +161,19 @@ bool Projection::trivial() const {
 
 BatchPtr Projection::Apply(const arrow::RecordBatch& stored) const {
   const int64_t rows = stored.num_rows();
+  const auto read = [&](int input) {
+    return input != kAbsent ? stored.column_data(input)
+                            : arrow::ArrayData::Make(arrow::null(), rows, {nullptr}, rows);
+  };
   std::vector<ArrayPtr> arrays;
   for (const Column& column : columns_) {
-    ArrayPtr array = column.stored ? stored.column_data(column.input)
-                                   : arrow::ArrayData::Make(arrow::null(), rows, {nullptr}, rows);
+    if (column.matrix) {
+      std::vector<ArrayPtr> members(column.inputs.size());
+      std::ranges::transform(column.inputs, members.begin(), read);
+      arrays.push_back(column.matrix->Apply(std::move(members)));
+      continue;
+    }
+    ArrayPtr array = read(column.inputs[0]);
     if (column.repeats_input) {
       // Arrays are writable, so two columns must not share a buffer.
       std::vector<RowOf> all(rows);

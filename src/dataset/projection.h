@@ -6,11 +6,13 @@
 #include <vector>
 
 #include "columns/convert.h"
+#include "columns/matrix.h"
 #include "format/source.h"
 
 namespace recordmill {
 
-/// The columns that the user sees, each made from a stored column: by name, or by a Conversion.
+/// The columns that the user sees, each made from a stored column, by name or by a Conversion, or
+/// from several as a Matrix.
 class Projection {
  public:
   /// Gives a stored column, by name, for a row that has a value in it; or null.
@@ -24,10 +26,17 @@ class Projection {
              bool complete = true);
 
   Projection Select(const std::vector<std::string>& columns) const;
-  /// The same columns, but left as they are in `stored` where `leave_out` says so of a conversion.
-  Projection Without(const arrow::Schema& stored,
-                     const std::function<bool(const std::string& name, const Feature& feature,
-                                              const arrow::Field& stored)>& leave_out) const;
+
+  /// Is shown a converted column's settled feature, and its stored field, which is null if the
+  /// files never have it. Gives the feature to use instead, or nullopt to keep it.
+  using Redeclare = std::function<std::optional<Feature>(
+      const std::string& name, const Feature& feature, const arrow::Field* stored)>;
+  /// The same columns of `stored`, with other conversions.
+  Projection Redeclared(const arrow::Schema& stored, const Redeclare& redeclare) const;
+  /// The settled feature of a column that the files never have; null for any other column.
+  const Feature* FeatureOfAbsent(const std::string& name) const;
+  /// The members of all matrices, in order.
+  std::vector<std::string> MatrixMembers() const;
 
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
   /// The stored columns that Apply() needs, in the order that it expects.
@@ -38,11 +47,15 @@ class Projection {
   BatchPtr Apply(const arrow::RecordBatch& stored) const;
 
  private:
+  static constexpr int kAbsent = -1;
+
   struct Column {
     std::shared_ptr<arrow::Field> field;
-    std::optional<std::string> stored;  // Unset if the files never have it.
+    std::optional<std::string> stored;  // Unset for a matrix, and if the files never have it.
     std::shared_ptr<const Conversion> conversion;
-    int input = -1;
+    std::shared_ptr<const Matrix> matrix;
+    /// Places in inputs_: of `stored`, or of each member. kAbsent where there is nothing to read.
+    std::vector<int> inputs;
     bool repeats_input = false;
   };
 

@@ -49,7 +49,7 @@ class NumberedSource final : public SourceView {
     Buffer numbers;
     for (const RowRef& ref : rows) {
       const auto& chunk = *static_cast<const NumberedChunk*>(ref.chunk);
-      in_base.push_back({chunk.base.get(), ref.row});
+      in_base.push_back({chunk.base.get(), ref.row, ref.chance});
       numbers.Push<int64_t>(chunk.first_row + ref.row);
     }
     std::vector<ArrayPtr> columns = base()->Gather(in_base)->column_data();

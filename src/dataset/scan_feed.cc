@@ -1,6 +1,7 @@
 #include "base/skip_log.h"
 #include "dataset/batch_feed.h"
 #include "dataset/projection.h"
+#include "dataset/run_names.h"
 #include "index/indexer.h"
 #include "source/gather.h"
 #include "source/row_reader.h"
@@ -12,6 +13,9 @@ namespace {
 /// that they will most likely keep.
 constexpr uint64_t kLookAhead = 4 * kMiB;
 
+/// How long a column that was asked for may stay away before that is warned of.
+constexpr std::chrono::seconds kPatience{5};
+
 class ScanFeed final : public BatchFeed {
  public:
   ScanFeed(std::unique_ptr<ShardReaders> readers, const StreamOptions& options,
@@ -20,6 +24,8 @@ class ScanFeed final : public BatchFeed {
         options_(options.open),
         batch_size_(options.batch_size),
         follow_(options.follow),
+        always_name_runs_(options.always_name_runs),
+        warns_of_absent_columns_(options.warn_of_absent_columns && options.open.columns),
         skip_log_(std::move(skip_log)) {}
 
   BatchPtr Take(bool partial) override {
@@ -46,7 +52,29 @@ class ScanFeed final : public BatchFeed {
       queued_bytes_ -= queue_.front().row.payload.size();
       queue_.pop_front();
     }
+    if (first_frame_ && (ended() || Clock::now() - *first_frame_ > kPatience))
+      WarnOfAbsentColumns();
     return batch;
+  }
+
+  std::optional<StreamHeader> Header() override {
+    Fill();
+    if (failure_ && !first_frame_) throw Error(*failure_);
+    if (readers_->begun() == 0 || (!first_frame_ && reading())) return std::nullopt;
+    if (!decoder_ && !queue_.empty() && queue_.front().damage) Report(*queue_.front().damage);
+
+    std::vector<Row> rows;
+    for (const RowReader::Item& item : queue_) {
+      if (!item.damage && rows.size() < batch_size_) rows.push_back(item.row);
+    }
+    // A decoder of its own, so that asking has no effect on the batches.
+    const auto stored = readers_->MakeDecoder(skip_log_, follow_);
+    StreamHeader header{Project(*stored, rows).schema(), {.format = format().traits().name}};
+    for (uint32_t shard = 0; shard < readers_->begun(); ++shard) {
+      header.description.shards.push_back({readers_->path(shard)});
+    }
+    stored->Describe(header.description);
+    return header;
   }
 
   bool ended() const override { return !reading() && !failure_ && queue_.empty(); }
@@ -59,9 +87,12 @@ class ScanFeed final : public BatchFeed {
 
   void Settle() override {
     if (reading()) Enqueue([&] { readers_->Settle(queue_); });
+    if (first_frame_) WarnOfAbsentColumns();
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   bool reading() const { return !stopped_ && !failure_; }
   const RecordFormat& format() const { return readers_->format(); }
 
@@ -73,6 +104,7 @@ class ScanFeed final : public BatchFeed {
         const RowReader::State state = readers_->Advance(queue_);
         stopped_ = state == RowReader::State::kEnd;
         waiting_ = state == RowReader::State::kWait;
+        if (!first_frame_ && state == RowReader::State::kMore) first_frame_ = Clock::now();
       });
     }
   }
@@ -86,6 +118,7 @@ class ScanFeed final : public BatchFeed {
     } catch (const Error& error) {
       failure_ = error;
     }
+    if (!first_frame_ && !queue_.empty()) first_frame_ = Clock::now();
     for (size_t i = before; i < queue_.size(); ++i) {
       const RowReader::Item& item = queue_[i];
       queued_rows_ += item.damage ? 0 : 1;
@@ -105,15 +138,28 @@ class ScanFeed final : public BatchFeed {
     }
   }
 
-  /// Makes a new decoder if the survey has learnt something since the last.
-  void Refresh(std::span<const Row> rows) {
-    const uint64_t revision = readers_->Revision();
-    if (decoder_ && revision == revision_) return;
-    const auto stored = readers_->MakeDecoder(skip_log_, follow_);
+  /// At most once.
+  void WarnOfAbsentColumns() {
+    if (!std::exchange(warns_of_absent_columns_, false)) return;
+    const std::vector<std::string> known =
+        readers_->MakeDecoder(skip_log_, follow_)->schema()->field_names();
+    for (const std::string& name : *options_.columns) {
+      if (std::ranges::count(known, name) > 0 ||
+          std::ranges::count(options_.features, name, &Features::value_type::first) > 0) {
+        continue;
+      }
+      Warn(fmt::format("no column '{}' has appeared so far; the columns are: {}", name,
+                       ListNames(known)));
+    }
+  }
+
+  /// The user's columns, given those of `stored`. `rows` are samples of them.
+  Projection Project(const Decoder& stored, std::span<const Row> rows) const {
+    const std::shared_ptr<arrow::Schema> schema = stored.schema();
     const auto sample = [&](const std::string& column) -> ArrayPtr {
       try {
         return FirstValidRow(
-            stored->Select(FindColumns(*stored->schema(), {column}))->Decode(rows)->column_data(0));
+            stored.Select(FindColumns(*schema, {column}))->Decode(rows)->column_data(0));
       } catch (const BadRow&) {
         return nullptr;
       }
@@ -121,8 +167,28 @@ class ScanFeed final : public BatchFeed {
     // A column that is asked for by name may come later, but one that is misspelt never will. So
     // it is an error once the look-ahead has passed without it.
     const bool complete = !waiting_ && !follow_;
-    projection_.emplace(*stored->schema(), options_, format().traits().own_schema, Features(),
-                        readers_->path(0), sample, complete && !decoder_);
+    OpenOptions options = options_;
+    if (always_name_runs_ && options.columns && schema->GetFieldIndex(kRunColumn) >= 0 &&
+        std::ranges::count(*options.columns, kRunColumn) == 0) {
+      options.columns->insert(options.columns->begin(), kRunColumn);
+    }
+    return {*schema,           options, format().traits().own_schema, Features(),
+            readers_->path(0), sample,  complete && !decoder_};
+  }
+
+  /// Makes a new decoder if the survey has learnt something since the last.
+  void Refresh(std::span<const Row> rows) {
+    const uint64_t revision = readers_->Revision();
+    if (decoder_ && revision == revision_) return;
+    const auto stored = readers_->MakeDecoder(skip_log_, follow_);
+    Projection projection = Project(*stored, rows);
+    if (projection_ && projection.MatrixMembers() != projection_->MatrixMembers()) {
+      Fail(Kind::kSchema, {readers_->path(rows[0].shard)},
+           "a column that matches a feature's pattern has appeared late, and would move the others "
+           "in its matrix; give `key` a list of the names instead: {}",
+           ListNames(projection.MatrixMembers()));
+    }
+    projection_ = std::move(projection);
     decoder_ = stored->Select(FindColumns(*stored->schema(), projection_->inputs()));
     revision_ = revision;
   }
@@ -165,8 +231,11 @@ class ScanFeed final : public BatchFeed {
   OpenOptions options_;
   size_t batch_size_;
   bool follow_;
+  bool always_name_runs_;
+  bool warns_of_absent_columns_;
   std::shared_ptr<SkipLog> skip_log_;
 
+  std::optional<Clock::time_point> first_frame_;  // When a header or a record was first read.
   bool waiting_ = false;
   bool stopped_ = false;          // At the end, or at damage that will be thrown.
   std::optional<Error> failure_;  // Thrown once the rows before it have been taken.

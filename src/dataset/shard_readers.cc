@@ -1,7 +1,10 @@
 #include "dataset/shard_readers.h"
 
+#include <cassert>
+
 #include "base/checksum.h"
 #include "dataset/find_layout.h"
+#include "dataset/run_names.h"
 #include "formats/registry.h"
 #include "source/raw_format.h"
 
@@ -55,8 +58,7 @@ class OrderedReaders final : public ShardReaders {
     }
     const RowReader::State state = reader_->Advance(out);
     if (state != RowReader::State::kEnd) return state;
-    reader_ = nullptr;
-    EndLast();
+    End(*std::exchange(reader_, nullptr));
     return ++next_ == shards_.size() ? RowReader::State::kEnd : RowReader::State::kMore;
   }
 
@@ -71,6 +73,8 @@ class OrderedReaders final : public ShardReaders {
   }
 
  private:
+  bool several() const override { return shards_.size() > 1; }
+
   void BeginNext() {
     const Shard& shard = shards_[next_];
     RefuseLfsPointer(shard.path, head_->bytes);
@@ -136,11 +140,15 @@ RowReader& ShardReaders::Begin(Shard shard, const Format& format, Head head) {
   return *begun_.emplace_back(std::move(shard), std::move(reader)).reader;
 }
 
-void ShardReaders::EndLast() {
-  Begun& last = begun_.back();
-  last.findings = last.reader->survey().Findings();
-  last.rows = last.reader->rows();
-  last.reader.reset();
+void ShardReaders::End(const RowReader& reader) {
+  const auto ended =
+      std::ranges::find(begun_.begin() + static_cast<ptrdiff_t>(first_open_), begun_.end(), &reader,
+                        [](const Begun& one) { return one.reader.get(); });
+  assert(ended != begun_.end());
+  ended->findings = reader.survey().Findings();
+  ended->rows = reader.rows();
+  ended->reader.reset();
+  while (first_open_ < begun_.size() && !begun_[first_open_].reader) ++first_open_;
 }
 
 const RecordFormat& ShardReaders::format() const {
@@ -149,9 +157,8 @@ const RecordFormat& ShardReaders::format() const {
 
 uint64_t ShardReaders::Revision() const {
   uint64_t revision = begun_.size();
-  // Shards that have ended come before those that have not.
-  for (auto it = begun_.rbegin(); it != begun_.rend() && it->reader; ++it) {
-    revision = HashCombine(revision, it->reader->survey().Revision());
+  for (const Begun& one : std::span(begun_).subspan(first_open_)) {
+    revision = HashCombine(revision, one.reader ? one.reader->survey().Revision() : UINT64_MAX);
   }
   return revision;
 }
@@ -167,7 +174,10 @@ std::shared_ptr<const Decoder> ShardReaders::MakeDecoder(const std::shared_ptr<S
       surveyed.push_back({&shard, findings, rows});
     }
   }
-  return format().MakeDecoder({surveyed, options_, skip_log, false, following, &kept_});
+  const auto decoder =
+      format().MakeDecoder({surveyed, options_, skip_log, false, following, &kept_});
+  const bool runs = format().traits().file_per_run && several() && options_.payload != "raw";
+  return runs ? WithRunNames(decoder, surveyed) : decoder;
 }
 
 std::unique_ptr<ShardReaders> ReadInOrder(Layout layout, const OpenOptions& options,

@@ -31,6 +31,9 @@ class ShardReaders {
   /// Bytes read so far, whether or not they made rows.
   uint64_t progress() const { return progress_; }
 
+  /// How many shards have been begun.
+  uint32_t begun() const { return static_cast<uint32_t>(begun_.size()); }
+
   // These need a shard to have been begun.
   const RecordFormat& format() const;
   const std::string& path(uint32_t shard) const { return begun_[shard].shard.path; }
@@ -60,8 +63,10 @@ class ShardReaders {
   Head HeadOf(std::unique_ptr<Input> input);
   /// Throws unless `format` is a record format, and that of the shards before.
   RowReader& Begin(Shard shard, const Format& format, Head head);
-  /// Frees the reader of the last shard that was begun.
-  void EndLast();
+  /// Frees a reader that Begin() gave. Its rows can still be decoded.
+  void End(const RowReader& reader);
+  /// Whether the sources stand for more than one shard, or may come to.
+  virtual bool several() const = 0;
   const Format* known_format() const { return format_; }
   const OpenOptions& options() const { return options_; }
 
@@ -77,6 +82,7 @@ class ShardReaders {
   const Format* format_;
   uint64_t progress_ = 0;
   std::vector<Begun> begun_;
+  size_t first_open_ = 0;  // All shards before this one have ended.
   std::any kept_;
 };
 
@@ -88,8 +94,8 @@ std::unique_ptr<ShardReaders> ReadInOrder(Layout layout, const OpenOptions& opti
                                           InputOpener open);
 
 /// Reads what is in the local files that `sources` name, then what is added to any of them, and
-/// files that appear. It never ends.
+/// files that appear. It never ends. `retry` is as in StreamOptions.
 std::unique_ptr<ShardReaders> Follow(const std::vector<std::string>& sources,
-                                     const OpenOptions& options);
+                                     const OpenOptions& options, bool retry);
 
 }  // namespace recordmill

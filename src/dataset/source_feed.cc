@@ -29,6 +29,10 @@ class SourceFeed final : public BatchFeed {
     return batch;
   }
 
+  std::optional<StreamHeader> Header() override {
+    return StreamHeader{source_->schema(), source_->Describe()};
+  }
+
   bool ended() const override { return next_ == source_->num_rows(); }
   void Wait() override {}
 

@@ -6,6 +6,7 @@
 #include <arrow/util/key_value_metadata.h>
 
 #include <algorithm>
+#include <cassert>
 #include <numeric>
 #include <unordered_map>
 
@@ -118,6 +119,7 @@ struct EpisodeChunk final : Chunk {
   struct Episode {
     int64_t first_step;  // Within the chunk.
     int64_t steps;
+    int64_t number;   // Among all episodes.
     int64_t row = 0;  // Of `batch`.
     std::shared_ptr<const BadRow> damage{};
   };
@@ -130,7 +132,31 @@ struct StepRef {
   int32_t part;
   const EpisodeChunk::Episode* episode;
   int64_t step;
+  uint64_t chance;
 };
+
+/// Any later step within reach is equally likely. Runs are reproduced by these draws, so the
+/// arithmetic never changes.
+int64_t GoalOf(const StepRef& ref, int64_t within) {
+  const int64_t later = std::min(ref.episode->steps - 1 - ref.step, within);
+  if (later == 0) return ref.step;
+  const uint64_t draw = HashCombine(HashCombine(ref.chance, ref.episode->number), ref.step);
+  return ref.step + 1 + static_cast<int64_t>(static_cast<__uint128_t>(draw) * later >> 64);
+}
+
+int64_t NumberOf(const StepColumn& column, const StepRef& ref) {
+  switch (column.role) {
+    case Role::kEpisodeNumber:
+      return ref.episode->number;
+    case Role::kStepNumber:
+      return ref.step;
+    case Role::kStepCount:
+      return ref.episode->steps;
+    default:
+      assert(column.role == Role::kGoalStep);
+      return GoalOf(ref, column.goal_within);
+  }
+}
 
 class StepSource final : public SourceView {
  public:
@@ -140,20 +166,19 @@ class StepSource final : public SourceView {
         table_(std::move(table)),
         columns_(std::move(columns)) {
     arrow::FieldVector fields;
-    int stored = 0;
     for (const StepColumn& column : columns_) {
       const auto window = static_cast<int32_t>(column.offsets.size());
-      if (column.role == Role::kMask) {
-        fields.push_back(
-            arrow::field(column.name, arrow::fixed_size_list(arrow::boolean(), window), false));
+      if (column.stored() == nullptr) {
+        const TypePtr type = column.role == Role::kMask
+                                 ? arrow::fixed_size_list(arrow::boolean(), window)
+                                 : arrow::int64();
+        fields.push_back(arrow::field(column.name, type, false));
         continue;
       }
-      fields.push_back(base()->schema()->field(stored));
-      if (column.role == Role::kStep) {
-        lists_.push_back(stored);
-        fields.back() = StepField(fields.back(), window);
-      }
-      ++stored;
+      fields.push_back(base()->schema()->field(StoredPlace(column)));
+      if (column.role == Role::kEpisode) continue;
+      lists_.push_back(StoredPlace(column));
+      fields.back() = StepField(fields.back(), window)->WithName(column.name);
     }
     schema_ = arrow::schema(std::move(fields), base()->schema()->metadata());
   }
@@ -188,13 +213,13 @@ class StepSource final : public SourceView {
       }
       const auto [at, fresh] = part_of.try_emplace(chunk, static_cast<int32_t>(parts.size()));
       if (fresh) parts.push_back(chunk);
-      steps.push_back({at->second, &episode, ref.row - episode.first_step});
+      steps.push_back({at->second, &episode, ref.row - episode.first_step, ref.chance});
     }
     std::vector<ArrayPtr> arrays;
-    int stored = 0;
     for (const StepColumn& column : columns_) {
-      arrays.push_back(column.role == Role::kMask ? Mask(column, steps)
-                                                  : Values(column, stored++, parts, steps));
+      arrays.push_back(column.stored() != nullptr   ? Values(column, parts, steps)
+                       : column.role == Role::kMask ? Mask(column, steps)
+                                                    : Numbers(column, steps));
     }
     return MakeBatch(schema_, rows.size(), std::move(arrays));
   }
@@ -230,19 +255,26 @@ class StepSource final : public SourceView {
   static std::vector<std::string> StoredNames(const std::vector<StepColumn>& columns) {
     std::vector<std::string> names;
     for (const StepColumn& column : columns) {
-      if (column.role != Role::kMask) names.push_back(column.name);
+      const std::string* const name = column.stored();
+      if (name != nullptr && std::ranges::count(names, *name) == 0) names.push_back(*name);
     }
     return names;
+  }
+
+  int StoredPlace(const StepColumn& column) const {
+    return base()->schema()->GetFieldIndex(*column.stored());
   }
 
   ChunkPtr Parse(int64_t base_chunk) const {
     const ChunkPtr stored = base()->Load(base_chunk);
     auto parsed = std::make_shared<EpisodeChunk>();
-    const int64_t* starts = &table_->starts[base()->chunks().first_row(base_chunk)];
+    const int64_t first_episode = base()->chunks().first_row(base_chunk);
+    const int64_t* starts = &table_->starts[first_episode];
     std::vector<RowRef> refs;
     for (int64_t row = 0; row < base()->chunks().rows(base_chunk); ++row) {
       if (starts[row + 1] == starts[row]) continue;
-      parsed->episodes.push_back({starts[row] - starts[0], starts[row + 1] - starts[row]});
+      parsed->episodes.push_back(
+          {starts[row] - starts[0], starts[row + 1] - starts[row], first_episode + row});
       refs.push_back({stored.get(), row});
     }
     const auto decode = [&](std::span<const size_t> which) {
@@ -279,8 +311,16 @@ class StepSource final : public SourceView {
                           NumberArray(arrow::boolean(), std::move(inside)));
   }
 
-  ArrayPtr Values(const StepColumn& column, int stored, std::span<const EpisodeChunk* const> parts,
+  static ArrayPtr Numbers(const StepColumn& column, std::span<const StepRef> steps) {
+    Buffer numbers;
+    numbers.Reserve(steps.size() * sizeof(int64_t));
+    for (const StepRef& ref : steps) numbers.Push(NumberOf(column, ref));
+    return NumberArray(arrow::int64(), std::move(numbers));
+  }
+
+  ArrayPtr Values(const StepColumn& column, std::span<const EpisodeChunk* const> parts,
                   std::span<const StepRef> steps) const {
+    const int stored = StoredPlace(column);
     const std::shared_ptr<arrow::Field> field = base()->schema()->field(stored);
     std::vector<const arrow::ArrayData*> arrays;
     for (const EpisodeChunk* part : parts)
@@ -299,8 +339,9 @@ class StepSource final : public SourceView {
     for (const StepRef& ref : steps) {
       const Items items = ItemsOf(*arrays[ref.part], ref.episode->row);
       present.push_back(items.absent ? 0 : 1);
+      const int64_t from = column.role == Role::kGoal ? GoalOf(ref, column.goal_within) : ref.step;
       for (const int64_t offset : offsets) {
-        const int64_t step = std::clamp<int64_t>(ref.step + offset, 0, ref.episode->steps - 1);
+        const int64_t step = std::clamp<int64_t>(from + offset, 0, ref.episode->steps - 1);
         picks.push_back(items.absent ? nothing : RowOf{ref.part, items.first + step});
       }
     }

@@ -38,7 +38,7 @@ std::unique_ptr<BatchFeed> FeedOf(const std::vector<std::string>& sources,
                                   const std::shared_ptr<SkipLog>& skip_log) {
   // A pipe says itself when it ends, so it is followed just by reading it.
   if (options.follow && !sources.empty() && !HasPipe(sources, options.open.storage)) {
-    return MakeScanFeed(Follow(sources, options.open), options, skip_log);
+    return MakeScanFeed(Follow(sources, options.open, options.retry), options, skip_log);
   }
   Layout layout = FindLayout(sources, options.open);
   const bool files =
@@ -73,21 +73,31 @@ class Stream::Impl {
     Start();
   }
 
-  BatchPtr Next() {
+  /// Calls `attempt(last)` until it gives something, the data ends, or the idle timeout passes.
+  template <typename Attempt>
+  auto Await(Attempt&& attempt) {
     using Clock = std::chrono::steady_clock;
     Clock::time_point active = Clock::now();
-    while (!feed_->ended()) {
+    while (true) {
+      CheckInterrupt();
       const uint64_t progress = feed_->progress();
-      if (BatchPtr batch = Take(options_.follow)) return batch;
+      if (auto result = attempt(false); result || feed_->ended()) return result;
       if (feed_->progress() != progress) {
         active = Clock::now();
       } else if (options_.idle_timeout && Clock::now() - active >= *options_.idle_timeout) {
         feed_->Settle();
-        return Take(true);
+        return attempt(true);
       }
       feed_->Wait();
     }
-    return nullptr;
+  }
+
+  BatchPtr Next() {
+    return Await([&](bool last) { return Take(options_.follow || last); });
+  }
+
+  std::optional<StreamHeader> Header() {
+    return Await([&](bool /*last*/) { return feed_->Header(); });
   }
 
   /// The rows that are there now; unless `partial`, only if they fill a batch or are the last.
@@ -155,6 +165,7 @@ Stream::~Stream() = default;
 
 BatchPtr Stream::Next() { return impl_->Next(); }
 BatchPtr Stream::Poll() { return impl_->Take(true); }
+std::optional<StreamHeader> Stream::Header() { return impl_->Header(); }
 int64_t Stream::position() const { return impl_->position; }
 void Stream::Reset() { impl_->Reset(); }
 std::vector<Damage> Stream::skipped() const { return impl_->skip_log->entries(); }

@@ -150,10 +150,10 @@ class Subset final : public SourceView {
       CheckInterruptAt(refs.size());
       const auto& chunk = *static_cast<const SubsetChunk*>(ref.chunk);
       const int64_t row = choice_->BaseRow(chunk.first_row + ref.row);
-      refs.push_back({chunk.base.get(), row - chunk.base_first_row});
+      refs.push_back({chunk.base.get(), row - chunk.base_first_row, ref.chance});
       if (scattered()) picks.push_back(base()->chunks().Find(row));
     }
-    return scattered() ? GatherPicks(*base(), picks) : base()->Gather(refs);
+    return scattered() ? GatherPicks(*base(), picks, {}, ChancesOf(rows)) : base()->Gather(refs);
   }
 
   SourcePtr Select(const std::vector<std::string>& columns) const override {

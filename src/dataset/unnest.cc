@@ -1,10 +1,11 @@
 // Dataset::Unnest: decides what becomes of each column, and puts the table of steps underneath the
-// conversions that are costly.
+// conversions that are costly or that apply to each step.
 
 #include <algorithm>
 
 #include "base/fail.h"
 #include "dataset/projection.h"
+#include "dataset/step_features.h"
 #include "dataset/step_source.h"
 #include "recordmill/dataset.h"
 
@@ -60,46 +61,71 @@ std::vector<StepColumn> PlanColumns(const arrow::Schema& schema,
   return columns;
 }
 
-/// Whether the feature inflates each stored value by itself, and so can wait until steps are
-/// chosen.
-bool CanWait(const Feature& feature, const arrow::Field& stored, const StepColumn& column) {
-  const bool costly =
-      feature.encoding == Feature::Encoding::kImage || feature.encoding == Feature::Encoding::kZlib;
-  if (!costly || feature.default_value) return false;
-  if (column.role == Role::kEpisode) return true;
-  const std::vector<int64_t> lists = ShapeOf(stored.type());
-  return !lists.empty() &&
-         (feature.encoding == Feature::Encoding::kImage || lists[0] == feature.shape->front());
+/// Adds the columns that `options` ask for.
+void PlanExtras(const arrow::Schema& schema, const StepOptions& options,
+                std::vector<StepColumn>& columns) {
+  const auto add = [&](StepColumn column) {
+    if (std::ranges::count(columns, column.name, &StepColumn::name) > 0) {
+      WrongCall("unnest would add the column '{}', which is there already", column.name);
+    }
+    columns.push_back(std::move(column));
+  };
+  const int64_t within = options.goal_within.value_or(INT64_MAX);
+  if (within < 1) WrongCall("goal_within must be at least 1, not {}", within);
+  if (options.goal_within && options.goals.empty()) WrongCall("goal_within needs `goals`");
+  for (const int at : FindColumns(schema, options.goals)) {
+    const std::string& name = schema.field(at)->name();
+    if (columns[at].role != Role::kStep) {
+      WrongCall("'{}' is named in goals, but is not a list under the prefix", name);
+    }
+    add({.name = name + "_goal", .role = Role::kGoal, .goal_of = name, .goal_within = within});
+  }
+  if (!options.goals.empty()) {
+    add({.name = "_goal_step", .role = Role::kGoalStep, .goal_within = within});
+  }
+  if (!options.numbers) return;
+  add({"_episode", Role::kEpisodeNumber});
+  add({"_step", Role::kStepNumber});
+  add({"_steps", Role::kStepCount});
 }
 
 }  // namespace
 
-Dataset Dataset::Unnest(const std::vector<std::string>& prefixes, const Offsets& offsets) const {
+Dataset Dataset::Unnest(const std::vector<std::string>& prefixes, const Offsets& offsets,
+                        const StepOptions& options) const {
+  const auto* projected = dynamic_cast<const ProjectedSource*>(source_.get());
   const std::shared_ptr<arrow::Schema> declared = schema();
-  const std::vector<StepColumn> columns = PlanColumns(*declared, prefixes, offsets);
+  const auto planned =
+      projected != nullptr ? SchemaWithStepAxes(projected->projection()) : declared;
+  std::vector<StepColumn> columns = PlanColumns(*planned, prefixes, offsets);
+  PlanExtras(*planned, options, columns);
 
   SourcePtr episodes = source_;
   Features waiting;
-  if (const auto* projected = dynamic_cast<const ProjectedSource*>(source_.get())) {
-    const auto waits = [&](const std::string& name, Feature feature, const arrow::Field& stored) {
-      const StepColumn& column = columns[declared->GetFieldIndex(name)];
-      if (!CanWait(feature, stored, column)) return false;
-      std::vector<int64_t>& shape = *feature.shape;
-      if (column.role == Role::kStep) shape.erase(shape.begin());
-      if (!column.offsets.empty()) shape.insert(shape.begin(), std::ssize(column.offsets));
-      feature.key.clear();
-      waiting.emplace_back(name, std::move(feature));
-      return true;
-    };
-    const SourcePtr& stored = projected->stored();
-    episodes =
-        ProjectedSource::Make(stored, projected->projection().Without(*stored->schema(), waits));
-  }
-
   std::vector<std::string> lists;
   for (const StepColumn& column : columns) {
     if (column.role == Role::kStep) lists.push_back(column.name);
   }
+  if (projected != nullptr) {
+    const auto split_off = [&](const std::string& name, const Feature& feature,
+                               const arrow::Field* stored) -> std::optional<Feature> {
+      const int at = declared->GetFieldIndex(name);
+      const bool lacks_step_axis = planned->field(at) != declared->field(at);
+      const auto split = SplitAtSteps(feature, stored, columns[at].role, lacks_step_axis);
+      if (!split) return std::nullopt;
+      for (const StepColumn& column : columns) {
+        if (column.stored() == nullptr || *column.stored() != name) continue;
+        waiting.emplace_back(column.name, ForWindow(split->of_step, std::ssize(column.offsets)));
+      }
+      // It says nothing of the number of steps, and would keep that from being looked up.
+      if (stored == nullptr && lists.size() > 1) std::erase(lists, name);
+      return split->of_episode;
+    };
+    const SourcePtr& stored = projected->stored();
+    episodes = ProjectedSource::Make(
+        stored, projected->projection().Redeclared(*stored->schema(), split_off));
+  }
+
   const SourcePtr steps = MakeStepSource(episodes, CountSteps(*episodes, lists), columns);
   return Dataset(
       ProjectedSource::Make(steps, Projection(*steps->schema(), {}, true, waiting, "", {})));

@@ -98,13 +98,13 @@ std::optional<int64_t> CountInPieces(const Layout& layout, OpenOptions options, 
   }
 }
 
-bool HaveChecksums(const Layout& layout, const Source& source) {
+bool HaveChecksums(const Layout& layout, const OpenOptions& options, const Source& source) {
   if (const auto* optional = dynamic_cast<const OptionalChecksums*>(layout.format)) {
     return std::ranges::all_of(
         layout.shards, [&](const Shard& shard) { return optional->HasChecksums(shard.file); });
   }
   // Compression around a whole file brings a checksum of its own.
-  return layout.format->traits().checksums ||
+  return ChecksumsInUse(*layout.format, options) ||
          std::ranges::count(source.Describe().shards, "none", &ShardSummary::compression) == 0;
 }
 
@@ -123,12 +123,12 @@ Verified VerifyLayout(const Layout& layout, const OpenOptions& options) {
   for (const Shard& shard : layout.shards) found.bytes += shard.file->size();
   if (const auto records = CountInPieces(layout, options, found.bytes)) {
     found.records = *records;
-    found.checksums = layout.format->traits().checksums;
+    found.checksums = ChecksumsInUse(*layout.format, options);
     return found;
   }
   const SourcePtr source = OpenToInspect(layout, options);
   found.records = CountSoundRows(*source, options.progress);
-  found.checksums = HaveChecksums(layout, *source);
+  found.checksums = HaveChecksums(layout, options, *source);
   found.damage = source->skip_log()->entries();
   return found;
 }

@@ -11,6 +11,10 @@ std::string TextOption(const FormatOptions& options, const std::string& key, std
   return found->second;
 }
 
+bool ChecksumsInUse(const Format& format, const OpenOptions& options) {
+  return format.traits().checksums && BoolOption(options.options, "checksums", true);
+}
+
 bool BoolOption(const FormatOptions& options, const std::string& key, bool fallback) {
   const std::string text = TextOption(options, key, fallback ? "true" : "false");
   if (text == "true" || text == "1") return true;

@@ -47,6 +47,8 @@ struct FormatTraits {
   /// exactly if it is. Verify() then spreads one file over the cores.
   bool divisible = false;
   bool writable = false;  ///< Whether it has an Encoder.
+  /// Whether each file records one run of a program. A stream of several then names each row's.
+  bool file_per_run = false;
 };
 
 /// All that is particular to one format. One immutable instance is listed in formats/registry.cc.
@@ -127,6 +129,9 @@ class TableFormat : public Format {
   virtual SourcePtr Open(const Layout& layout, const OpenOptions& options,
                          const std::shared_ptr<SkipLog>& skip_log) const = 0;
 };
+
+/// Whether reading verifies each record. A format may list the option "checksums" to turn that off.
+bool ChecksumsInUse(const Format& format, const OpenOptions& options);
 
 /// Typed reads of OpenOptions::options. They throw kInvalidArgument for a value of another type.
 bool BoolOption(const FormatOptions& options, const std::string& key, bool fallback);

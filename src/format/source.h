@@ -29,6 +29,9 @@ using ChunkPtr = std::shared_ptr<const Chunk>;
 struct RowRef {
   const Chunk* chunk;
   int64_t row;
+  /// Seeds whatever a Source draws at random for this row, together with the row's identity. A
+  /// loader derives it from its seed and the epoch; elsewhere it is 0. Views must pass it on.
+  uint64_t chance = 0;
 };
 
 /// Whether a few rows of a chunk cost much less than all, as a fact of the stored bytes alone.

@@ -26,6 +26,19 @@ struct Totals {
   ActivityTimes threads;
 };
 
+/// The length of each row of `data.source`, for a token budget.
+std::vector<uint32_t> LengthsOf(const LoaderData& data, const LoaderOptions& options) {
+  if (data.columns == MixedColumns::kMerged) {
+    return MeasureLengths(*data.source, options.length, *options.max_tokens);
+  }
+  std::vector<uint32_t> lengths;
+  for (const SourcePtr& part : data.parts) {
+    const std::vector<uint32_t> more = MeasureLengths(*part, options.length, *options.max_tokens);
+    lengths.insert(lengths.end(), more.begin(), more.end());
+  }
+  return lengths;
+}
+
 void CheckEpoch(int64_t epoch) {
   if (epoch < 0 || epoch > INT32_MAX) {
     WrongCall("the epoch must be from 0 to 2^31 - 1, not {}", epoch);
@@ -51,15 +64,15 @@ class Loader::Impl {
 
   /// No weights: one part, unmixed.
   Impl(std::vector<SourcePtr> parts, std::vector<uint64_t> weights, int64_t total,
-       const LoaderOptions& options)
+       MixedColumns columns, const LoaderOptions& options)
       : parts_(std::move(parts)) {
     CheckLoaderOptions(options);
-    auto data = std::make_shared<LoaderData>(parts_, std::move(weights), total, options.shuffle);
+    auto data =
+        std::make_shared<LoaderData>(parts_, std::move(weights), total, columns, options.shuffle);
     if (options.last == Last::kPad) padding = std::make_shared<Padding>(data->source);
     Course::Lengths lengths;
     if (options.max_tokens) {
-      lengths = std::make_shared<std::vector<uint32_t>>(
-          MeasureLengths(*data->source, options.length, *options.max_tokens));
+      lengths = std::make_shared<std::vector<uint32_t>>(LengthsOf(*data, options));
     }
     fresh = std::make_shared<Course>(std::move(data), options, std::move(lengths));
     place_ = {fresh, fresh->StartOf(0)};
@@ -127,7 +140,7 @@ class Loader::Impl {
     if (saved.chunk_sizes || !at_stake) muted.emplace();
     auto older =
         std::make_shared<LoaderData>(parts_, data.population.weights, data.population.total,
-                                     options.shuffle, ChunkRules::kJoinsByReader);
+                                     data.columns, options.shuffle, ChunkRules::kJoinsByReader);
     if (!saved.chunk_sizes || saved.HasChunksOf(*older)) return fresh->On(std::move(older));
     if (!at_stake) return *fresh;
     WrongCall(
@@ -167,8 +180,9 @@ struct Epoch::Impl {
                                              course->MakeSchedule(from, resources.budget.task_rows),
                                              resources.budget);
     pipeline = std::make_unique<Pipeline>(
-        Pipeline::Setup{data.source, loader->padding, from.epoch, resources.threads,
-                        resources.fetchers, resources.depth, &loader->totals->threads},
+        Pipeline::Setup{data.source, loader->padding, course->options().seed, from.epoch,
+                        resources.threads, resources.fetchers, resources.depth,
+                        &loader->totals->threads},
         std::move(planner));
     process = getpid();
     moves = place.moves;
@@ -187,10 +201,11 @@ struct Epoch::Impl {
 
 Loader::Loader(const Dataset& data, const LoaderOptions& options)
     : impl_(std::make_shared<Impl>(std::vector{data.source()}, std::vector<uint64_t>(), data.size(),
-                                   options)) {}
+                                   MixedColumns::kMerged, options)) {}
 
 Loader::Loader(const Mixture& data, const LoaderOptions& options)
-    : impl_(std::make_shared<Impl>(data.parts_, data.weights_, data.total_, options)) {}
+    : impl_(std::make_shared<Impl>(data.parts_, data.weights_, data.total_, data.columns_,
+                                   options)) {}
 
 Loader::Loader(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 

@@ -6,13 +6,14 @@
 namespace recordmill {
 
 LoaderData::LoaderData(const std::vector<SourcePtr>& given, std::vector<uint64_t> weights,
-                       int64_t total, bool shuffle, ChunkRules rules) {
+                       int64_t total, MixedColumns columns, bool shuffle, ChunkRules rules)
+    : columns(columns) {
   for (const SourcePtr& part : given) {
     const SourcePtr cut = part->Under(rules);
     parts.push_back(shuffle ? cut->InStorageOrder() : cut);
     population.tables.push_back(&parts.back()->chunks());
   }
-  source = weights.empty() ? parts[0] : Concatenate(parts);
+  source = weights.empty() ? parts[0] : Concatenate(parts, columns);
   fingerprint = source->Fingerprint();
   if (!weights.empty()) fingerprint = HashCombine(fingerprint, weights.size());
   for (const uint64_t weight : weights) fingerprint = HashCombine(fingerprint, weight);

@@ -12,10 +12,11 @@ namespace recordmill {
 struct LoaderData {
   /// No weights: one part, unmixed. `total` is the number of records per epoch.
   LoaderData(const std::vector<SourcePtr>& given, std::vector<uint64_t> weights, int64_t total,
-             bool shuffle, ChunkRules rules = ChunkRules::kCurrent);
+             MixedColumns columns, bool shuffle, ChunkRules rules = ChunkRules::kCurrent);
 
   std::vector<SourcePtr> parts;
   SourcePtr source;  ///< The parts, one after another.
+  MixedColumns columns;
   Population population;
   /// Of the records, the views and the weights.
   uint64_t fingerprint = 0;

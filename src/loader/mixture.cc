@@ -8,7 +8,8 @@
 namespace recordmill {
 
 Mixture::Mixture(const std::vector<Dataset>& parts, const std::vector<double>& weights,
-                 std::optional<int64_t> total) {
+                 std::optional<int64_t> total, MixedColumns columns)
+    : columns_(columns) {
   if (parts.empty()) WrongCall("there are no data sets to mix");
   if (!weights.empty() && weights.size() != parts.size()) {
     WrongCall("there are {} weights for {} data sets", weights.size(), parts.size());
@@ -29,7 +30,7 @@ Mixture::Mixture(const std::vector<Dataset>& parts, const std::vector<double>& w
   }
   if (total.value_or(0) > 0 && total_ == 0) WrongCall("the data sets have no records");
   total_ = total.value_or(total_);
-  schema_ = Concatenate(parts_)->schema();
+  schema_ = Concatenate(parts_, columns)->schema();
 }
 
 }  // namespace recordmill

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/checksum.h"
 #include "base/environment.h"
 #include "base/threads.h"
 #include "columns/value_bytes.h"
@@ -12,6 +13,21 @@ namespace recordmill {
 namespace {
 
 constexpr size_t kQuicklyLoaded = 16;  // Chunks.
+
+/// Each seat's RowRef::chance. A mixture meets a record again only in another pass over its data
+/// set, so a repeat draws anew. Seed 0 starts with the draws that random access makes.
+std::vector<uint64_t> ChancesAt(std::span<const Seat> seats, uint64_t seed, int64_t epoch) {
+  const auto hash = [](uint64_t seed, int64_t epoch, int64_t pass) {
+    return HashCombine(HashCombine(Scramble(seed), epoch), pass);
+  };
+  std::vector<uint64_t> chances(seats.size());
+  for (size_t i = 0; i < seats.size(); ++i) {
+    const int64_t pass = seats[i].window->pass;
+    const bool as_before = i > 0 && seats[i - 1].window->pass == pass;
+    chances[i] = as_before ? chances[i - 1] : hash(seed, epoch, pass) ^ hash(0, 0, 0);
+  }
+  return chances;
+}
 
 }  // namespace
 
@@ -132,13 +148,15 @@ void Pipeline::Decode(Task& task, bool first, Outcome& outcome) {
     slots[i] = task.homes[i]->slots[pieces[i]].get();
     if (slots[i]->state.load(std::memory_order_relaxed) == Slot::kWanted) Load(*slots[i]);
   }
+  const std::vector<uint64_t> chances = ChancesAt(task.seats, setup_.seed, setup_.epoch);
   size_t done = 0;
   for (PlannedStep& step : task.steps) {
     const size_t rows = step.members.size();
     DecodedStep& decoded = outcome.emplace_back();
     try {
-      Gathered found = DecodeStep(std::span(picks).subspan(done, rows),
-                                  std::span(slots).subspan(done, rows), decoded.damage);
+      Gathered found =
+          DecodeStep(std::span(picks).subspan(done, rows), std::span(slots).subspan(done, rows),
+                     std::span(chances).subspan(done, rows), decoded.damage);
       if (setup_.padding) found.batch = setup_.padding->Apply(found, step.valid);
       decoded.step = {std::move(found.batch), setup_.epoch, step.label,
                       std::make_shared<Bookmark>(std::move(step.after)), std::move(found.lost)};
@@ -153,7 +171,7 @@ void Pipeline::Decode(Task& task, bool first, Outcome& outcome) {
 }
 
 Gathered Pipeline::DecodeStep(std::span<const Pick> picks, std::span<Slot* const> slots,
-                              DeferredDamage& damage) {
+                              std::span<const uint64_t> chances, DeferredDamage& damage) {
   const DeferredDamage::Collector collector(damage);
   std::set<const Slot*> damaged_slots;
   std::vector<RowRef> refs(picks.size());
@@ -165,7 +183,7 @@ Gathered Pipeline::DecodeStep(std::span<const Pick> picks, std::span<Slot* const
     if (slot->state.load(std::memory_order_acquire) != Slot::kLoaded) Await(*slot);
     if (!slot->damage.empty() && damaged_slots.insert(slot).second) damage.Append(slot->damage);
     if (slot->failure) std::rethrow_exception(slot->failure);
-    refs[i] = {slot->data.get(), picks[i].row};
+    refs[i] = {slot->data.get(), picks[i].row, chances[i]};
   }
   const Source& source = *setup_.source;
   const auto in_slot = [&](int64_t chunk, bool /*cached_only*/) -> ChunkPtr {
@@ -175,7 +193,7 @@ Gathered Pipeline::DecodeStep(std::span<const Pick> picks, std::span<Slot* const
   };
   const bool some_loaded = std::ranges::any_of(slots, [](const Slot* s) { return s != nullptr; });
   if (all_loaded) return GatherRows(source, picks, refs);
-  return ReadRows(source, picks, true, some_loaded ? ChunkFetcher(in_slot) : nullptr);
+  return ReadRows(source, picks, true, some_loaded ? ChunkFetcher(in_slot) : nullptr, chances);
 }
 
 void Pipeline::Await(const Slot& slot) {

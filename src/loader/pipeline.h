@@ -20,6 +20,7 @@ class Pipeline {
   struct Setup {
     SourcePtr source;
     std::shared_ptr<const Padding> padding;  ///< Null unless steps are padded.
+    uint64_t seed = 0;
     int64_t epoch = 0;
     int threads = 1;
     int fetchers = 0;                ///< Further threads that only load, to hide a network's delay.
@@ -48,7 +49,7 @@ class Pipeline {
   void RunNextTask();
   void Decode(Task& task, bool first, Outcome& outcome);
   Gathered DecodeStep(std::span<const Pick> picks, std::span<Slot* const> slots,
-                      DeferredDamage& damage);
+                      std::span<const uint64_t> chances, DeferredDamage& damage);
   /// Waits for a slot that another thread is loading, and loads later ones meanwhile.
   void Await(const Slot& slot);
   /// Loads the most urgent chunk that is wanted. `lock` holds `mutex_`, and is let go for that.

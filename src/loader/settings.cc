@@ -30,10 +30,13 @@ int64_t Cursors(const Population& population, int64_t lanes, const LoaderOptions
 }
 
 /// As far as the types tell, with one item on each varying axis. Images are far larger than stored.
-uint64_t DecodedRowBytes(const arrow::Schema& schema) {
+uint64_t DecodedRowBytes(const arrow::FieldVector& fields) {
   double row = 1;
-  for (const auto& field : schema.fields()) {
-    double bytes = std::max(ElementType(field->type())->byte_width(), 0);
+  for (const auto& field : fields) {
+    const TypePtr element = ElementType(field->type());
+    double bytes = element->id() == arrow::Type::STRUCT
+                       ? static_cast<double>(DecodedRowBytes(element->fields()))
+                       : std::max(element->byte_width(), 0);
     for (const int64_t size : ShapeOf(field->type()))
       bytes *= static_cast<double>(std::max<int64_t>(size, 1));
     row += bytes;
@@ -132,7 +135,7 @@ Resources ChooseResources(const Source& source, const Population& population,
                       : std::min(std::max(chunk_bytes, 2 * kMiB) * out.threads, kMostReadAhead);
   const uint64_t row_bytes =
       std::max<uint64_t>(chunks.total_bytes() / std::max<int64_t>(chunks.num_rows(), 1),
-                         DecodedRowBytes(*source.schema()));
+                         DecodedRowBytes(source.schema()->fields()));
   // Small batches share a task, so that the threads meet less often.
   out.budget.task_rows = static_cast<int64_t>(std::clamp<uint64_t>(256 * kKiB / row_bytes, 1, 256));
   // But each column of each batch takes memory, even where the records lack it.

@@ -27,6 +27,7 @@ struct Window {
   const ChunkTable* table = nullptr;
   int64_t first_chunk = 0;  ///< Added to the table's chunk numbers in `chunks` and in picks.
   uint64_t bytes = 0;
+  int64_t pass = 0;  ///< How often its lane has been through its rows before, over all epochs.
 };
 
 /// A place of a lane, in its window.

@@ -112,6 +112,7 @@ std::shared_ptr<const Window> Sequence::MakeWindow(Cursor& cursor, int64_t place
       cursor.order->WindowAt(cursor.first_row, cursor.end_row, place % lane_size));
   window->begin += place - place % lane_size;
   window->end += place - place % lane_size;
+  window->pass = pass;
   window->first_chunk = first_chunk_[cursor.table];
   for (int64_t& chunk : window->chunks) chunk += window->first_chunk;
   return window;

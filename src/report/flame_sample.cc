@@ -36,10 +36,10 @@ void FlameSample::Keep(Frame frame) {
   frames_.push_back(std::move(frame));
 }
 
-void FlameSample::Add(std::span<const Scope> scopes, double time) {
+void FlameSample::Add(std::span<const Scope> scopes, double time, double x) {
   if (!MakeRoom(scopes[0].frame, time)) return;
   const auto origin = static_cast<uint64_t>(std::ranges::min(scopes, {}, &Scope::start).start);
-  Frame frame{scopes[0].frame, time, {}};
+  Frame frame{scopes[0].frame, time, x, {}};
   for (const Scope& scope : scopes) {
     threads_.resize(std::max<size_t>(threads_.size(), scope.thread_id + 1));
     threads_[scope.thread_id] = scope.thread;
@@ -73,7 +73,7 @@ std::string FlameSample::ToJson() const {
   JsonObject out;
   out.Add("frames", JsonList(frames_, [&](const Frame& frame) {
             return JsonObject()
-                .Add("x", std::to_string(frame.row))
+                .Add("x", JsonNumber(frame.x))
                 .Add("time", RoughNumber(frame.time))
                 .Add("scopes", JsonList(frame.scopes, write_scope))
                 .Finish();

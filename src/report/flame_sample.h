@@ -14,8 +14,8 @@ class FlameSample {
  public:
   explicit FlameSample(size_t most_scopes) : most_scopes_(most_scopes) {}
 
-  /// Frames come in order. `time` ranks them.
-  void Add(std::span<const Scope> scopes, double time);
+  /// Frames come in order. `time` ranks them, and `x` is their place on the page's axis.
+  void Add(std::span<const Scope> scopes, double time, double x);
 
   bool empty() const { return frames_.empty(); }
   std::string ToJson() const;
@@ -32,6 +32,7 @@ class FlameSample {
   struct Frame {
     int64_t row;
     double time;
+    double x;
     std::vector<KeptScope> scopes;
   };
 

@@ -28,7 +28,7 @@ std::string SafeInScript(std::string_view json) {
 }  // namespace
 
 std::vector<Damage> WriteReport(const std::vector<std::string>& sources, const std::string& path,
-                                const OpenOptions& options) {
+                                const OpenOptions& options, const std::string& x_axis) {
   if (sources.empty()) WrongCall("a report needs a source");
   const auto out = CreateOutput(path, options.storage);
   report::JsonObject page;
@@ -37,7 +37,7 @@ std::vector<Damage> WriteReport(const std::vector<std::string>& sources, const s
 
   Dataset data = Open(sources[0], options);
   if (report::Runs::Fit(*data.schema())) {
-    report::Runs runs(sources.size());
+    report::Runs runs(sources.size(), x_axis);
     for (const std::string& source : sources) {
       if (&source != sources.data()) data = Open(source, options);
       if (!report::Runs::Fit(*data.schema())) {
@@ -48,6 +48,7 @@ std::vector<Damage> WriteReport(const std::vector<std::string>& sources, const s
     }
     runs.Write(page);
   } else {
+    if (!x_axis.empty()) WrongCall("{} is not a run, so its report has no x axis", sources[0]);
     if (sources.size() > 1) data = Open(sources, options);
     page.Add("dataset", report::OverviewJson(data));
     skipped = data.skipped();

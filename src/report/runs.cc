@@ -4,10 +4,12 @@
 #include <arrow/array/array_primitive.h>
 #include <arrow/record_batch.h>
 
+#include <cmath>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "columns/run_columns.h"
+#include "report/x_axis.h"
 #include "source/gather.h"
 #include "source/row_numbers.h"
 
@@ -82,11 +84,16 @@ void Runs::AddFrames(const Dataset& frames, const std::string& path, size_t most
   runs_.push_back({path});
   const auto system = nlohmann::json::parse(frames.Describe().metadata)
                           .value("system_columns", std::vector<std::string>());
+  const std::vector<double> places =
+      x_axis_.empty() ? std::vector<double>() : PlacesInColumn(frames, x_axis_, path);
+  const auto place_of = [&](int64_t frame) {
+    return x_axis_.empty() ? static_cast<double>(frame) : places[frame];
+  };
   std::vector<std::string> names;
   std::vector<Series*> series;
   const auto schema = frames.schema();
   for (const auto& field : schema->fields()) {
-    if (field->type()->id() != arrow::Type::DOUBLE) continue;
+    if (field->type()->id() != arrow::Type::DOUBLE || field->name() == x_axis_) continue;
     const std::string unit = UnitOf(*field);
     Metric& metric = FindMetric(field->name(), unit);
     metric.system |= std::ranges::count(system, field->name()) > 0;
@@ -103,8 +110,8 @@ void Runs::AddFrames(const Dataset& frames, const std::string& path, size_t most
         const arrow::DoubleArray values(rows.batch->column_data(static_cast<int>(column)));
         const bool is_time = names[column] == kFrameTimeColumn;
         for (int64_t i = 0; i < values.length(); ++i) {
-          if (values.IsNull(i)) continue;
-          series[column]->Add(numbers[i], values.Value(i));
+          if (values.IsNull(i) || std::isnan(place_of(numbers[i]))) continue;
+          series[column]->Add(place_of(numbers[i]), values.Value(i));
           if (is_time) times[numbers[i]] = static_cast<float>(values.Value(i));
         }
       }
@@ -112,8 +119,10 @@ void Runs::AddFrames(const Dataset& frames, const std::string& path, size_t most
   }
 
   FlameSample flames(most_scopes);
-  Flames(frames).Visit(
-      [&](std::span<const Scope> scopes) { flames.Add(scopes, times[scopes[0].frame]); });
+  Flames(frames).Visit([&](std::span<const Scope> scopes) {
+    const int64_t frame = scopes[0].frame;
+    if (!std::isnan(place_of(frame))) flames.Add(scopes, times[frame], place_of(frame));
+  });
   if (!flames.empty()) runs_[run].flames = std::move(flames);
 }
 
@@ -141,14 +150,28 @@ void Runs::AddScalars(const Dataset& scalars, const std::string& source) {
   };
 
   const Dataset wanted = scalars.Select({"run", "tag", "step", "value"});
-  ScanChunks(*wanted.source(), [&](int64_t /*first*/, const Gathered& rows) {
+  std::vector<double> in_column;
+  std::optional<PlacesInTag> in_tag;
+  if (!x_axis_.empty() && x_axis_ != "step") {
+    if (scalars.schema()->GetFieldIndex(x_axis_) >= 0) {
+      in_column = PlacesInColumn(scalars, x_axis_, source);
+    } else {
+      in_tag.emplace(wanted, x_axis_);
+    }
+  }
+  ScanChunks(*wanted.source(), [&](int64_t first, const Gathered& rows) {
+    const std::vector<int64_t> numbers = RowNumbers(rows, first);
     const arrow::LargeStringArray runs(rows.batch->column_data(0));
     const arrow::LargeStringArray tags(rows.batch->column_data(1));
     const arrow::Int64Array steps(rows.batch->column_data(2));
     const arrow::DoubleArray values(rows.batch->column_data(3));
     for (int64_t i = 0; i < values.length(); ++i) {
       if (steps.IsNull(i) || values.IsNull(i)) continue;
-      find_series(runs.GetView(i), tags.GetView(i))->Add(steps.Value(i), values.Value(i));
+      if (in_tag && tags.GetView(i) == x_axis_) continue;
+      const double x = in_tag              ? in_tag->At(runs.GetView(i), steps.Value(i), source)
+                       : in_column.empty() ? static_cast<double>(steps.Value(i))
+                                           : in_column[numbers[i]];
+      if (!std::isnan(x)) find_series(runs.GetView(i), tags.GetView(i))->Add(x, values.Value(i));
     }
   });
 }
@@ -169,6 +192,7 @@ void Runs::FitBudget() {
 
 void Runs::Write(JsonObject& out) {
   FitBudget();
+  if (!x_axis_.empty()) out.Text("xAxis", x_axis_);
   std::vector<std::string> names;
   for (const Run& run : runs_) names.push_back(run.path);
   Shorten(names);

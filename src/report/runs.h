@@ -20,12 +20,12 @@ class Runs {
   /// Whether rows are frames, with a column `_flame`, or scalars: run, tag, step and value.
   static bool Fit(const arrow::Schema& schema);
 
-  /// `sources` is how many calls of Add() share the page.
-  explicit Runs(size_t sources) : sources_(sources) {}
+  /// `sources` is how many calls of Add() share the page. `x_axis` is as for WriteReport().
+  Runs(size_t sources, std::string x_axis) : sources_(sources), x_axis_(std::move(x_axis)) {}
 
   /// Reads all of `data`, which was opened from `source`.
   void Add(const Dataset& data, const std::string& source);
-  /// Adds `runs`, `metrics` and `frameTime`.
+  /// Adds `runs`, `metrics`, `frameTime` and `xAxis`.
   void Write(JsonObject& out);
 
  private:
@@ -46,6 +46,7 @@ class Runs {
   void FitBudget();
 
   size_t sources_;
+  std::string x_axis_;
   std::vector<Run> runs_;
   std::deque<Metric> metrics_;
   std::map<std::pair<std::string, std::string>, size_t> metric_numbers_;

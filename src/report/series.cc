@@ -15,8 +15,8 @@ void Series::Stretch::Merge(const Stretch& later) {
   finite += later.finite;
 }
 
-void Series::Add(int64_t step, double value) {
-  last_ = {count_, step, value};
+void Series::Add(double x, double value) {
+  last_ = {count_, x, value};
   if (count_ == 0) first_ = last_;
   if (count_ == std::ssize(stretches_) * stride_) {
     Thin(kMostStretches - 1);
@@ -54,7 +54,7 @@ std::vector<Series::Point> Series::Points() const {
 void Series::Write(JsonObject& out) const {
   const std::vector<Point> points = Points();
   out.Number("count", static_cast<double>(count_)).Number("stride", static_cast<double>(stride_));
-  out.Add("x", JsonList(points, [](const Point& point) { return std::to_string(point.step); }));
+  out.Add("x", JsonList(points, [](const Point& point) { return JsonNumber(point.x); }));
   out.Add("y", JsonList(points, [](const Point& point) { return JsonNumber(point.value); }));
   if (stride_ == 1) return;
   out.Add("mean", JsonList(points, [&](const Point& point) {

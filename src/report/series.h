@@ -15,11 +15,11 @@ class Series {
 
   struct Point {
     int64_t index = -1;  ///< Among all values added.
-    int64_t step = 0;
+    double x = 0;
     double value = 0;
   };
 
-  void Add(int64_t step, double value);
+  void Add(double x, double value);
   /// Doubles the stride until there are at most this many stretches.
   void Thin(size_t stretches);
 

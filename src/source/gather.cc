@@ -43,9 +43,17 @@ std::vector<size_t> GroupByChunk(std::span<const Pick> picks, std::vector<size_t
   return starts;
 }
 
-Gathered ReadAtOnce(const Source& source, std::span<const Pick> picks, bool may_skip,
-                    const ChunkFetcher& fetch) {
-  std::vector<RowRef> refs(picks.size(), RowRef{nullptr, 0});
+/// Refs for ResolvePicks() to fill in, with the chances of `members` if there are any.
+std::vector<RowRef> OpenRefs(std::span<const size_t> members, std::span<const uint64_t> chances) {
+  std::vector<RowRef> refs(members.size(), RowRef{nullptr, 0});
+  for (size_t i = 0; i < members.size() && !chances.empty(); ++i) {
+    refs[i].chance = chances[members[i]];
+  }
+  return refs;
+}
+
+Gathered ReadAtOnce(const Source& source, std::span<const Pick> picks, std::vector<RowRef> refs,
+                    bool may_skip, const ChunkFetcher& fetch) {
   const std::vector<ChunkPtr> held = ResolvePicks(source, picks, refs, fetch);
   return GatherRows(source, picks, refs, may_skip);
 }
@@ -195,23 +203,24 @@ std::vector<ChunkPtr> ResolvePicks(const Source& source, std::span<const Pick> p
       }
       loaded = source.LoadRows(chunk, rows);
     }
-    for (const size_t i : members) refs[i] = {loaded.get(), picks[i].row};
+    for (const size_t i : members) refs[i] = {loaded.get(), picks[i].row, refs[i].chance};
   });
   return held;
 }
 
 Gathered ReadRows(const Source& source, std::span<const Pick> picks, bool may_skip,
-                  const ChunkFetcher& fetch) {
+                  const ChunkFetcher& fetch, std::span<const uint64_t> chances) {
   return ReadInParts(source, picks, [&](std::span<const size_t> members) {
-    return ReadAtOnce(source, Choose(picks, members), may_skip, fetch);
+    return ReadAtOnce(source, Choose(picks, members), OpenRefs(members, chances), may_skip, fetch);
   });
 }
 
-BatchPtr GatherPicks(const Source& source, std::span<const Pick> picks, const ChunkFetcher& fetch) {
+BatchPtr GatherPicks(const Source& source, std::span<const Pick> picks, const ChunkFetcher& fetch,
+                     std::span<const uint64_t> chances) {
   return ReadInParts(source, picks,
                      [&](std::span<const size_t> members) {
                        const std::vector<Pick> chosen = Choose(picks, members);
-                       std::vector<RowRef> refs(chosen.size(), RowRef{nullptr, 0});
+                       std::vector<RowRef> refs = OpenRefs(members, chances);
                        const std::vector<ChunkPtr> held = ResolvePicks(source, chosen, refs, fetch);
                        try {
                          return Gathered{source.Gather(refs)};
@@ -220,6 +229,12 @@ BatchPtr GatherPicks(const Source& source, std::span<const Pick> picks, const Ch
                        }
                      })
       .batch;
+}
+
+std::vector<uint64_t> ChancesOf(std::span<const RowRef> rows) {
+  std::vector<uint64_t> chances(rows.size());
+  std::ranges::transform(rows, chances.begin(), &RowRef::chance);
+  return chances;
 }
 
 std::vector<Pick> PicksOf(const ChunkTable& chunks, int64_t chunk) {
@@ -238,7 +253,8 @@ void ScanChunks(const Source& source, const std::function<void(int64_t, const Ga
     }
     std::vector<Gathered> parts(end - first);
     ParallelFor(parts.size(), threads, [&](size_t i) {
-      parts[i] = ReadAtOnce(source, PicksOf(chunks, first + static_cast<int64_t>(i)), true, {});
+      const std::vector<Pick> picks = PicksOf(chunks, first + static_cast<int64_t>(i));
+      parts[i] = ReadAtOnce(source, picks, std::vector(picks.size(), RowRef{nullptr, 0}), true, {});
     });
     for (int64_t chunk = first; chunk < end; ++chunk) {
       CheckInterrupt();

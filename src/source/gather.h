@@ -67,14 +67,18 @@ std::vector<ChunkPtr> ResolvePicks(const Source& source, std::span<const Pick> p
                                    std::span<RowRef> refs, const ChunkFetcher& fetch = {},
                                    const WholeChunkRule& load_whole = {});
 
-/// Any rows, in the order given, with memory for the result and a few chunks.
+/// Any rows, in the order given, with memory for the result and a few chunks. `chances` is empty,
+/// or has each pick's RowRef::chance.
 Gathered ReadRows(const Source& source, std::span<const Pick> picks, bool may_skip = true,
-                  const ChunkFetcher& fetch = {});
+                  const ChunkFetcher& fetch = {}, std::span<const uint64_t> chances = {});
 
 /// Loads and gathers any rows, for a Source that reads another inside its own Gather(). Throws
 /// BadRow, with the row's place.
 BatchPtr GatherPicks(const Source& source, std::span<const Pick> picks,
-                     const ChunkFetcher& fetch = {});
+                     const ChunkFetcher& fetch = {}, std::span<const uint64_t> chances = {});
+
+/// Each row's RowRef::chance.
+std::vector<uint64_t> ChancesOf(std::span<const RowRef> rows);
 
 /// Every row of a chunk.
 std::vector<Pick> PicksOf(const ChunkTable& chunks, int64_t chunk);

@@ -39,6 +39,7 @@ class Files {
         options(options),
         skip_log(std::move(skip_log)),
         framing(format.MakeFraming(options)),
+        checksums(ChecksumsInUse(format, options)),
         rebuilt_(this->shards.size()) {}
 
   /// Makes the decoder too, if asked, while the surveys' findings are at hand.
@@ -69,6 +70,7 @@ class Files {
   const OpenOptions options;
   const std::shared_ptr<SkipLog> skip_log;
   const std::unique_ptr<const Framing> framing;
+  const bool checksums;
 
  private:
   Indexed MakeIndex(std::shared_ptr<const Decoder>* decoder) const {
@@ -233,7 +235,7 @@ class RecordSource final : public Source {
       const ChunkRequest request{files_->shards[shard].file,
                                  files_->Index().shards[shard].compression,
                                  *files_->framing,
-                                 files_->format.traits().checksums,
+                                 files_->checksums,
                                  map,
                                  shard,
                                  chunks().first_row(chunk) - FirstRow(shard),

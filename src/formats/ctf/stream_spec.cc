@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "columns/matrix.h"
 #include "format/format.h"
 
 namespace recordmill::ctf {
@@ -97,8 +98,9 @@ StreamSpec Declare(const std::pair<std::string, Feature>& declared, const OpenOp
                   .required = !feature.optional && (feature.sparse || !feature.default_value)};
   const auto figures = std::ranges::find(found, spec.name, &StreamFigures::name);
   const bool past_float = figures != found.end() && figures->past_float;
-  spec.element =
-      feature.dtype ? ElementFor(name, feature.dtype) : DefaultElement(options.options, past_float);
+  spec.element = feature.buckets != 0 ? arrow::int64()
+                 : feature.dtype      ? ElementFor(name, feature.dtype)
+                                      : DefaultElement(options.options, past_float);
   if (feature.shape) {
     if (std::ranges::count(*feature.shape, 0) > 0)
       WrongCall("feature '{}' has an empty axis", name);
@@ -118,7 +120,8 @@ StreamSpec Declare(const std::pair<std::string, Feature>& declared, const OpenOp
 
 bool NeedsInference(const OpenOptions& options) {
   return options.features.empty() || std::ranges::any_of(options.features, [](const auto& one) {
-           return NameInFile(one) != kKeyColumn && (!one.second.shape || !one.second.dtype);
+           return NameInFile(one) != kKeyColumn &&
+                  (!one.second.shape || !one.second.dtype || MayBeMatrix(one.second));
          });
 }
 
@@ -126,11 +129,24 @@ std::vector<StreamSpec> SettleStreams(const OpenOptions& options,
                                       const std::vector<StreamFigures>& found, uint64_t rows) {
   std::vector<StreamSpec> specs;
   std::set<std::string> names;
+  std::vector<std::string> in_text;
+  for (const StreamFigures& stream : found) in_text.push_back(stream.name);
+  Features members;  // Of matrices, which themselves deal with absent streams and values.
   for (const auto& feature : options.features) {
+    const std::vector<std::string> keys = MatrixKeys(feature.second, in_text);
+    for (const std::string& key : keys) {
+      if (std::ranges::count(in_text, key) == 0) continue;
+      members.emplace_back(key, Feature{.dtype = feature.second.dtype,
+                                        .optional = true,
+                                        .buckets = feature.second.buckets});
+    }
     const std::string name = NameInFile(feature);
-    if (name == kKeyColumn) continue;
+    if (name == kKeyColumn || !keys.empty()) continue;
     if (!names.insert(name).second) WrongCall("two features read the stream '{}'", name);
     specs.push_back(Declare(feature, options, found));
+  }
+  for (const auto& member : members) {
+    if (names.insert(member.first).second) specs.push_back(Declare(member, options, found));
   }
   const bool strict = BoolOption(options.options, "strict", false);
   for (size_t i = 0; options.features.empty() && i < found.size(); ++i) {

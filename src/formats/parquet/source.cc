@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/interruptible.h"
+#include "columns/matrix.h"
 #include "columns/null_array.h"
 #include "columns/take.h"
 #include "formats/parquet/assemble.h"
@@ -258,7 +259,8 @@ class ParquetSource final : public Source {
 
 bool IsAskedFor(const std::string& name, const OpenOptions& options) {
   const auto reads_it = [&](const auto& feature) {
-    return (feature.second.key.empty() ? feature.first : feature.second.key) == name;
+    return (feature.second.key.empty() ? feature.first : feature.second.key) == name ||
+           std::ranges::count(MatrixKeys(feature.second, {name}), name) > 0;
   };
   return !options.columns || std::ranges::count(*options.columns, name) > 0 ||
          std::ranges::any_of(options.features, reads_it);

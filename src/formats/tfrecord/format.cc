@@ -24,13 +24,14 @@ class TfRecord final : public RecordFormat {
                       .extensions = {".tfrecord", ".tfrecords", ".tfrec", ".tfr", ".record"},
                       .side_files = {".idx", ".tfindex", ".index"},
                       .payloads = {"example", "sequence_example"},
-                      .options = {"mark_no_kind"},
+                      .options = {"checksums", "mark_no_kind"},
                       .checksums = true,
                       .divisible = true,
                       .writable = true}) {}
 
   Match Detect(Bytes head, bool whole) const override {
     if (TfRecordFraming::StartsWithHeader(head)) return Match::kYes;
+    if (TfRecordFraming::LacksChecksums(head, whole)) return Match::kDamaged;
     // A first header that is cut or hit still shows by the zeros in its length, or by a later one.
     const Bytes high = head.subspan(std::min<size_t>(head.size(), 4));
     const bool small_length = AsText(high).starts_with(std::string_view("\0\0\0\0", 4));
@@ -47,8 +48,8 @@ class TfRecord final : public RecordFormat {
     return ReadTfdsFolder(folder, entries, options);
   }
 
-  std::unique_ptr<Framing> MakeFraming(const OpenOptions&) const override {
-    return std::make_unique<TfRecordFraming>();
+  std::unique_ptr<Framing> MakeFraming(const OpenOptions& options) const override {
+    return std::make_unique<TfRecordFraming>(ChecksumsInUse(*this, options));
   }
 
   std::unique_ptr<Survey> MakeSurvey(const OpenOptions& options) const override {

@@ -17,7 +17,43 @@ bool PayloadIsSound(Bytes frame) {
   return MaskCrc(Crc32c(PayloadOf(frame))) == Load<uint32_t>(frame.last(4).data());
 }
 
+[[noreturn]] void RefuseChecksum(std::string_view of, const uint8_t* stored, uint64_t length) {
+  // Where the length is zero too, it is more likely a hole in the file.
+  if (Load<uint32_t>(stored) != 0 || length == 0) {
+    Corrupt("the checksum of the record's {} does not match", of);
+  }
+  Corrupt(
+      "the checksum of the record's {} does not match: it is zero. If the writer left the "
+      "checksums out, read the file with options={{\"checksums\": False}}, or --option "
+      "checksums=false",
+      of);
+}
+
 }  // namespace
+
+bool TfRecordFraming::LacksChecksums(Bytes head, bool whole) {
+  // Twelve bytes that are mostly zero say little. It takes three records, some that end with the
+  // file, or a payload that starts as an Example does.
+  constexpr uint8_t kExampleStart = 0x0A;
+  size_t headers = 0;
+  size_t at = 0;
+  while (at + kHeaderSize <= head.size()) {
+    const auto length = Load<uint64_t>(&head[at]);
+    if (length > UINT32_MAX || Load<uint32_t>(&head[at + 8]) != 0) break;
+    const Bytes rest = head.subspan(at + kHeaderSize);
+    if (length > 0 && !rest.empty() && rest[0] == kExampleStart) return true;
+    if (length > 0) ++headers;
+    at += length + kOverhead;
+  }
+  return headers > 2 || (headers > 0 && whole && at == head.size());
+}
+
+void TfRecordFraming::CheckHeader(Bytes bytes) const {
+  if (bytes.size() < kHeaderSize) Corrupt("the record's length is not the one that was indexed");
+  if (checked_ && !StartsWithHeader(bytes)) {
+    RefuseChecksum("length", &bytes[8], Load<uint64_t>(bytes.data()));
+  }
+}
 
 bool TfRecordFraming::StartsWithHeader(Bytes bytes) {
   return bytes.size() >= kHeaderSize &&
@@ -33,17 +69,19 @@ void TfRecordFraming::Append(Bytes payload, std::string& out) {
 
 Extent TfRecordFraming::Measure(Bytes bytes, uint64_t /*offset*/, bool /*final*/) {
   if (bytes.size() < kHeaderSize) return {Extent::kIncomplete, 0};
-  if (!StartsWithHeader(bytes)) Corrupt("the checksum of the record's length does not match");
+  CheckHeader(bytes);
   const uint64_t size = std::min(Load<uint64_t>(bytes.data()), UINT64_MAX - kOverhead) + kOverhead;
   return {size <= bytes.size() ? Extent::kFrame : Extent::kIncomplete, size};
 }
 
 void TfRecordFraming::Unpack(Bytes frame, uint64_t /*offset*/, Payloads& out) const {
-  if (!StartsWithHeader(frame)) Corrupt("the checksum of the record's length does not match");
+  CheckHeader(frame);
   if (frame.size() < kOverhead || Load<uint64_t>(frame.data()) != frame.size() - kOverhead) {
     Corrupt("the record's length is not the one that was indexed");
   }
-  if (!PayloadIsSound(frame)) Corrupt("the checksum of the record's payload does not match");
+  if (checked_ && !PayloadIsSound(frame)) {
+    RefuseChecksum("payload", frame.last(kFooterSize).data(), frame.size());
+  }
   out.Add(PayloadOf(frame));
 }
 
@@ -64,6 +102,7 @@ std::optional<uint64_t> TfRecordFraming::CountLost(Bytes range, bool measured) c
 }
 
 uint32_t TfRecordFraming::ExtendCrc32c(Bytes frame, uint32_t so_far) const {
+  if (!checked_) return Crc32c(frame, so_far);
   const Bytes footer = frame.last(kFooterSize);
   const uint32_t of_payload = std::rotl(Load<uint32_t>(footer.data()) - MaskCrc(0), 15);
   so_far = Crc32c(frame.first(kHeaderSize), so_far);

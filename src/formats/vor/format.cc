@@ -14,7 +14,8 @@ class Vor final : public RecordFormat {
                       .extensions = {".vor"},
                       .payloads = {"frame"},
                       .own_schema = true,
-                      .open_ended = true}) {}
+                      .open_ended = true,
+                      .file_per_run = true}) {}
 
   Match Detect(Bytes head, bool /*whole*/) const override {
     return AsText(head).starts_with(vor::kMagic) ? Match::kYes : Match::kNo;

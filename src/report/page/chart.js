@@ -1,7 +1,11 @@
 // The step axis that all charts share, and what every chart over it does: axes, cursor and zoom.
 
 class Timeline {
-  constructor() {
+  /** `name` is that of the recorded column that the axis shows, if it shows one. */
+  constructor(name) {
+    this.name = name;
+    /** The smallest distance that the axis tells apart: a power of ten. */
+    this.grain = 1;
     this.charts = [];
     this.whole = [0, 1];
     this.zoomed = null;
@@ -15,12 +19,26 @@ class Timeline {
     return this.zoomed ?? this.whole;
   }
 
+  /** A place on the axis in words; `usual` is what the axis counts unless it has a name. */
+  label(step, usual) {
+    return `${this.name ?? usual} ${this.format(step)}`;
+  }
+
+  format(step) {
+    const digits = clamp(-Math.round(Math.log10(this.grain)), 0, 20);
+    return (this.snap(step) + 0).toLocaleString("en-US", { maximumFractionDigits: digits });
+  }
+
+  snap(step) {
+    return Math.round(step / this.grain) * this.grain;
+  }
+
   /** Null, or a range that covers everything, zooms out. */
   zoom(range) {
     const [first, last] = this.whole;
     this.zoomed = null;
     if (range && range[1] - range[0] < last - first) {
-      const span = Math.min(Math.max(range[1] - range[0], 4), last - first);
+      const span = Math.min(Math.max(range[1] - range[0], 4 * this.grain), last - first);
       const low = clamp(range[0], first, last - span);
       this.zoomed = [low, low + span];
     }
@@ -120,7 +138,7 @@ class Chart {
     }
     context.textAlign = "center";
     context.fillStyle = faint;
-    for (const step of ticks(...this.timeline.range, (this.right - this.left) / 64, 1)) {
+    for (const step of ticks(...this.timeline.range, (this.right - this.left) / 64, this.timeline.grain)) {
       const label = formatTick(step);
       const limit = this.node.clientWidth - context.measureText(label).width / 2;
       context.fillText(label, Math.min(this.toPixel(step), limit), this.bottom + 12);
@@ -138,7 +156,7 @@ class Chart {
 
   /** The step that a click at this pixel means. */
   pick(pixel) {
-    return Math.round(this.toStep(pixel));
+    return this.timeline.snap(this.toStep(pixel));
   }
 
   listen() {

@@ -4,7 +4,8 @@ class FlameChart {
   static ROW = 20;
   static THREAD_HEAD = 18;
 
-  constructor() {
+  constructor(timeline) {
+    this.timeline = timeline;
     this.title = element("h3", "Flame chart");
     this.subject = element("span.unit");
     this.note = element("span.note");
@@ -44,11 +45,11 @@ class FlameChart {
     // Browsers refuse taller canvases.
     this.area.style.height = `${Math.min(top, 8000) + FlameChart.THREAD_HEAD}px`;
 
-    this.title.textContent = `Frame ${formatCount(frame.x)}`;
+    this.title.textContent = this.timeline.label(frame.x, "Frame");
     this.subject.textContent = `${run.name} · ${formatDuration(this.length)} · ${plural(this.scopes.length, "scope")}`;
     this.note.textContent = frame.x === step
       ? "click a scope to zoom, ← → to step"
-      : `the report has no flame data for frame ${formatCount(step)}; this is the nearest`;
+      : `the report has no flame data for ${this.timeline.label(step, "frame")}; this is the nearest`;
     this.draw();
     return frame.x;
   }

@@ -133,7 +133,7 @@ class LineChart extends Chart {
       const i = step === null ? x.length - 1 : nearest(x, step);
       row.node.hidden = !run.shown;
       row.value.textContent = formatNumber(y[i]);
-      row.step.textContent = `step ${formatCount(x[i])}`;
+      row.step.textContent = this.timeline.label(x[i], "step");
     }
   }
 }
@@ -161,7 +161,9 @@ class BarChart extends Chart {
 
   drawData(context) {
     const { x, y, stride } = this.series;
-    const pitch = this.toPixel(1) - this.toPixel(0);
+    const named = this.timeline.name !== undefined;
+    const spacing = named ? Math.abs(x.at(-1) - x[0]) / Math.max(this.series.count - 1, 1) : 1;
+    const pitch = this.toPixel(spacing) - this.toPixel(0);
     const colors = ["good", "slow", "bad"].map(themeColor);
     const level = (value) =>
       (value > this.usual * BarChart.SLOW) + (value > this.usual * BarChart.VERY_SLOW);
@@ -175,7 +177,8 @@ class BarChart extends Chart {
         context.fillRect(this.toPixel(x[i]) - width / 2, top, width, this.bottom - top);
       }
     });
-    if (stride === 1) return;
+    // On a recorded axis, nothing says where a stretch begins.
+    if (stride === 1 || named) return;
     // The frames that were thinned out stand as their stretch's mean.
     context.globalCompositeOperation = "destination-over";
     context.fillStyle = colors[0];
@@ -202,7 +205,7 @@ class BarChart extends Chart {
   readOut(step) {
     const { x, y } = this.series;
     const i = nearest(x, step);
-    const frame = step === null ? "" : `frame ${formatCount(x[i])}: ${formatNumber(y[i], 4)} ${this.unit} · `;
+    const frame = step === null ? "" : `${this.timeline.label(x[i], "frame")}: ${formatNumber(y[i], 4)} ${this.unit} · `;
     this.note.textContent = `${frame}typical ${formatNumber(this.usual, 3)} ${this.unit}`;
   }
 }

@@ -3,7 +3,7 @@
 const RUN_COLORS = ["#3f74f0", "#ee7a2f", "#1fa98a", "#c353c9", "#d6a516", "#e2506a", "#2fa9d8", "#8b909e"];
 
 class RunsPage {
-  constructor({ runs, metrics, frameTime }) {
+  constructor({ runs, metrics, frameTime, xAxis }) {
     runs.forEach((run, i) => {
       run.color = RUN_COLORS[i] ?? `hsl(${i * 137.508} 55% 52%)`;
       run.shown = true;
@@ -16,9 +16,9 @@ class RunsPage {
     }
     Object.assign(this, { runs, metrics, frameTime: metrics[frameTime] });
     this.settings = { smoothing: 0, logarithmic: false };
-    this.timeline = new Timeline();
+    this.timeline = new Timeline(xAxis);
     this.timeline.onPick = (step, chart) => this.pin(step, chart.series?.run);
-    this.flame = new FlameChart();
+    this.flame = new FlameChart(this.timeline);
     this.fitTimeline();
   }
 
@@ -36,7 +36,10 @@ class RunsPage {
     for (const { x, run } of this.allSeries) {
       if (run.shown) for (const step of x) [low, high] = [Math.min(low, step), Math.max(high, step)];
     }
-    const room = Math.max((high - low) * 0.004, 0.5);
+    const whole = this.allSeries.every(({ x }) => x.every(Number.isInteger));
+    const span = high > low ? high - low : 1;
+    this.timeline.grain = whole ? 1 : Math.min(10 ** Math.floor(Math.log10(span) - 4), 1);
+    const room = Math.max((high - low) * 0.004, this.timeline.grain / 2);
     if (low <= high) this.timeline.whole = [low - room, high + room];
     this.timeline.zoom(this.timeline.zoomed);
   }
@@ -50,7 +53,7 @@ class RunsPage {
   }
 
   stepFlame(by) {
-    const steps = this.flameRun.flames.frames.map((frame) => frame.x);
+    const steps = [...new Set(this.flameRun.flames.frames.map((frame) => frame.x))];
     this.pin(steps[clamp(steps.indexOf(this.flameStep) + by, 0, steps.length - 1)]);
   }
 
@@ -83,7 +86,7 @@ class RunsPage {
       const { zoomed } = this.timeline;
       reset.disabled = !zoomed;
       reset.textContent = zoomed
-        ? `Steps ${zoomed.map((step) => formatCount(Math.round(step) + 0)).join(" – ")} ✕`
+        ? `${this.timeline.name ?? "Steps"} ${zoomed.map((step) => this.timeline.format(step)).join(" – ")} ✕`
         : "Drag to zoom";
     };
     this.timeline.onZoom();

@@ -159,3 +159,16 @@ def test_a_data_set_shows_columns_and_thumbnails(show, tmp_path):
     assert len(sizes) > 10 and all(size == [96, "400 × 200"] for size in sizes)  # noqa: RUF001
     page.locator(".column[data-name=n] .histogram > div").first.hover()
     expect(page.locator("#tooltip")).to_have_text("1 1 (3.3%)")
+
+
+def test_a_recorded_axis_has_its_name_and_its_fractions(show, tmp_path):
+    flame = flame_frame(scope(1, 0, 900), {1: "work"})
+    rows = [{"frame_ms": 10, "loss": i, HOSTILE: i / 40, "_flame": flame} for i in range(21)]
+    page = show(write_capture(tmp_path / "a.vor", rows), "-x", HOSTILE)
+    page.mouse.click(*point_at(page.locator(".frames .chart"), 0.5))
+    expect(page.locator(".flame h3")).to_have_text(f"{HOSTILE} 0.25")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".flame h3")).to_have_text(f"{HOSTILE} 0.275")
+    page.mouse.move(*point_at(page.locator(".metric .chart").first, 0.2))
+    expect(page.locator(".metric .legend > div").first).to_have_text(f"a.vor4{HOSTILE} 0.1")
+    assert page.locator("img").count() == 0
