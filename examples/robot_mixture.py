@@ -1,13 +1,13 @@
 """Trains one goal-conditioned policy on a mixture of RLDS data sets, as Octo and OpenVLA do.
 
-    python examples/robot_mixture.py bridge_dataset/1.0.0 kuka/0.1.0 --weights 3 1
+    python examples/robot_mixture.py bridge_dataset/1.0.0 bridge/0.1.0 --weights 3 1
 
-The sets may differ in the names of their cameras, and in the width and scale of their actions. Each
+The sets may differ in their cameras, and in the columns, width and scale of their actions. Each
 one's actions are normalised by its own statistics, and padded to the widest.
 """
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,14 +26,16 @@ class Standardise:
     """Turns the rows of one data set into the columns that all of them share."""
 
     camera: str
+    actions: list[str]
     low: NDArray[np.float64]
     high: NDArray[np.float64]
     width: int
 
     def __call__(self, batch: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]:
+        action = np.column_stack([batch[name] for name in self.actions])
         # The 1st and 99th percentiles become -1 and 1, so a few outliers do not set the scale.
         middle, reach = (self.high + self.low) / 2, (self.high - self.low) / 2
-        scaled = ((batch[ACTION] - middle) / np.where(reach > 0, reach, 1)).clip(-1, 1)
+        scaled = ((action - middle) / np.where(reach > 0, reach, 1)).clip(-1, 1)
         padding = [(0, 0), (0, self.width - scaled.shape[1])]
         return {
             "image": batch[self.camera],
@@ -43,17 +45,21 @@ class Standardise:
         }
 
 
-def open_steps(folder: str, split: str) -> tuple[rm.Dataset, str]:
-    """The steps of episodes that have two or more, each with a later frame as its goal."""
+def open_steps(folder: str, split: str) -> tuple[rm.Dataset, str, list[str]]:
+    """The steps of episodes that have two or more, each with a later frame as its goal.
+
+    Also gives the name of their camera, and those of the action: one column, or its parts.
+    """
     names = rm.open(folder, split=split).schema.names
     cameras = [name for name in names if name.startswith("steps/observation/") and "image" in name]
-    if not cameras or ACTION not in names:
+    actions = [name for name in names if name == ACTION or name.startswith(f"{ACTION}/")]
+    if not cameras or not actions:
         raise SystemExit(f"{folder} needs {ACTION} and a camera; it has: {', '.join(names)}")
     camera = cameras[0]
     frames = rm.Feature("uint8", (None, None, 3), encoding="image", resize=(SIDE, SIDE))
-    episodes = rm.open(folder, split=split, columns=[camera, ACTION], features={camera: frames})
-    episodes = episodes.filter(lambda batch: batch[ACTION].lengths > 1, columns=[ACTION])
-    return episodes.unnest("steps", goals=[camera]), camera
+    episodes = rm.open(folder, split=split, columns=[camera, *actions], features={camera: frames})
+    episodes = episodes.filter(lambda batch: batch[actions[0]].lengths > 1, columns=actions[:1])
+    return episodes.unnest("steps", goals=[camera]), camera, actions
 
 
 def main() -> None:
@@ -64,23 +70,27 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=10)
     args = parser.parse_args()
 
-    sets, cameras = zip(*(open_steps(folder, args.split) for folder in args.folders), strict=True)
-    figures = [steps.statistics([ACTION])[ACTION] for steps in sets]
-    width = max(len(one["mean"]) for one in figures)
-    transforms = []
-    for folder, camera, one in zip(args.folders, cameras, figures, strict=True):
-        print(f"{folder}: {one['count']} steps, actions of {len(one['mean'])}")
-        transforms.append(Standardise(camera, one["q01"], one["q99"], width))
+    sets, transforms = [], []
+    for folder in args.folders:
+        steps, camera, actions = open_steps(folder, args.split)
+        figures = steps.statistics(actions).values()
+        low, high = (np.hstack([one[name] for one in figures]) for name in ("q01", "q99"))
+        print(f"{folder}: {len(steps)} steps, actions of {len(low)}")
+        sets.append(steps)
+        transforms.append(Standardise(camera, actions, low, high, width=len(low)))
+    width = max(transform.width for transform in transforms)
+    transforms = [replace(transform, width=width) for transform in transforms]
     mixture = rm.mix(sets, weights=args.weights, transforms=transforms)
 
     torch.manual_seed(0)
     policy = nn.Sequential(
         nn.Conv2d(6, 16, 8, stride=8),
+        nn.GroupNorm(4, 16),
         nn.GELU(),
         nn.Flatten(),
         nn.Linear(16 * (SIDE // 8) ** 2, width),
     )
-    optimizer = torch.optim.Adam(policy.parameters(), lr=3e-3)
+    optimizer = torch.optim.Adam(policy.parameters(), lr=1e-3)
     loader = mixture.batches(32, shuffle=True, seed=0, output="torch")
     for epoch in range(args.epochs):
         losses = []

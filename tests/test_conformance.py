@@ -25,7 +25,8 @@ class Written:
 
     def numbers(self, batch):
         """Which rows an Arrow batch holds. Each must be right in every column."""
-        rows = batch.to_pylist()
+        # A stream of several captures adds `_run`, which test_watching.py checks.
+        rows = batch.drop_columns(["_run"] if "_run" in batch.schema.names else []).to_pylist()
         numbers = [int(row[self.sample.number]) for row in rows]
         assert rows == [self.rows[number] for number in numbers]
         return numbers

@@ -11,7 +11,6 @@ import pytest
 
 import recordmill as rm
 from helpers import open_records
-from tfds_files import write_robot
 
 
 @pytest.fixture(scope="module")
@@ -172,11 +171,11 @@ def test_wrong_arguments(sets):
         rm.mix(sets, transforms=[None, None])
 
 
-def test_the_robot_example_learns_from_two_sets(shared_data, tmp_path):
+def test_the_robot_example_learns_from_two_sets(shared_data):
     script = Path(__file__).parents[1] / "examples" / "robot_mixture.py"
-    folders = [shared_data / "tfrecord/tfds/bridge_dataset/1.0.0", write_robot(tmp_path, width=4)]
-    call = [sys.executable, script, *folders, "--weights", "1", "1", "--epochs=8"]
+    folders = [shared_data / "tfrecord/tfds" / name for name in ("bridge_dataset", "bridge")]
+    call = [sys.executable, script, *folders, "--weights", "1", "1", "--epochs=4"]
     lines = subprocess.check_output(call, text=True).splitlines()
-    assert [line.split()[-1] for line in lines[:2]] == ["7", "4"]
+    assert [line.split()[-1] for line in lines[:2]] == ["7", "8"]
     losses = [float(line.split()[-1]) for line in lines[2:]]
     assert losses[-1] < 0.75 * losses[0]

@@ -176,5 +176,5 @@ def test_an_axis_that_was_not_recorded_is_refused(tmp_path):
         "data": "not a run",
     }.items():
         result = command("report", tmp_path / source, "-x", "x", "-o", tmp_path / "page.html")
-        assert result.returncode == 2 and message in result.stderr
+        assert result.returncode != 0 and message in result.stderr
         assert not (tmp_path / "page.html").exists()

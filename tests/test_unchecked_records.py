@@ -11,7 +11,8 @@ import pytest
 import recordmill as rm
 from helpers import command, example, frame, ids, open_records
 from recordio_files import fluid_record, fluid_tensor, image_record, sagemaker_entry
-from run_files import event, simple_value
+from run_files import VERSION_EVENT, event, losses, simple_value
+from tfds_files import write_robot
 
 UNCHECKED = {"checksums": False}
 PAYLOADS = [example({"id": i, "blob": bytes([i % 256]) * 5000}) for i in range(300)]
@@ -49,6 +50,21 @@ def test_raw_payloads_with_zero_checksums_are_recognised(tmp_path, payloads):
     (tmp_path / "a").write_bytes(zeroed(payloads))
     ds = rm.open(tmp_path / "a", payload="raw", options=UNCHECKED)
     assert [row["record"] for row in ds] == payloads
+
+
+def test_the_advice_holds_for_logs_and_tfds_folders_too(tmp_path):
+    log = tmp_path / "events.out.tfevents.1.host"
+    log.write_bytes(zeroed([VERSION_EVENT, *losses([3, 4])]))
+    robot = write_robot(tmp_path / "robot")
+    (shard,) = robot.glob("*val*")
+    shard.write_bytes(zeroed(rm.open(shard, payload="raw").take([0, 1])["record"]))
+    for source, split, column, wanted in [
+        (log, None, "step", [3, 4]),
+        (robot, "val", "episode_id", [10, 11]),
+    ]:
+        with pytest.raises(rm.Error, match="it is zero"):
+            rm.open(source, split=split)[0]
+        assert ids(rm.open(source, split=split, options=UNCHECKED).batches(2), column) == wanted
 
 
 def test_a_table_of_small_numbers_is_not_taken_for_one(tmp_path):

@@ -61,23 +61,27 @@ def write_tfds(folder, features, **splits):
     return folder
 
 
-def robot(width):
-    step = {
-        "action": tensor("float32", [width]),
-        "is_first": tensor("bool"),
-        "observation": dictionary({"image": image(4, 6, 3)}),
+ROBOT = dictionary(
+    {
+        "episode_id": tensor("int32"),
+        "steps": sequence(
+            dictionary(
+                {
+                    "action": tensor("float32", [7]),
+                    "is_first": tensor("bool"),
+                    "observation": dictionary({"image": image(4, 6, 3)}),
+                }
+            )
+        ),
     }
-    return dictionary({"episode_id": tensor("int32"), "steps": sequence(dictionary(step))})
+)
 
 
-ROBOT = robot(7)
-
-
-def episode(number, steps, width=7):
+def episode(number, steps):
     """Step t has actions of 100 * number + t, and pixels of (number, t, 0)."""
     return {
         "episode_id": [number],
-        "steps/action": np.repeat(100 * number + np.arange(steps, dtype=np.float32), width),
+        "steps/action": np.repeat(100 * number + np.arange(steps, dtype=np.float32), 7),
         "steps/is_first": (np.arange(steps) == 0).astype(np.int64),
         "steps/observation/image": [
             encode(np.full((4, 6, 3), (number, t, 0), np.uint8)) for t in range(steps)
@@ -85,9 +89,6 @@ def episode(number, steps, width=7):
     }
 
 
-def write_robot(folder, width=7):
-    train = [
-        [episode(n, 1 + n * 3 % 7, width) for n in range(first, first + 5)] for first in (0, 5)
-    ]
-    val = [[episode(10, 2, width), episode(11, 3, width)]]
-    return write_tfds(folder, robot(width), train=train, val=val)
+def write_robot(folder):
+    train = [[episode(n, 1 + n * 3 % 7) for n in range(first, first + 5)] for first in (0, 5)]
+    return write_tfds(folder, ROBOT, train=train, val=[[episode(10, 2), episode(11, 3)]])

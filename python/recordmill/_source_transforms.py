@@ -39,7 +39,7 @@ class SourceTransforms:
         self._present.check_names(pa.schema([(name, pa.null()) for name in names]))
         if self._padded is not None and self._output == "arrow":
             raise ArgumentError('padded needs output="numpy" or "torch"')
-        # Both are set by the first batch. Threads that race for that would set the same.
+        # Both are set by the first batch. Any batch will do, so threads may race for that.
         self._first: tuple[int, Columns] | None = None
         self._pad: Padder | None = None
 

@@ -56,6 +56,7 @@ void Buckets::FillFromIntegers(const arrow::ArrayData& ids, int64_t first,
   const Buckets self =
       *this;  // Stores through `out` cannot change a copy, so it stays in registers.
   const T* in = ids.GetValues<T>(1) + first;
+#pragma GCC unroll 4
   for (int64_t& bucket : out) {
     const T id = *in++;
     if constexpr (std::is_signed_v<T>) {

@@ -173,7 +173,7 @@ Conversion::Conversion(const std::string& name, Feature feature, const arrow::Fi
 }
 
 ArrayPtr Conversion::Apply(const ArrayPtr& stored) const {
-  const ArrayPtr column = feature_.buckets != 0 ? Buckets(feature_.buckets).Apply(stored) : stored;
+  ArrayPtr column = feature_.buckets != 0 ? Buckets(feature_.buckets).Apply(stored) : stored;
   std::vector<RowOf> present;
   try {
     if (column->GetNullCount() == 0 && column->type->id() != arrow::Type::NA)

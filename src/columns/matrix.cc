@@ -68,6 +68,15 @@ uint64_t NullBits(const arrow::ArrayData& column, int64_t first, int64_t count) 
   return ~valid & (UINT64_MAX >> (kTileRows - count));
 }
 
+/// The CPU does not foresee reads that jump from column to column.
+void PrefetchTile(const arrow::ArrayData& column, int64_t first) {
+  constexpr int64_t kCacheLine = 64;
+  const int64_t width = column.type->byte_width();
+  for (int64_t at = 0; at < kTileRows * width; at += kCacheLine) {
+    __builtin_prefetch(column.buffers[1]->data() + first * width + at);
+  }
+}
+
 template <typename From, typename Word>
 void Spread(const From* in, int64_t count, Word* out, size_t stride) {
 #pragma GCC unroll 4
@@ -119,7 +128,7 @@ void Matrix::Settle() {
   }
   if (feature_.shape && *feature_.shape != std::vector{width}) {
     throw BadData(Kind::kInvalidArgument,
-                  fmt::format("it has {0} columns, so its shape is ({0},)", width));
+                  fmt::format("it has {}, so its shape is ({},)", Count(width, "column"), width));
   }
   if (feature_.buckets != 0) {
     SettleBuckets(feature_);
@@ -202,6 +211,7 @@ ArrayPtr Matrix::InterleaveWords(std::span<const ArrayPtr> columns) const {
     const int64_t count = std::min(kTileRows, rows - first);
     for (size_t member = 0; member < width; ++member) {
       const arrow::ArrayData& column = *columns[member];
+      if (member + 1 < width && count == kTileRows) PrefetchTile(*columns[member + 1], first);
       const size_t corner = first * width + member;
       Word* const out = values.as<Word>() + corner;
       if (buckets_) {

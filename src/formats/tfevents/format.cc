@@ -39,6 +39,7 @@ class TfEvents final : public RecordFormat {
       : RecordFormat({.name = "tfevents",
                       .extensions = {".tfevents"},
                       .payloads = {"scalar"},
+                      .options = {"checksums"},
                       .checksums = true,
                       .own_schema = true,
                       .open_ended = true}) {}
@@ -58,8 +59,8 @@ class TfEvents final : public RecordFormat {
     return Layout{.format = this, .shards = std::move(shards)};
   }
 
-  std::unique_ptr<Framing> MakeFraming(const OpenOptions& /*options*/) const override {
-    return std::make_unique<TfRecordFraming>();
+  std::unique_ptr<Framing> MakeFraming(const OpenOptions& options) const override {
+    return std::make_unique<TfRecordFraming>(ChecksumsInUse(*this, options));
   }
   std::unique_ptr<Survey> MakeSurvey(const OpenOptions& /*options*/) const override {
     return tfevents::MakeScalarSurvey();
