@@ -29,6 +29,12 @@ find_library(ISAL_LIBRARY isal)
 require(ISAL_LIBRARY libisal-dev)
 find_package(ZLIB QUIET)
 require(ZLIB_FOUND zlib1g-dev)
+find_library(ZSTD_LIBRARY zstd)
+require(ZSTD_LIBRARY libzstd-dev)
+# Its ABI changes with each release, so take the system's library, whose headers the compiler finds,
+# and not one that lies beside Arrow.
+find_library(SIMDJSON_LIBRARY simdjson NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
+require(SIMDJSON_LIBRARY libsimdjson-dev)
 find_package(fmt QUIET)
 require(fmt_FOUND libfmt-dev)
 find_package(CLI11 QUIET)
@@ -44,4 +50,5 @@ add_library(recordmill_internals INTERFACE)
 target_include_directories(recordmill_internals INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_link_libraries(recordmill_internals INTERFACE
   Parquet::parquet_shared Threads::Threads ${ISAL_LIBRARY} ZLIB::ZLIB fmt::fmt
+  ${ZSTD_LIBRARY} ${SIMDJSON_LIBRARY}
   $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> JPEG::JPEG PNG::PNG)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from helpers import write_tfrecord
+from helpers import write_jsonl, write_tfrecord
 from recordio_files import fluid_record, fluid_tensor, image_record, paddle_chunk, write_rec
 from run_files import flame_frame, losses, scope, write_capture, write_events
 from tfds_files import encode, photo, write_robot
@@ -22,6 +22,13 @@ def write_doc_files(folder):
         folder / "photos.tfrecord", [{"image": encode(photo(9, 8 + i))} for i in range(4)]
     )
     write_robot(folder / "robot/1.0.0")
+
+    (folder / "chats").mkdir()
+    question = {"role": "user", "content": "Is it raining?"}
+    call = {"role": "assistant", "tool_calls": [{"name": "weather", "arguments": {"days": 1}}]}
+    chats = [{"id": n, "messages": [question, call], "meta": {"lang": "en"}} for n in range(40)]
+    write_jsonl(folder / "chats/train.jsonl.zst", chats, "zstd")
+    write_jsonl(folder / "web.jsonl", ({"text": f"page {n} of many"} for n in range(50)))
 
     (folder / "reviews.ctf").write_text(
         "7 |word 3:1 |label 0 1\n|word 9:1\n8 |word 4:1 |label 1 0\n"

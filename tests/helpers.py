@@ -1,12 +1,14 @@
 """A plain TFRecord writer that shares no code with the product, and small conveniences."""
 
 import gzip
+import json
 import struct
 import subprocess
 import sys
 import zlib
 
 import numpy as np
+import pyarrow as pa
 
 import recordmill as rm
 
@@ -77,11 +79,28 @@ def example(features, lists=None):
     return out
 
 
+def zstd(content):
+    """One frame, as libzstd streams it: with a window in its header, and no checksum."""
+    sink = pa.BufferOutputStream()
+    with pa.CompressedOutputStream(sink, "zstd") as stream:
+        stream.write(content)
+    return sink.getvalue().to_pybytes()
+
+
+COMPRESS = {None: bytes, "gzip": gzip.compress, "zlib": zlib.compress, "zstd": zstd}
+
+
+def write_jsonl(path, rows, compression=None):
+    """Returns `path`."""
+    text = "".join(json.dumps(row) + "\n" for row in rows)
+    path.write_bytes(COMPRESS[compression](text.encode()))
+    return path
+
+
 def write_tfrecord(path, records, compression=None):
     """Records are payloads, or dicts that become Examples. Returns `path`."""
     data = b"".join(frame(r if isinstance(r, bytes) else example(r)) for r in records)
-    compress = {None: bytes, "gzip": gzip.compress, "zlib": zlib.compress}[compression]
-    path.write_bytes(compress(data))
+    path.write_bytes(COMPRESS[compression](data))
     return path
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from helpers import write_tfrecord
+from helpers import write_jsonl, write_tfrecord
 from recordio_files import (
     PNG,
     REC_MAGIC,
@@ -64,6 +64,17 @@ def tfrecord(compression=None):
         write_tfrecord(path, map(example_row, numbers), compression)
 
     return Sample("tfrecord", per_file(".tfrecord", write), example_row)
+
+
+def jsonl(compression=None):
+    def row(n):
+        meta = {"odd": n % 2 == 1, "half": n / 2}
+        return {"text": "é\n" * (1200 if n > 100 else n), "id": n, "steps": steps(n), "meta": meta}
+
+    def write(path, numbers):
+        write_jsonl(path, map(row, numbers), compression)
+
+    return Sample("jsonl", per_file(".jsonl", write), row)
 
 
 def write_parquet(path, numbers):
@@ -136,6 +147,10 @@ def write_frames(path, numbers):
 SAMPLES = {
     "tfrecord": tfrecord(),
     "tfrecord-gzip": tfrecord("gzip"),
+    "tfrecord-zstd": tfrecord("zstd"),
+    "jsonl": jsonl(),
+    "jsonl-gzip": jsonl("gzip"),
+    "jsonl-zstd": jsonl("zstd"),
     "parquet": Sample("parquet", per_file(".parquet", write_parquet), example_row),
     "paddle-fluid": paddle("fluid", "snappy"),
     "paddle-go": paddle("go", "gzip"),

@@ -95,6 +95,9 @@ SPECIMENS = {
         checksums=False,
         features={"id": rm.Feature("float32", shape=())},
     ),
+    "jsonl": Specimen(
+        "jsonl", "a.jsonl", lambda n: b'{"id": %d, "x": ["y"]}\n' % n, checksums=False
+    ),
     "vor": Specimen(
         "vor",
         "a.vor",

@@ -38,6 +38,9 @@ def test_any_cut_keeps_exactly_the_whole_frames(specimen, how, tmp_path):
         if specimen.format == "ctf":  # Text that is cut can be sound text.
             assert ids[: len(whole)] == whole and len(ids) <= len(whole) + 1, cut
             continue
+        if specimen.format == "jsonl" and cut + 1 in boundaries:  # It lacks only a line break.
+            assert (ids, skipped) == (IDS[: len(whole) + 1], []), cut
+            continue
         assert ids == whole, cut
         if cut in boundaries or specimen.open_ended:
             assert skipped == [], cut

@@ -347,7 +347,7 @@ def test_threads_can_share_a_writer(tmp_path):
     [
         ("a.csv", {}, "'.csv' does not tell the format"),
         ("a", {"format": "csv"}, "no format 'csv'"),
-        ("a.tfrecord", {"compression": "zstd"}, "none, gzip or zlib"),
+        ("a.tfrecord", {"compression": "lz4"}, "none, gzip, zlib or zstd"),
         ("a.tfrecord", {"options": {"dialect": "go"}}, "no option 'dialect'"),
         ("a.tfrecord", {"shard_size": 0}, "at least 1"),
         ("a.tfrecord", {"shard_size": 5, "append": True}, "set of shards"),

@@ -83,6 +83,10 @@ class Dataset {
   /// columns once. A key that `other` repeats is an error, and so is any other column in both.
   Dataset Join(const Dataset& other, const JoinOptions& options = {}) const;
 
+  /// These rows, each with the columns of the row of `other` that has its number. Those replace
+  /// columns of the same name. A side of which no column is selected is not read.
+  Dataset WithColumnsOf(const Dataset& other) const;
+
   /// For the library's other layers.
   const std::shared_ptr<const Source>& source() const { return source_; }
 

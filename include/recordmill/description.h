@@ -40,6 +40,10 @@ struct Description {
 /// struct<index, value>.
 std::optional<int64_t> SparseDim(const arrow::Field& field);
 
+/// Whether a text column holds JSON: values that have no one Arrow type, as they were written. Its
+/// field has the metadata "recordmill_values": "json".
+bool IsJsonText(const arrow::Field& field);
+
 /// A column's type in a few characters: "int64", "float32[?, 7]", "sparse float32[?, 69]".
 std::string DescribeType(const arrow::Field& field);
 

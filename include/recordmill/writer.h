@@ -54,6 +54,9 @@ class Writer {
   /// Drops what has not been published.
   void Abort() noexcept;
 
+  /// Whether the format stores a column of JSON text (see IsJsonText()) as the values that it
+  /// spells.
+  bool takes_json() const;
   /// Records accepted so far.
   int64_t size() const;
   /// The published files, without side files.

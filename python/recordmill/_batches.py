@@ -12,6 +12,7 @@ from recordmill._arguments import choice
 from recordmill._columns import Bytes, Ragged, dense_dtype, fitted
 from recordmill._display import Objects
 from recordmill._errors import ArgumentError
+from recordmill._json import parse_all, parse_one
 from recordmill._padding import Padded, Padder
 from recordmill._sparse import Sparse
 
@@ -30,6 +31,8 @@ class Maker:
 
     ragged = Ragged
     sparse = Sparse
+    json_value = staticmethod(parse_one)
+    json_values = staticmethod(parse_all)
 
     def __init__(self, fill: Fill = None) -> None:
         self._fill = fill
@@ -77,7 +80,10 @@ class Maker:
             )
         if pa.types.is_temporal(column.type) and not pa.types.is_time(column.type):
             return column.to_numpy(zero_copy_only=False, writable=True)
-        return np.fromiter(column.to_pylist(), object, len(column)).view(Objects)
+        return self.objects(column.to_pylist())
+
+    def objects(self, values: list[Any]) -> Objects:
+        return np.fromiter(values, object, len(values)).view(Objects)
 
     def other_value(self, batch: _core.Batch) -> Any:
         return self.other(None, batch)[0]

@@ -37,7 +37,7 @@ class _Brief(reprlib.Repr):
             return f"{value.dtype}{list(value.shape)}"
         return self.repr_list(value[: _MOST_ITEMS + 1].tolist(), level)
 
-    repr_MaskedArray = repr_Objects = repr_ndarray
+    repr_MaskedArray = repr_Objects = repr_JsonValues = repr_ndarray
 
 
 _BRIEF = _Brief()

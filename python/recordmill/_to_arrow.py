@@ -1,8 +1,9 @@
 """From rows and batches, in whatever form they come, to Arrow."""
 
+import contextlib
 import math
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from recordmill._columns import Bytes, Ragged
 from recordmill._dataset import Dataset
 from recordmill._errors import ArgumentTypeError, Error
+from recordmill._json import JsonValues, json_column
 from recordmill._sparse import Sparse
 
 _DATASET_ROWS = 1024
@@ -137,13 +139,25 @@ def _from_column(column: Any) -> pa.Array:
     )
 
 
-def _record_batch(columns: Mapping[Any, Any]) -> pa.RecordBatch:
+def _as_json(name: str, column: Any, wanted: bool) -> tuple[pa.Field, pa.Array] | None:
+    """Python values as JSON text, if they came from that, or if it is wanted and holds them."""
+    if isinstance(column, JsonValues):
+        return json_column(name, column)
+    if wanted and (isinstance(column, list | tuple) or getattr(column, "dtype", None) == "O"):
+        with contextlib.suppress(TypeError, ValueError):
+            return json_column(name, column)
+    return None
+
+
+def record_batch(columns: Mapping[Any, Any], as_json: Container[str] = ()) -> pa.RecordBatch:
+    """Python values in the columns `as_json` stay as they are, instead of getting one type."""
     fields, arrays = [], []
     for name, column in columns.items():
         if not isinstance(name, str):
             raise ArgumentTypeError(f"columns are named by strings, not {name!r}")
         try:
-            arrays.append(_from_column(column))
+            field, array = _as_json(name, column, name in as_json) or (None, _from_column(column))
+            arrays.append(array)
             arrays[-1].validate(full=isinstance(column, Ragged | Bytes | Sparse))
         except (pa.ArrowException, OverflowError, TypeError, ValueError) as cause:
             raise Error(f"column {name!r}: {cause}", "schema") from cause
@@ -151,26 +165,26 @@ def _record_batch(columns: Mapping[Any, Any]) -> pa.RecordBatch:
             sizes = f"{len(arrays[-1])} rows, but {next(iter(columns))!r} has {len(arrays[0])}"
             raise Error(f"column {name!r} has {sizes}", "schema")
         metadata = {"sparse_dim": str(column.dim)} if isinstance(column, Sparse) else None
-        fields.append(pa.field(name, arrays[-1].type, metadata=metadata))
+        fields.append(pa.field(name, array.type, metadata=metadata) if field is None else field)
     return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
 
 
-def value_as_batch(name: Any, value: Any) -> pa.RecordBatch:
+def value_as_batch(name: Any, value: Any, as_json: bool = False) -> pa.RecordBatch:
     """One value of a row, as a batch of one row and one column."""
     value = _numpy(value)
     if isinstance(value, Sparse):
         if len(value) != 1:
             raise Error(f"column {name!r}: a row's Sparse has one row, not {len(value)}", "schema")
-        return _record_batch({name: value})
+        return record_batch({name: value})
     whole = isinstance(value, np.ndarray) and value is not np.ma.masked
-    return _record_batch({name: value[None] if whole else [value]})
+    return record_batch({name: value[None] if whole else [value]}, [name] if as_json else [])
 
 
-def arrow_batches(batch: Any) -> Iterator[Any]:
+def arrow_batches(batch: Any, as_json: bool = False) -> Iterator[Any]:
     """At least one object with __arrow_c_array__, so that the schema is seen."""
     pandas = sys.modules.get("pandas")
     if isinstance(batch, Mapping):
-        yield _record_batch(batch)
+        yield record_batch(batch, batch if as_json else ())
     elif isinstance(batch, Dataset):
         yield batch.take([], output="arrow")
         yield from batch._scan(batch._rows_that_fit(_DATASET_ROWS))

@@ -1,5 +1,6 @@
 """Writing files, row by row or batch by batch."""
 
+import functools
 import os
 from collections.abc import Mapping
 from typing import Any, Self
@@ -49,6 +50,8 @@ class Writer:
             shard_size=optional_number("shard_size", shard_size, 1),
             storage=storage(storage_options),
         )
+        self._as_json = self._core.takes_json()
+        self._value_as_batch = functools.partial(value_as_batch, as_json=self._as_json)
         self._open = True
 
     @property
@@ -65,14 +68,14 @@ class Writer:
             raise ArgumentTypeError(f"a row is a dict, or bytes, not a {type(row).__name__}")
         with self._lock.usable():
             try:
-                self._core.write_row(dict(row), value_as_batch)
+                self._core.write_row(dict(row), self._value_as_batch)
             except Error as error:
                 raise self._placed(error) from error.__cause__
 
     def write_batch(self, batch: Any) -> None:
         """A dict of columns; an Arrow batch, table or stream; a pandas frame; or a data set."""
         with self._lock.usable():
-            for part in arrow_batches(batch):
+            for part in arrow_batches(batch, self._as_json):
                 self._core.write_batch(part)
 
     def flush(self) -> None:

@@ -66,6 +66,10 @@ void BindDataset(nb::module_& module) {
              return Blocking([&] { return self.Select(columns); });
            })
       .def("with_row_numbers", &Dataset::WithRowNumbers)
+      .def("with_columns_of",
+           [](const Dataset& self, const Dataset& other) {
+             return Blocking([&] { return self.WithColumnsOf(other); });
+           })
       .def("slice", [](const Dataset& self, int64_t begin,
                        int64_t end) { return Blocking([&] { return self.Slice(begin, end); }); })
       .def("subset",

@@ -12,6 +12,7 @@
 #include <array>
 #include <cstring>
 
+#include "plain_values.h"
 #include "recordmill/description.h"
 #include "recordmill/images.h"
 #include "recordmill/inner_field.h"
@@ -130,6 +131,19 @@ bool IsDense(const arrow::DataType& type) {
                                             : NumpyType(type.id()) >= 0;
 }
 
+std::optional<PlainValues> PlainStructs(const arrow::DataType& type) {
+  return type.id() == Type::STRUCT ? PlainValues::For(type) : std::nullopt;
+}
+
+nb::list Objects(const ArrayData& data, const PlainValues& plain) {
+  nb::list objects;
+  for (int64_t row = 0; row < data.length; ++row) {
+    CheckSignalsAt(row);
+    objects.append(plain.At(data, row));
+  }
+  return objects;
+}
+
 class Converter {
  public:
   Converter(nb::handle maker, const std::shared_ptr<arrow::Field>& field)
@@ -143,10 +157,12 @@ class Converter {
   const nb::object& name() const { return name_; }
 
   nb::object Column(const ArrayPtr& data) const {
+    if (json_) return maker_.attr("json_values")(Objects(*data, *PlainValues::For(*data->type)));
     return sparse_dim_ ? Sparse(data) : Any(StackImages(*field_, data), field_->nullable(), name_);
   }
 
   nb::object Row(const ArrayPtr& data, int64_t row) const {
+    if (json_) return maker_.attr("json_value")(Value(data, row));
     return images_ ? Value(StackImages(*field_, data->Slice(row, 1)), 0) : Value(data, row);
   }
 
@@ -163,6 +179,7 @@ class Converter {
       return Checked(arrow::is_string(id) ? PyUnicode_DecodeUTF8(bytes, size, "strict")
                                           : PyBytes_FromStringAndSize(bytes, size));
     }
+    if (const auto plain = PlainStructs(*data->type)) return plain->At(*data, row);
     if (!IsList(id)) return maker_.attr("other_value")(AsBatch(data->Slice(row, 1)));
     const ArrayPtr items = ItemsOf(*data, row, row + 1);
     if (IsDense(*items->type)) return Dense(items, false, nb::none());
@@ -181,6 +198,9 @@ class Converter {
   nb::object Any(const ArrayPtr& data, bool nullable, nb::handle name) const {
     const Type::type id = data->type->id();
     if (IsDense(*data->type)) return Dense(data, nullable, name);
+    if (const auto plain = PlainStructs(*data->type)) {
+      return maker_.attr("objects")(Objects(*data, *plain));
+    }
     if (!IsList(id) && !arrow::is_base_binary_like(id))
       return maker_.attr("other")(name, AsBatch(data));
     const nb::object mask =
@@ -234,6 +254,7 @@ class Converter {
   nb::object name_;
   std::optional<int64_t> sparse_dim_;
   bool images_ = HasImagesOfAnySize(*field_);
+  bool json_ = IsJsonText(*field_);
 };
 
 }  // namespace

@@ -25,8 +25,10 @@ struct Limit {
 inline constexpr Limit kMaxRecordBytes{"RECORDMILL_MAX_RECORD_BYTES", 4 * kGiB};
 /// One line of a text format.
 inline constexpr Limit kMaxLineBytes{"RECORDMILL_MAX_LINE_BYTES", 256 * kMiB};
+/// How far back a zstd frame may refer, and so the memory of its decoder.
+inline constexpr Limit kMaxZstdWindow{"RECORDMILL_MAX_ZSTD_WINDOW_BYTES", 2 * kGiB};
 inline constexpr Limit kMaxColumns{"RECORDMILL_MAX_COLUMNS", 100'000};
-/// Axes of a shape, levels of a feature tree, and protobuf groups.
+/// Axes of a shape, levels of a feature tree or of a JSON value, and protobuf groups.
 inline constexpr Limit kMaxNesting{"RECORDMILL_MAX_NESTING", 64};
 
 }  // namespace recordmill

@@ -36,7 +36,13 @@ void PrintRows(const arrow::RecordBatch& batch, int64_t first_row, bool json) {
   for (int64_t row = 0; row < batch.num_rows(); ++row) {
     out += json ? "{" : fmt::format("row {}", first_row + row);
     for (int column = 0; column < batch.num_columns(); ++column) {
-      (json ? AppendJson : AppendPreview)(*batch.column_data()[column], row, out += labels[column]);
+      const arrow::ArrayData& values = *batch.column_data()[column];
+      out += labels[column];
+      if (json && values.IsValid(row) && IsJsonText(*batch.schema()->field(column))) {
+        AppendPrintedJson(AsText(BytesAt(values, row)), out);
+      } else {
+        (json ? AppendJson : AppendPreview)(values, row, out);
+      }
     }
     out += json ? "}\n" : "\n";
     if (out.size() > kMiB) Print(std::exchange(out, {}));

@@ -1,6 +1,7 @@
 #include "columns/json.h"
 
 #include <arrow/array/array_base.h>
+#include <arrow/array/array_dict.h>
 #include <arrow/array/util.h>
 #include <arrow/scalar.h>
 #include <arrow/util/base64.h>
@@ -22,19 +23,24 @@ using arrow::Type;
 constexpr int64_t kPreviewItems = 8;
 constexpr size_t kPreviewBytes = 80;
 
+enum class Style { kPrinted, kPreview, kStored };
+
 template <typename T>
-void AppendFloat(T value, std::string& out) {
+void AppendFloat(T value, Style style, std::string& out) {
   if (std::isfinite(value)) {
     const std::string text = fmt::format("{}", value);
     out += text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
   } else {
-    out += std::isnan(value) ? "\"NaN\"" : value > 0 ? "\"Infinity\"" : "\"-Infinity\"";
+    const std::string word = std::isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
+    out += style == Style::kStored ? word : '"' + word + '"';
   }
 }
 
-void AppendBytes(std::string_view bytes, bool preview, std::string& out) {
+void AppendBytes(std::string_view bytes, Style style, std::string& out) {
   const bool text = IsUtf8(bytes);
-  if (!preview) {
+  if (style == Style::kStored && text) {
+    AppendStoredText(bytes, out);
+  } else if (style != Style::kPreview) {
     out += text ? JsonText(bytes)
                 : fmt::format(R"({{"base64":"{}"}})", arrow::util::base64_encode(bytes));
   } else if (!text || bytes.find('\0') != std::string_view::npos) {
@@ -46,7 +52,22 @@ void AppendBytes(std::string_view bytes, bool preview, std::string& out) {
   }
 }
 
-void AppendValue(const arrow::ArrayData& column, int64_t row, bool preview, std::string& out) {
+void AppendValue(const arrow::ArrayData& column, int64_t row, Style style, std::string& out);
+
+void AppendMapAsObject(const arrow::ArrayData& map, int64_t row, std::string& out) {
+  const arrow::ArrayData& entries = *map.child_data[0];
+  out += '{';
+  for (int64_t i = ListOffset(map, row); i < ListOffset(map, row + 1); ++i) {
+    if (i > ListOffset(map, row)) out += ',';
+    AppendValue(*entries.child_data[0], entries.offset + i, Style::kStored, out);
+    out += ':';
+    AppendValue(*entries.child_data[1], entries.offset + i, Style::kStored, out);
+  }
+  out += '}';
+}
+
+void AppendValue(const arrow::ArrayData& column, int64_t row, Style style, std::string& out) {
+  const bool preview = style == Style::kPreview;
   const arrow::DataType& type = *column.type;
   const Type::type id = type.id();
   const std::string_view comma = preview ? ", " : ",";
@@ -64,18 +85,26 @@ void AppendValue(const arrow::ArrayData& column, int64_t row, bool preview, std:
                ? fmt::to_string(static_cast<int64_t>(bits << unused) >> unused)
                : fmt::to_string(bits);
   } else if (id == Type::HALF_FLOAT) {
-    AppendFloat(arrow::util::Float16::FromBits(column.GetValues<uint16_t>(1)[row]).ToFloat(), out);
+    AppendFloat(arrow::util::Float16::FromBits(column.GetValues<uint16_t>(1)[row]).ToFloat(), style,
+                out);
   } else if (id == Type::FLOAT) {
-    AppendFloat(column.GetValues<float>(1)[row], out);
+    AppendFloat(column.GetValues<float>(1)[row], style, out);
   } else if (id == Type::DOUBLE) {
-    AppendFloat(column.GetValues<double>(1)[row], out);
+    AppendFloat(column.GetValues<double>(1)[row], style, out);
   } else if (arrow::is_base_binary_like(id)) {
-    AppendBytes(AsText(BytesAt(column, row)), preview, out);
+    AppendBytes(AsText(BytesAt(column, row)), style, out);
   } else if (id == Type::FIXED_SIZE_BINARY) {
     const int width = type.byte_width();
     AppendBytes(
         {column.GetValues<char>(1, (column.offset + row) * width), static_cast<size_t>(width)},
-        preview, out);
+        style, out);
+  } else if (style == Style::kStored && id == Type::MAP &&
+             arrow::is_string(type.field(0)->type()->field(0)->type()->id())) {
+    AppendMapAsObject(column, row, out);
+  } else if (id == Type::DICTIONARY) {
+    const auto array = arrow::MakeArray(column.Slice(row, 1));
+    const int64_t index = static_cast<const arrow::DictionaryArray&>(*array).GetValueIndex(0);
+    AppendValue(*column.dictionary, index, style, out);
   } else if (arrow::is_list(id) || id == Type::MAP) {
     const int64_t first = ListOffset(column, row);
     const int64_t count = ListOffset(column, row + 1) - first;
@@ -84,13 +113,20 @@ void AppendValue(const arrow::ArrayData& column, int64_t row, bool preview, std:
     const int64_t shown = preview && count > most + 2 ? most : count;
     out += '[';
     for (int64_t i = 0; i < shown; ++i)
-      AppendValue(*column.child_data[0], first + i, preview, i > 0 ? out += comma : out);
+      AppendValue(*column.child_data[0], first + i, style, i > 0 ? out += comma : out);
     out += shown < count ? fmt::format(", ... {} in all]", count) : "]";
   } else if (id == Type::STRUCT) {
     out += '{';
     for (int i = 0; i < type.num_fields(); ++i) {
-      out += fmt::format("{}{}:", i > 0 ? comma : "", JsonText(type.field(i)->name()));
-      AppendValue(*column.child_data[i], column.offset + row, preview, out);
+      if (i > 0) out += comma;
+      const std::string& name = type.field(i)->name();
+      if (style == Style::kStored && IsUtf8(name)) {
+        AppendStoredText(name, out);
+      } else {
+        out += JsonText(name);
+      }
+      out += ':';
+      AppendValue(*column.child_data[i], column.offset + row, style, out);
     }
     out += '}';
   } else {
@@ -106,11 +142,67 @@ std::string JsonText(std::string_view text) {
 }
 
 void AppendJson(const arrow::ArrayData& column, int64_t row, std::string& out) {
-  AppendValue(column, row, false, out);
+  AppendValue(column, row, Style::kPrinted, out);
+}
+
+void AppendStoredJson(const arrow::ArrayData& column, int64_t row, std::string& out) {
+  AppendValue(column, row, Style::kStored, out);
+}
+
+void AppendStoredText(std::string_view text, std::string& out) {
+  const auto needs_escape = [](uint8_t c) { return c < ' ' || c == '"' || c == '\\'; };
+  out += '"';
+  while (true) {
+    const size_t plain = std::ranges::find_if(text, needs_escape) - text.begin();
+    out += text.substr(0, plain);
+    if (plain == text.size()) break;
+    constexpr std::string_view kNamed = "\"\\\n\r\t";
+    constexpr std::string_view kNames = "\"\\nrt";
+    out += '\\';
+    if (const size_t named = kNamed.find(text[plain]); named != std::string_view::npos) {
+      out += kNames[named];
+    } else {
+      out += fmt::format("u{:04x}", static_cast<int>(text[plain]));
+    }
+    text.remove_prefix(plain + 1);
+  }
+  out += '"';
+}
+
+void AppendOnOneLine(std::string_view json, std::string& out) {
+  while (!json.empty()) {
+    const size_t end = json.find('\n');
+    std::string_view line = json.substr(0, end);
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    out += line;
+    // The next line's indentation goes with the break.
+    json.remove_prefix(std::min(json.find_first_not_of(" \t\r\n", end), json.size()));
+  }
+}
+
+void AppendPrintedJson(std::string_view json, std::string& out) {
+  while (!json.empty()) {
+    const size_t next = std::min(json.find_first_of("\"NI-"), json.size());
+    AppendOnOneLine(json.substr(0, next), out);
+    json.remove_prefix(next);
+    size_t size = std::min<size_t>(json.size(), 1);
+    if (json.starts_with('"')) {
+      while (size < json.size() && json[size] != '"') size += json[size] == '\\' ? 2 : 1;
+      size = std::min(size + 1, json.size());
+      const auto text = nlohmann::json::parse(json.substr(0, size), nullptr, false);
+      out += JsonText(text.is_string() ? text.get<std::string>() : json.substr(0, size));
+    } else if (json.starts_with('-') && !json.starts_with("-I")) {
+      out += '-';
+    } else if (!json.empty()) {
+      size = std::min(json.find_first_not_of("-NaInfity"), json.size());
+      out += JsonText(json.substr(0, size));
+    }
+    json.remove_prefix(size);
+  }
 }
 
 void AppendPreview(const arrow::ArrayData& column, int64_t row, std::string& out) {
-  AppendValue(column, row, true, out);
+  AppendValue(column, row, Style::kPreview, out);
 }
 
 }  // namespace recordmill

@@ -15,7 +15,19 @@ std::string JsonText(std::string_view text);
 /// {"base64": ...}. NaN and the infinities are the strings "NaN", "Infinity" and "-Infinity".
 void AppendJson(const arrow::ArrayData& column, int64_t row, std::string& out);
 
-/// The same for people to read: long lists and texts are cut short, and other bytes described.
+/// The same as JSON Lines files have it: NaN and the infinities are bare words, as Python writes
+/// them, text is escaped only where JSON demands it, and a map with text for keys is an object.
+void AppendStoredJson(const arrow::ArrayData& column, int64_t row, std::string& out);
+/// A string in that form. `text` is UTF-8.
+void AppendStoredText(std::string_view text, std::string& out);
+
+/// Appends JSON text on one line. Line breaks can lie only between its tokens.
+void AppendOnOneLine(std::string_view json, std::string& out);
+
+/// AppendJson() for a value that is JSON text already.
+void AppendPrintedJson(std::string_view json, std::string& out);
+
+/// AppendJson() for people to read: long lists and texts are cut short, and other bytes described.
 void AppendPreview(const arrow::ArrayData& column, int64_t row, std::string& out);
 
 }  // namespace recordmill

@@ -13,6 +13,7 @@ namespace recordmill {
 namespace {
 
 constexpr const char* kSparseDim = "sparse_dim";
+constexpr const char* kValues = "recordmill_values";
 
 bool IsAxis(const arrow::DataType& type) {
   return type.id() == arrow::Type::LIST || type.id() == arrow::Type::LARGE_LIST ||
@@ -81,7 +82,18 @@ std::optional<int64_t> SparseDim(const arrow::Field& field) {
   return dim;
 }
 
+std::shared_ptr<arrow::Field> JsonTextField(std::string name, bool nullable) {
+  return arrow::field(std::move(name), arrow::large_utf8(), nullable,
+                      arrow::key_value_metadata({kValues}, {"json"}));
+}
+
+bool IsJsonText(const arrow::Field& field) {
+  const int at = field.metadata() ? field.metadata()->FindKey(kValues) : -1;
+  return at >= 0 && field.metadata()->value(at) == "json" && arrow::is_string(field.type()->id());
+}
+
 std::string DescribeType(const arrow::Field& field) {
+  if (IsJsonText(field)) return "json";
   const std::optional<int64_t> dim = SparseDim(field);
   if (!dim) return TypeName(field.type());
   return fmt::format("sparse {}[?, {}]", TypeName(ElementType(field.type())->field(1)->type()),

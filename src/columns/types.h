@@ -7,6 +7,7 @@
 //   a fixed axis                fixed_size_list, one level an axis
 //   a varying axis              large_list
 //   sparse samples              SparseField()
+//   values of no one type       JsonTextField()
 //
 // A field is nullable exactly if some row may lack it: NumPy batches mask by that flag.
 
@@ -44,6 +45,9 @@ std::string TypeName(const TypePtr& type);
 /// A row is a list of samples, and a sample a list of struct<index: int64, value>.
 std::shared_ptr<arrow::Field> SparseField(std::string name, const TypePtr& value, int64_t dim,
                                           bool nullable);
+
+/// A column for which IsJsonText() holds.
+std::shared_ptr<arrow::Field> JsonTextField(std::string name, bool nullable);
 
 /// The positions of `names` in the schema. Throws, listing the columns, for an unknown name.
 std::vector<int> FindColumns(const arrow::Schema& schema, const std::vector<std::string>& names,

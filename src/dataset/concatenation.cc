@@ -17,6 +17,7 @@ constexpr const char* kSourceColumn = "_source";
 std::shared_ptr<arrow::Field> Widen(const std::shared_ptr<arrow::Field>& a, const arrow::Field& b) {
   auto field = a->WithNullable(a->nullable() || b.nullable());
   if (SparseDim(*a) != SparseDim(b)) return nullptr;
+  if (IsJsonText(*a) != IsJsonText(b)) return nullptr;
   if (a->type()->Equals(b.type())) return field;
   // Inference calls a length fixed if it happens to be, so a varying axis takes a fixed one in.
   const std::vector<int64_t> varying{Feature::kVarying};
@@ -89,7 +90,7 @@ class Concatenation final : public Source {
       first_chunk_.push_back(chunks_.size());
       const ChunkTable& table = part->chunks();
       for (int64_t chunk = 0; chunk < table.size(); ++chunk)
-        chunks_.Add(table.rows(chunk), table.bytes(chunk));
+        chunks_.Add(table.rows(chunk), table.bytes(chunk), table.ChainOf(chunk).begin < chunk);
     }
   }
 

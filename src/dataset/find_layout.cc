@@ -23,7 +23,6 @@ bool Lists(const std::vector<std::string>& names, const std::string& name) {
 
 void RefuseOtherCompression(const std::string& path, std::string_view head) {
   static constexpr std::pair<std::string_view, std::string_view> kMagics[] = {
-      {"\x28\xB5\x2F\xFD", "zstd"},
       {"BZh", "bzip2"},
       {"\xFD"
        "7zXZ",
@@ -33,7 +32,8 @@ void RefuseOtherCompression(const std::string& path, std::string_view head) {
   for (const auto& [magic, name] : kMagics) {
     if (!head.starts_with(magic)) continue;
     Fail(Kind::kUnsupported, {path, 0},
-         "this is compressed with {}; unpack it, since only gzip and zlib are read as they lie",
+         "this is compressed with {}; unpack it, since only gzip, zlib and zstd are read as they "
+         "lie",
          name);
   }
 }
@@ -93,6 +93,7 @@ class LayoutFinder {
     PatternMatches matches = SortMatches(*system_, std::move(found), options_);
     const bool single = alone && matches.files.empty() && matches.folders.size() == 1;
     if (!matches.files.empty() || matches.folders.empty()) {
+      std::ranges::move(matches.side_files, std::back_inserter(matches.files));
       AddFound(pattern, std::move(matches.files), BaseName(pattern));
     }
     for (const std::string& folder : matches.folders) AddFolder(folder, single);
@@ -127,9 +128,12 @@ class LayoutFinder {
   void AddFound(const std::string& source, std::vector<FileInfo> found,
                 const std::string& pattern) {
     const bool folders = std::ranges::count(found, Type::kFolder, &FileInfo::type) > 0;
-    std::erase_if(found,
-                  [](const FileInfo& f) { return f.type != Type::kFile || IsSideFile(f.path); });
-    if (AddFiles(source, found, false) == 0) {
+    std::erase_if(found, [](const FileInfo& f) { return f.type != Type::kFile; });
+    std::vector<FileInfo> json_files;
+    std::ranges::copy_if(found, std::back_inserter(json_files),
+                         [](const FileInfo& f) { return MayBeData(f.path); });
+    std::erase_if(found, [](const FileInfo& f) { return IsSideFile(f.path); });
+    if (AddDataFiles(source, found, std::move(json_files)) == 0) {
       Fail(Kind::kNotFound, {source}, "no record files are here{}",
            folders ? "; to look in the folders below, use a pattern with **/*" : "");
     }
@@ -137,16 +141,62 @@ class LayoutFinder {
     std::erase_if(found, [&](const FileInfo& f) { return left_out.contains(f.path); });
     RequireWholeSets(source, found, pattern);
     // In natural order a file comes right before its compressed copy.
-    const auto twin = std::ranges::adjacent_find(
-        found, [](const FileInfo& a, const FileInfo& b) { return a.path + ".gz" == b.path; });
+    const auto twin = std::ranges::adjacent_find(found, [](const FileInfo& a, const FileInfo& b) {
+      return a.path + ".gz" == b.path || a.path + ".zst" == b.path;
+    });
     if (twin != found.end()) {
-      Warn(fmt::format("both {0} and {0}.gz are read; if one is a copy, choose with a pattern",
-                       twin->path));
+      Warn(fmt::format("both {} and {} are read; if one is a copy, choose with a pattern",
+                       twin->path, std::next(twin)->path));
     }
     if (!left_out.empty()) {
-      Warn(fmt::format("{}: left out, since they are not record files: {}", source,
+      Warn(fmt::format("{}: left out, since they are not record files like the others: {}", source,
                        ListNames({left_out.begin(), left_out.end()}, 5)));
     }
+  }
+
+  /// Adds `found` or, if none of it is data, those of `json_files` that are, which then join it.
+  size_t AddDataFiles(const std::string& source, std::vector<FileInfo>& found,
+                      std::vector<FileInfo> json_files) {
+    try {
+      if (const size_t added = AddFiles(source, found, false); added > 0) {
+        if (layout_.format != nullptr && layout_.format->traits().secondary) {
+          WarnOfUnreadJson(source, KeepData(std::move(json_files)));
+        }
+        return added;
+      }
+      json_files = KeepData(std::move(json_files));
+    } catch (const Error& error) {
+      if (error.kind() != Kind::kUnsupported) throw;
+      json_files = KeepData(std::move(json_files));
+      if (json_files.empty()) throw;
+      for (const FileInfo& stray : found) left_out_.insert(stray.path);
+    }
+    found = std::move(json_files);
+    return AddFiles(source, found, false);
+  }
+
+  /// Those of the files whose name pattern is shared by one that holds records.
+  std::vector<FileInfo> KeepData(std::vector<FileInfo> files) const {
+    std::set<std::string> patterns;
+    for (const FileInfo& info : files) {
+      if (patterns.contains(NamePattern(info.path))) continue;
+      const std::string head = ReadSniffHead(*system_->Open(info, false));
+      RefuseLfsPointer(info.path, head);
+      if (Sniff(AllFormats(), head, head.size() == info.size).match == Match::kYes) {
+        patterns.insert(NamePattern(info.path));
+      }
+    }
+    std::erase_if(files,
+                  [&](const FileInfo& f) { return !patterns.contains(NamePattern(f.path)); });
+    return files;
+  }
+
+  static void WarnOfUnreadJson(const std::string& source, const std::vector<FileInfo>& files) {
+    std::vector<std::string> paths;
+    for (const FileInfo& info : files) paths.push_back(info.path);
+    if (paths.empty()) return;
+    Warn(fmt::format("{}: taken for metadata and left out: {}; name them in a list to read them",
+                     source, ListNames(paths, 5)));
   }
 
   static void RequireWholeSets(const std::string& source, const std::vector<FileInfo>& files,
@@ -155,10 +205,18 @@ class LayoutFinder {
     if (!missing.empty()) Fail(Kind::kNotFound, {source}, "{}", missing);
   }
 
+  /// What the first file with a name pattern turned out to be.
+  struct Identified {
+    const Format* format;
+    FileInfo file;
+    bool secondary;
+  };
+
   /// One file speaks for all with its name pattern: that spares reads, and keeps a shard whose
   /// start is damaged from passing for a stray file.
   size_t AddFiles(const std::string& source, const std::vector<FileInfo>& files, bool named) {
     std::map<std::string, Error> strays;
+    std::vector<Identified> fresh;
     std::vector<Shard> shards;
     for (const FileInfo& info : files) {
       const Shard& shard = shards.emplace_back(
@@ -166,7 +224,7 @@ class LayoutFinder {
       const std::string pattern = NamePattern(info.path);
       if (!shard.file || identified_.contains(pattern) || (named && !options_.format.empty()))
         continue;
-      const std::string head = ReadHead(*shard.file, Format::kHeadSize);
+      const std::string head = ReadSniffHead(*shard.file);
       RefuseLfsPointer(info.path, head);
       try {
         const Format* format = IdentifyFormat(info.path, head, head.size() == info.size);
@@ -174,11 +232,23 @@ class LayoutFinder {
         if (!options_.format.empty() && format != layout_.format) {
           Fail(Kind::kUnsupported, {info.path}, "it is {}", format->traits().name);
         }
-        if (info.size > 0 || layout_.format == nullptr) Agree(*format, info.path);
-        identified_.insert(pattern);
+        fresh.push_back({format, info, !named && IsSecondary(*format, head)});
+        identified_.emplace(pattern, fresh.back().secondary);
       } catch (const Error& error) {
         if (named || error.kind() != Kind::kUnsupported) throw;
         strays.emplace(pattern, error);
+      }
+    }
+    const bool has_primary = std::ranges::any_of(files, [&](const FileInfo& info) {
+      const auto found = identified_.find(NamePattern(info.path));
+      return found != identified_.end() && !found->second;
+    });
+    for (const auto& [format, info, secondary] : fresh) {
+      if (secondary && has_primary) {
+        identified_.erase(NamePattern(info.path));
+        strays.emplace(NamePattern(info.path), Error(Kind::kUnsupported, {info.path}, "secondary"));
+      } else if (info.size > 0 || layout_.format == nullptr) {
+        Agree(*format, info.path);
       }
     }
     const auto stray = [&](const Shard& shard) {
@@ -218,7 +288,7 @@ class LayoutFinder {
   Layout layout_;
   bool by_convention_ = false;
   std::string first_path_;
-  std::set<std::string> identified_;
+  std::map<std::string, bool> identified_;  // By name pattern: whether those files are secondary.
   std::set<std::string> left_out_;
 };
 
@@ -286,7 +356,7 @@ std::optional<std::string> Detect(const std::string& path, const StorageOptions&
   const std::optional<FileInfo> info = system->Stat(path);
   if (!info) Fail(Kind::kNotFound, {path}, "no such file");
   if (info->type != Type::kFile) return std::nullopt;
-  const std::string head = ReadHead(*system->Open(*info, false), Format::kHeadSize);
+  const std::string head = ReadSniffHead(*system->Open(*info, false));
   const Sniffed sniffed = Sniff(AllFormats(), head, head.size() == info->size);
   return sniffed.match == Match::kYes ? std::optional(sniffed.format->traits().name) : std::nullopt;
 }

@@ -10,6 +10,7 @@
 #include "dataset/find_layout.h"
 #include "dataset/shard_readers.h"
 #include "dataset/source_listing.h"
+#include "formats/registry.h"
 #include "io/folder_labels.h"
 #include "io/growing_file.h"
 #include "io/local.h"
@@ -104,6 +105,10 @@ class FollowingReaders final : public ShardReaders {
       if (!stray_possible) throw;
       format = nullptr;
     }
+    if (stray_possible && format != nullptr && IsSecondary(*format, head.bytes) &&
+        HasOtherData(*format)) {
+      format = nullptr;
+    }
     if (format == nullptr ||
         (stray_possible && !options().format.empty() && format != known_format())) {
       Warn(path + ": left out, since it is not one of the record files");
@@ -112,6 +117,18 @@ class FollowingReaders final : public ShardReaders {
       file.reader = &Begin(shard, *format, std::move(head));
     }
     file.head.reset();
+  }
+
+  /// Whether a secondary file of this format has to give way to the others.
+  bool HasOtherData(const Format& format) const {
+    if (known_format() != nullptr && known_format() != &format) return true;
+    if (known_format() != nullptr && format.traits().secondary) return false;
+    const auto system = LocalFileSystem(options().storage);
+    std::vector<FileInfo> entries;
+    for (const Followed& file : files_) {
+      if (const auto info = system->Stat(file.listed.path)) entries.push_back(*info);
+    }
+    return FormatAmong(*system, entries) != nullptr;
   }
 
   /// Takes up new files, and accounts for those that are gone.

@@ -25,7 +25,8 @@ JoinPairing::JoinPairing(SourcePtr left, SourcePtr right, Matches matches, JoinL
     const bool holds = right_is_small_ || cost.weighed <= limits.most_held || cost.indivisible;
     const uint64_t held = right_is_small_ ? cost.wanted : cost.weighed;
     holds_right_.push_back(holds);
-    chunks_.Add(left_chunks.rows(chunk), left_chunks.bytes(chunk) + (holds ? held : 0));
+    chunks_.AddOver(left_chunks, chunk, left_chunks.rows(chunk),
+                    left_chunks.bytes(chunk) + (holds ? held : 0));
     total.wanted += cost.wanted;
     total.read += cost.read;
     total.varies |= cost.varies;

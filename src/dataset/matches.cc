@@ -39,9 +39,14 @@ PatternMatches SortMatches(const FileSystem& system, std::vector<FileInfo> found
       folders.push_back(entry.path);
     } else if (!IsSideFile(entry.path)) {
       matches.files.push_back(std::move(entry));
+    } else {
+      matches.side_files.push_back(std::move(entry));
     }
   }
-  if (matches.files.empty()) return {.folders = std::move(folders)};
+  if (matches.files.empty()) {
+    matches.folders = std::move(folders);
+    return matches;
+  }
   std::erase_if(folders, [&](const std::string& folder) { return entered.contains(folder); });
   if (folders.empty()) return matches;
 

@@ -12,6 +12,7 @@ struct PatternMatches {
   std::vector<FileInfo> files;       ///< Empty if none of them is a record file, and folders are.
   std::vector<std::string> folders;  ///< Each is a source of its own.
   std::vector<std::string> left_out;
+  std::vector<FileInfo> side_files;
 };
 
 /// Folders alone are all sources. Beside files, one counts only if nothing in it is matched too,

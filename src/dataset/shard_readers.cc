@@ -94,8 +94,8 @@ Sniffed ShardReaders::Head::Judge(const Format* known, bool as_whole) const {
 }
 
 bool ShardReaders::Head::Read(const Format* known, const OpenOptions& options) {
-  while (!whole && bytes.size() < Format::kHeadSize) {
-    Buffer more(Format::kHeadSize - bytes.size());
+  while (!whole && bytes.size() < SniffSize(bytes)) {
+    Buffer more(SniffSize(bytes) - bytes.size());
     const std::optional<size_t> got = input->Read({more.data(), more.size()});
     if (!got) return false;
     bytes += AsText(more.bytes().first(*got));
@@ -129,7 +129,7 @@ RowReader& ShardReaders::Begin(Shard shard, const Format& format, Head head) {
   const Compression compression = CompressionOf(format, shard.path, head.bytes, head.whole);
   auto input = PrefixedInput(std::move(head.bytes), std::move(head.input));
   if (compression != Compression::kNone) {
-    input = std::make_unique<Inflater>(std::move(input), compression);
+    input = MakeDecompressor(std::move(input), compression);
   }
   auto reader = std::make_unique<RowReader>(shard.path, begun_.size(), std::move(input),
                                             this->format(), options_);

@@ -108,7 +108,7 @@ std::shared_ptr<const StepTable> MakeStepTable(std::vector<int64_t> starts, uint
         table.starts[episodes.first_row(chunk + 1)] - table.starts[episodes.first_row(chunk)];
     if (steps == 0) continue;
     table.base_chunks.push_back(chunk);
-    table.chunks.Add(steps, episodes.bytes(chunk));
+    table.chunks.AddOver(episodes, chunk, steps, episodes.bytes(chunk));
   }
   return std::make_shared<const StepTable>(std::move(table));
 }

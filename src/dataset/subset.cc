@@ -54,13 +54,13 @@ class Choice {
       while (row < end) {
         const int64_t chunk = base.Find(row).chunk;
         const int64_t next = std::min(end, base.first_row(chunk + 1));
-        table.Add(next - std::exchange(row, next), base.bytes(chunk));
+        table.AddOver(base, chunk, next - std::exchange(row, next), base.bytes(chunk));
       }
     }
     for (auto at = rows_.begin(); at != rows_.end();) {
       const int64_t chunk = base.Find(*at).chunk;
       const auto next = std::lower_bound(at, rows_.end(), base.first_row(chunk + 1));
-      table.Add(next - at, base.bytes(chunk));
+      table.AddOver(base, chunk, next - at, base.bytes(chunk));
       at = next;
     }
     return table;

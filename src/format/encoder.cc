@@ -61,10 +61,15 @@ Encoded EncodeRows(const arrow::RecordBatch& batch,
 }
 
 Encoder::Needs WrappedNeeds(const EncoderSetup& setup) {
-  const uint64_t level = NumberOption(setup.options, "compression_level", kDefaultDeflateLevel);
-  if (level > 9) WrongCall("option 'compression_level' must be 0 to 9, not {}", level);
-  return {.wrapping = ParseWrapping(setup.compression.empty() ? "none" : setup.compression),
-          .level = static_cast<int>(level)};
+  const Wrapping wrapping = ParseWrapping(setup.compression.empty() ? "none" : setup.compression);
+  const bool zstd = wrapping == Wrapping::kZstd;
+  const uint64_t level = NumberOption(setup.options, "compression_level",
+                                      zstd ? kDefaultZstdLevel : kDefaultDeflateLevel);
+  const uint64_t highest = zstd ? kHighestZstdLevel : 9;
+  if (level > highest) {
+    WrongCall("option 'compression_level' must be 0 to {}, not {}", highest, level);
+  }
+  return {.wrapping = wrapping, .level = static_cast<int>(level)};
 }
 
 void CheckWriterOptions(const EncoderSetup& setup, std::vector<std::string> known) {

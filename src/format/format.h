@@ -47,6 +47,11 @@ struct FormatTraits {
   /// exactly if it is. Verify() then spreads one file over the cores.
   bool divisible = false;
   bool writable = false;  ///< Whether it has an Encoder.
+  /// Whether such files are often logs or notes beside data of another format. In a folder or a
+  /// pattern they then count only if there is no other data.
+  bool secondary = false;
+  /// Whether values nest freely, so that a front should hand lists and dicts over as JSON text.
+  bool takes_json = false;
 };
 
 /// All that is particular to one format. One immutable instance is listed in formats/registry.cc.
@@ -94,8 +99,9 @@ struct DecoderSetup {
   std::any* kept = nullptr;  ///< In a stream: the format's own, from one call to the next.
 };
 
-/// A format of frames laid end to end, plain or inside gzip or zlib. It gets the index, random
-/// access, streaming, following, verifying, recovering and `payload="raw"` from the layers below.
+/// A format of frames laid end to end, plain or inside gzip, zlib or zstd. It gets the index,
+/// random access, streaming, following, verifying, recovering and `payload="raw"` from the layers
+/// below.
 class RecordFormat : public Format {
  public:
   using Format::Format;
@@ -116,6 +122,13 @@ class RecordFormat : public Format {
   virtual uint64_t ChunkBytes(const OpenOptions& /*options*/, bool compressed) const {
     return compressed ? 4 * kMiB : kMiB;
   }
+
+  /// Whether a plain file that starts with `head` can be indexed in sections, side by side. From
+  /// any byte of such a file, Framing::FindFrame() must lead to the last byte of a frame or filler,
+  /// and never to another. Chunks end with their section, so the order of an epoch depends on it.
+  virtual bool HasSections(Bytes /*head*/) const { return false; }
+  /// The findings of such a file, from those of its sections in order.
+  virtual std::string JoinFindings(std::span<const std::string> /*sections*/) const { return {}; }
 };
 
 /// A format that keeps its own index, and is read only from whole files.

@@ -85,6 +85,10 @@ class Framing {
   virtual uint32_t ExtendCrc32c(Bytes frame, uint32_t so_far) const {
     return Crc32c(frame, so_far);
   }
+
+  /// What Recover() writes for the frame or filler that was measured last, in a form that is sound
+  /// whichever of its neighbours are dropped. The result may lie in `scratch`.
+  virtual Bytes Standalone(Bytes frame, Buffer& /*scratch*/) const { return frame; }
 };
 
 }  // namespace recordmill

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "formats/ctf/format.h"
+#include "formats/jsonl/format.h"
 #include "formats/mxnet/format.h"
 #include "formats/paddle/format.h"
 #include "formats/parquet/format.h"
@@ -24,6 +25,7 @@ std::span<const Format* const> AllFormats() {
       &PaddleFormat(),
       &MxNetFormat(),
       &VorFormat(),
+      &JsonLinesFormat(),
       &CtfFormat(),
   });
   return formats;
@@ -33,15 +35,17 @@ const Format& FormatOfEmptyFiles() { return TfRecordFormat(); }
 
 const Format* FormatByExtension(const std::string& path) {
   const std::string name = BaseName(path) + ".";
+  const Format* secondary = nullptr;
   for (const Format* format : AllFormats()) {
     for (const std::string& extension : format->traits().extensions) {
       if (name.find(extension + ".") != std::string::npos ||
           name.find(extension + "-") != std::string::npos) {
-        return format;
+        if (!format->traits().secondary) return format;
+        secondary = format;
       }
     }
   }
-  return nullptr;
+  return secondary;
 }
 
 bool IsSideFile(const std::string& path) {
@@ -58,6 +62,19 @@ bool IsSideFile(const std::string& path) {
          });
 }
 
+bool MayBeData(const std::string& path) {
+  static constexpr std::string_view kMetadata[] = {
+      "config.json",   "dataset_dict.json", "dataset_info.json", "dataset_infos.json",
+      "features.json", "index.json",        "metadata.json",     "state.json"};
+  const std::string name = BaseName(path);
+  return name.ends_with(".json") && !name.starts_with('.') &&
+         std::ranges::count(kMetadata, name) == 0;
+}
+
+bool IsSecondary(const Format& format, std::string_view head) {
+  return format.traits().secondary || SniffCompression(AsBytes(head)) == Compression::kZstd;
+}
+
 const Format* FormatAmong(const FileSystem& system, const std::vector<FileInfo>& entries) {
   std::multimap<uint64_t, const FileInfo*> largest;
   for (const FileInfo& entry : entries) {
@@ -68,7 +85,7 @@ const Format* FormatAmong(const FileSystem& system, const std::vector<FileInfo>&
   for (const auto& [size, entry] : largest) {
     const std::string head = ReadHead(*system.Open(*entry, false), Format::kHeadSize);
     const Sniffed sniffed = Sniff(AllFormats(), head, head.size() == size);
-    if (sniffed.match == Match::kYes) return sniffed.format;
+    if (sniffed.match == Match::kYes && !IsSecondary(*sniffed.format, head)) return sniffed.format;
   }
   return nullptr;
 }

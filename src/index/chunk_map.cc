@@ -1,5 +1,7 @@
 #include "index/chunk_map.h"
 
+#include "io/inflater.h"
+
 namespace recordmill {
 
 void ChunkMapBuilder::Add(uint64_t start, uint64_t size, std::span<const Tally> tallies) {

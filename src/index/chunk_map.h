@@ -7,7 +7,7 @@
 
 #include "base/wire.h"
 #include "format/decoder.h"
-#include "io/inflater.h"
+#include "io/decompressor.h"
 
 namespace recordmill {
 

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "base/fail.h"
 #include "base/limits.h"
 #include "base/skip_log.h"
 #include "base/threads.h"
@@ -86,6 +87,8 @@ void BuildMissing(std::span<const Shard> shards, const RecordFormat& format,
   // Processes that start together take the shards in different orders, and so share the work.
   std::ranges::shuffle(missing, std::minstd_rand(std::random_device()()));
 
+  // Where files are fewer than cores, each is spread over several.
+  const int file_threads = CeilDiv(threads, static_cast<int>(std::max<size_t>(missing.size(), 1)));
   std::atomic<uint64_t> done = 0;
   const auto build = [&](size_t task) {
     const std::shared_ptr<const File>& file = shards[missing[task]].file;
@@ -96,7 +99,8 @@ void BuildMissing(std::span<const Shard> shards, const RecordFormat& format,
     }
     if (cache.enabled()) file->AwaitStableVersion();
     try {
-      index = BuildIndex(file, format, options, options.on_error == OnError::kSkip, &done);
+      index = BuildIndex(file, format, options, options.on_error == OnError::kSkip, &done,
+                         file_threads);
     } catch (const std::bad_alloc&) {
       Fail(Kind::kLimit, {file->path()}, "out of memory while indexing");
     }

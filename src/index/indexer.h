@@ -16,9 +16,10 @@ inline constexpr uint64_t kRowOverhead = 32;
 struct OpenedInput {
   std::unique_ptr<Input> input;
   Compression compression = Compression::kNone;
-  Inflater* inflater = nullptr;  ///< The same object as `input`, if the file is compressed.
+  Decompressor* decompressor = nullptr;  ///< The same object as `input`, if the file is compressed.
+  bool has_sections = false;             ///< See RecordFormat::HasSections().
 };
-OpenedInput OpenUncompressed(const std::shared_ptr<const File>& file, const Format& format,
+OpenedInput OpenUncompressed(const std::shared_ptr<const File>& file, const RecordFormat& format,
                              bool keep_points);
 
 /// Whether the format's writers leave this as a matter of course, so that it is only a warning.
@@ -27,9 +28,10 @@ bool IsOpenEnd(const Format& format, const Damage& damage);
 void ReportFinding(const Format& format, const Damage& damage, SkipLog& skip_log);
 
 /// Reads and verifies the whole file. With `search` it lists damage and goes on after it;
-/// otherwise it throws at the first. Adds the bytes read to `progress`.
+/// otherwise it throws at the first. Adds the bytes read to `progress`. The result does not depend
+/// on `threads`, which share the sections of a file that has those.
 ShardIndex BuildIndex(const std::shared_ptr<const File>& file, const RecordFormat& format,
                       const OpenOptions& options, bool search,
-                      std::atomic<uint64_t>* progress = nullptr);
+                      std::atomic<uint64_t>* progress = nullptr, int threads = 1);
 
 }  // namespace recordmill

@@ -41,7 +41,7 @@ std::vector<std::shared_ptr<const File>> CutIntoPieces(const std::shared_ptr<con
                                                        const RecordFormat& format,
                                                        const OpenOptions& options, uint64_t size) {
   const uint64_t count = (file->size() + size / 2) / size;
-  if (count < 2 || OpenUncompressed(file, format, false).inflater != nullptr) return {file};
+  if (count < 2 || OpenUncompressed(file, format, false).decompressor != nullptr) return {file};
   const uint64_t step = file->size() / count;
   const auto framing = format.MakeFraming(options);
   std::vector<std::shared_ptr<const File>> pieces;

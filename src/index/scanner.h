@@ -30,6 +30,9 @@ class Scanner {
   /// which must not take a damaged length for one.
   void DoubtCuts() { doubt_cuts_ = true; }
 
+  /// Says, before the first Next(), that the input starts at this frame of the file.
+  void StartAt(uint64_t offset) { offset_ = offset; }
+
   /// What the accessors give lasts until the next call.
   Event Next();
 

@@ -59,6 +59,8 @@ std::string ShardIndex::Serialize(std::string_view identity) const {
   std::string summary;
   AppendSized(summary, identity);
   AppendVarint(summary, static_cast<uint64_t>(compression));
+  const bool may_chain = compression == Compression::kZstd;
+  if (may_chain) AppendVarint(summary, history);
   AppendFixed(summary, content);
   AppendSized(summary, findings);
   AppendVarint(summary, damage.size());
@@ -73,6 +75,7 @@ std::string ShardIndex::Serialize(std::string_view identity) const {
   for (size_t i = 0; i < chunks.size(); ++i) {
     AppendVarint(summary, chunks[i].rows);
     AppendVarint(summary, chunks[i].bytes);
+    if (may_chain) AppendVarint(summary, chunks[i].chained ? 1 : 0);
     AppendVarint(summary, maps.entries_[i].size);
     AppendFixed(summary, maps.entries_[i].crc);
   }
@@ -106,7 +109,9 @@ std::optional<ShardIndex> ShardIndex::Read(const std::shared_ptr<const File>& st
   if (Crc32c(in.rest()) != crc || AsText(in.Sized()) != identity) return std::nullopt;
 
   ShardIndex index;
-  index.compression = static_cast<Compression>(ReadAtMost(in, uint64_t(Compression::kZlib)));
+  index.compression = static_cast<Compression>(ReadAtMost(in, uint64_t(Compression::kZstd)));
+  const bool may_chain = index.compression == Compression::kZstd;
+  if (may_chain) index.history = ReadAtMost(in, UINT32_MAX);
   index.content = in.Fixed<uint64_t>();
   index.findings = in.Text();
   for (uint64_t left = in.Varint(); left > 0; --left) {
@@ -124,6 +129,7 @@ std::optional<ShardIndex> ShardIndex::Read(const std::shared_ptr<const File>& st
     if (rows == 0) return std::nullopt;
     index.rows += rows;
     index.chunks.push_back({rows, in.Varint()});
+    if (may_chain) index.chunks.back().chained = ReadAtMost(in, 1) == 1;
     const auto size = static_cast<uint32_t>(ReadAtMost(in, UINT32_MAX));
     index.maps.entries_.push_back({size, in.Fixed<uint32_t>(), maps_size});
     maps_size += size;

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "io/decompressor.h"
 #include "io/file.h"
-#include "io/inflater.h"
 #include "recordmill/error.h"
 
 namespace recordmill {
@@ -37,10 +37,12 @@ class ChunkMaps {
 struct ShardIndex {
   struct ChunkSize {
     int64_t rows;
-    uint64_t bytes;  ///< In memory, once loaded.
+    uint64_t bytes;        ///< In memory, once loaded.
+    bool chained = false;  ///< See ChunkTable.
   };
 
   Compression compression = Compression::kNone;
+  uint64_t history = 0;  ///< See Decompressor::history().
   int64_t rows = 0;
   uint64_t content = 0;  ///< A hash of the chunks' sizes and checksums.
   std::string findings;

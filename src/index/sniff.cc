@@ -1,5 +1,7 @@
 #include "index/sniff.h"
 
+#include "base/fail.h"
+
 namespace recordmill {
 namespace {
 
@@ -15,33 +17,44 @@ Sniffed BestMatch(std::span<const Format* const> formats, Bytes head, bool whole
 
 }  // namespace
 
+size_t SniffSize(std::string_view head) {
+  return (SniffCompression(AsBytes(head)) == Compression::kZstd ? 4 : 1) * Format::kHeadSize;
+}
+
+std::string ReadSniffHead(const File& file) {
+  std::string head = ReadHead(file, Format::kHeadSize);
+  const uint64_t size = std::min<uint64_t>(SniffSize(head), file.size());
+  return size > head.size() ? ReadHead(file, size) : head;
+}
+
 Sniffed Sniff(std::span<const Format* const> formats, std::string_view head, bool whole) {
-  const Sniffed plain = BestMatch(formats, Buffer::CopyOf(AsBytes(head)).bytes(), whole);
+  const Buffer start = Buffer::CopyOf(AsBytes(head.substr(0, Format::kHeadSize)));
+  const Sniffed plain = BestMatch(formats, start.bytes(), whole && start.size() == head.size());
   const Compression compression = SniffCompression(AsBytes(head));
   if (plain.match == Match::kYes || compression == Compression::kNone) return plain;
 
-  Inflater inflater(PrefixedInput(std::string(head)), compression);
+  const auto input = MakeDecompressor(PrefixedInput(std::string(head)), compression);
   Buffer inflated(Format::kHeadSize);
   size_t size = 0;
   bool ended = false;
   bool broken = false;
   try {
     while (!ended && size < inflated.size()) {
-      const size_t got = *inflater.Read({inflated.data() + size, inflated.size() - size});
+      const size_t got = *input->Read({inflated.data() + size, inflated.size() - size});
       size += got;
       ended = got == 0;
     }
   } catch (const BadData& stop) {
     // The head usually ends in mid-stream; what came out before that is judged all the same.
-    broken = compression == Compression::kGzip && (whole || stop.kind() != Kind::kTruncated);
+    broken = compression != Compression::kZlib && (whole || stop.kind() != Kind::kTruncated);
     ended = whole && size > 0 && stop.kind() == Kind::kTruncated;
   }
   Sniffed wrapped = BestMatch(formats, inflated.bytes().first(size), ended && whole);
   wrapped.compression = compression;
   wrapped.broken = broken;
-  // One in 2,000 plain files starts like a zlib stream, but hardly any like gzip.
+  // One in 2,000 plain files starts like a zlib stream, but hardly any like gzip or zstd.
   const bool convincing =
-      compression == Compression::kGzip || wrapped.empty || wrapped.match >= plain.match;
+      compression != Compression::kZlib || wrapped.empty || wrapped.match >= plain.match;
   return convincing ? wrapped : plain;
 }
 
@@ -51,7 +64,8 @@ Compression CompressionOf(const Format& format, const std::string& path, std::st
   const Sniffed sniffed = Sniff({&only, 1}, head, whole);
   // Without checksums, sound data too can go unrecognised.
   const bool damaged = sniffed.match == Match::kNo && !sniffed.empty && format.traits().checksums;
-  return damaged && path.ends_with(".gz") ? Compression::kGzip : sniffed.compression;
+  if (!damaged || sniffed.compression == Compression::kZstd) return sniffed.compression;
+  return path.ends_with(".gz") ? Compression::kGzip : sniffed.compression;
 }
 
 void RefuseLfsPointer(const std::string& path, std::string_view head) {

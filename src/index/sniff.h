@@ -4,7 +4,7 @@
 #include <string>
 
 #include "format/format.h"
-#include "io/inflater.h"
+#include "io/decompressor.h"
 
 namespace recordmill {
 
@@ -14,8 +14,14 @@ struct Sniffed {
   Match match = Match::kNo;
   Compression compression = Compression::kNone;
   bool empty = false;   ///< It holds no bytes, or inflates to none.
-  bool broken = false;  ///< It starts as gzip, but breaks before it can be judged.
+  bool broken = false;  ///< It starts as gzip or zstd, but breaks before it can be judged.
 };
+
+/// How much of a file that starts with `head` Sniff() needs. zstd yields nothing before the end of
+/// its first block, which may lie past Format::kHeadSize.
+size_t SniffSize(std::string_view head);
+/// That much of a file, or all of it.
+std::string ReadSniffHead(const File& file);
 
 /// The best match among `formats`, for the bytes as they are or else inflated. `whole` says that
 /// `head` is all of the file.

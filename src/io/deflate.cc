@@ -130,10 +130,9 @@ class MemoryOutput final : public Output {
 
 }  // namespace
 
-std::unique_ptr<Output> Compressed(std::unique_ptr<Output> out, Wrapping wrapping, int level) {
-  if (wrapping == Wrapping::kNone) return out;
+std::unique_ptr<Output> DeflateOutput(std::unique_ptr<Output> out, bool gzip, int level) {
   if (level < 0 || level > 9) WrongCall("the compression level must be 0 to 9, not {}", level);
-  return std::make_unique<CompressedOutput>(std::move(out), wrapping == Wrapping::kGzip, level);
+  return std::make_unique<CompressedOutput>(std::move(out), gzip, level);
 }
 
 Buffer GzipMember(Bytes bytes, int level) {

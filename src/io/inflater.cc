@@ -18,15 +18,6 @@ constexpr size_t kLongestHeader = kMiB;
 
 constexpr std::string_view kGzipMagic = "\x1f\x8b\x08";
 
-bool IsGzipHeader(Bytes bytes) {
-  return AsText(bytes).starts_with(kGzipMagic) && (bytes.size() < 4 || (bytes[3] & 0xE0) == 0);
-}
-
-bool IsZlibHeader(Bytes bytes) {
-  return bytes.size() >= 2 && (bytes[0] & 0x8F) == 8 && (bytes[1] & 0x20) == 0 &&
-         (bytes[0] * 256 + bytes[1]) % 31 == 0;
-}
-
 /// Nullopt if the header is not all there.
 std::optional<size_t> GzipHeaderSize(Bytes bytes) {
   constexpr int kHeaderCrc = 2, kExtra = 4, kName = 8, kComment = 16;
@@ -47,14 +38,13 @@ std::optional<size_t> GzipHeaderSize(Bytes bytes) {
 
 }  // namespace
 
-std::string_view CompressionName(Compression compression) {
-  if (compression == Compression::kNone) return "none";
-  return compression == Compression::kGzip ? "gzip" : "zlib";
+bool IsGzipHeader(Bytes bytes) {
+  return AsText(bytes).starts_with(kGzipMagic) && (bytes.size() < 4 || (bytes[3] & 0xE0) == 0);
 }
 
-Compression SniffCompression(Bytes head) {
-  if (IsGzipHeader(head)) return Compression::kGzip;
-  return IsZlibHeader(head) ? Compression::kZlib : Compression::kNone;
+bool IsZlibHeader(Bytes bytes) {
+  return bytes.size() >= 2 && (bytes[0] & 0x8F) == 8 && (bytes[1] & 0x20) == 0 &&
+         (bytes[0] * 256 + bytes[1]) % 31 == 0;
 }
 
 Inflater::Inflater(std::unique_ptr<Input> input, Compression compression, bool keep_points)

@@ -8,31 +8,18 @@
 
 #include "base/buffer.h"
 #include "base/fail.h"
-#include "io/input.h"
+#include "io/decompressor.h"
 
 struct inflate_state;
 
 namespace recordmill {
 
-/// What wraps a whole file.
-enum class Compression : uint8_t { kNone, kGzip, kZlib };
-
-std::string_view CompressionName(Compression compression);
-
-/// Judges by the first bytes alone. A plain record file can start the same way, so ask its format
-/// first.
-Compression SniffCompression(Bytes head);
-
-/// The start of a deflate block, and all that inflating from there needs.
-struct RestartPoint {
-  uint64_t bit = 0;     ///< In the file.
-  uint64_t offset = 0;  ///< In the inflated stream.
-  std::string window;   ///< Up to 32 KiB of output before it.
-};
+bool IsGzipHeader(Bytes bytes);
+bool IsZlibHeader(Bytes bytes);
 
 /// Inflates gzip or zlib members laid end to end, and checks their trailers. After it has thrown
 /// BadData it goes on with the next gzip member that it can find.
-class Inflater final : public Input {
+class Inflater final : public Decompressor {
  public:
   Inflater(std::unique_ptr<Input> input, Compression compression, bool keep_points = false);
   /// `input` starts at byte from.bit / 8. The first member's trailer cannot be checked.
@@ -43,11 +30,9 @@ class Inflater final : public Input {
   void Wait() override { input_->Wait(); }
   void Release(uint64_t offset) override;
 
-  /// The last point at or before `offset`, which has been read and not released. Points lie about
-  /// 128 KiB apart, or a deflate block where that is more. Needs `keep_points`.
-  const RestartPoint& PointBefore(uint64_t offset);
-  /// A place in the file by which all output so far is determined.
-  uint64_t consumed() const { return std::max(position(), abandoned_at_); }
+  /// Points lie about 128 KiB apart, or a deflate block where that is more.
+  const RestartPoint& PointBefore(uint64_t offset) override;
+  uint64_t consumed() const override { return std::max(position(), abandoned_at_); }
 
  private:
   enum class Stage { kHeader, kBody, kBroken, kTrailer, kSearch, kEnd };

@@ -201,6 +201,22 @@ void Pipeline::LoadNext(std::unique_lock<std::mutex>& lock) {
 }
 
 void Pipeline::Load(Slot& slot) {
+  std::vector<std::shared_ptr<Slot>> pending;  // The latest first.
+  for (auto earlier = slot.earlier.lock(); earlier && earlier->state != Slot::kLoaded;
+       earlier = earlier->earlier.lock()) {
+    pending.push_back(earlier);
+  }
+  // A thread that waits here has taken no slot, so no two threads can wait for each other.
+  for (; !pending.empty(); pending.pop_back()) {
+    LoadAlone(*pending.back());
+    const ActivityScope idle(Activity::kIdle);
+    std::unique_lock lock(mutex_);
+    slot_loaded_.wait(lock, [&] { return stop_ || pending.back()->state == Slot::kLoaded; });
+  }
+  LoadAlone(slot);
+}
+
+void Pipeline::LoadAlone(Slot& slot) {
   Slot::State wanted = Slot::kWanted;
   if (!slot.state.compare_exchange_strong(wanted, Slot::kLoading)) return;
   try {

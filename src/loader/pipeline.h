@@ -53,8 +53,10 @@ class Pipeline {
   void Await(const Slot& slot);
   /// Loads the most urgent chunk that is wanted. `lock` holds `mutex_`, and is let go for that.
   void LoadNext(std::unique_lock<std::mutex>& lock);
-  /// Does nothing if another thread has taken the slot.
+  /// Sees that the earlier chunks of the slot's chain are loaded, and then calls LoadAlone().
   void Load(Slot& slot);
+  /// Does nothing if another thread has taken the slot.
+  void LoadAlone(Slot& slot);
   void Stop();
 
   Setup setup_;

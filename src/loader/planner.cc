@@ -111,7 +111,9 @@ bool Planner::KeepsInMemory(const Window& window) const {
 std::shared_ptr<const Residence> Planner::Settle(std::shared_ptr<const Window> window,
                                                  bool in_memory) {
   if (slots_.size() >= slots_to_sweep_at_) {
-    std::erase_if(slots_, [](const auto& entry) { return entry.second.expired(); });
+    const auto expired = [](const auto& entry) { return entry.second.expired(); };
+    std::erase_if(slots_, expired);
+    std::erase_if(chain_ends_, expired);
     slots_to_sweep_at_ = 2 * slots_.size() + 64;
   }
   auto residence = std::make_shared<Residence>();
@@ -122,11 +124,20 @@ std::shared_ptr<const Residence> Planner::Settle(std::shared_ptr<const Window> w
     const int64_t chunk =
         window->chunks.empty() ? window->first_chunk + piece : window->chunks[piece];
     std::shared_ptr<Slot> slot = slots_[chunk].lock();
-    if (!slot) wanted_.push_back(slots_[chunk] = slot = std::make_shared<Slot>(chunk));
+    if (!slot) wanted_.push_back(slots_[chunk] = slot = NewSlot(chunk));
     residence->slots.push_back(std::move(slot));
   }
   residence->window = std::move(window);
   return residence;
+}
+
+std::shared_ptr<Slot> Planner::NewSlot(int64_t chunk) {
+  auto slot = std::make_shared<Slot>(chunk);
+  const Chain chain = source_.chunks().ChainOf(chunk);
+  if (chain.end - chain.begin == 1) return slot;
+  const std::shared_ptr<Slot> last = std::exchange(chain_ends_[chain.begin], slot).lock();
+  if (last && last->chunk < chunk) slot->earlier = last;
+  return slot;
 }
 
 }  // namespace recordmill

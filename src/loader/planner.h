@@ -22,6 +22,8 @@ struct Slot {
   explicit Slot(int64_t chunk) : chunk(chunk) {}
 
   const int64_t chunk;
+  /// The slot of an earlier chunk of its chain, to be loaded first. Set before the slot is shared.
+  std::weak_ptr<Slot> earlier;
   std::atomic<State> state = kWanted;
   ChunkPtr data;  ///< Once loaded, this or `failure` is set.
   std::exception_ptr failure;
@@ -75,6 +77,7 @@ class Planner {
   void ReadAhead(Track& track);
   bool KeepsInMemory(const Window& window) const;
   std::shared_ptr<const Residence> Settle(std::shared_ptr<const Window> window, bool in_memory);
+  std::shared_ptr<Slot> NewSlot(int64_t chunk);
 
   const Source& source_;
   Sequence sequence_;
@@ -83,6 +86,7 @@ class Planner {
   std::deque<Task> tasks_;
   std::deque<Track> tracks_;
   std::unordered_map<int64_t, std::weak_ptr<Slot>> slots_;
+  std::unordered_map<int64_t, std::weak_ptr<Slot>> chain_ends_;  // The newest slot of each chain.
   size_t slots_to_sweep_at_ = 64;
   std::vector<std::weak_ptr<Slot>> wanted_;
 };

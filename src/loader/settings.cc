@@ -46,6 +46,31 @@ int LocalRanks() {
   return std::clamp(ParseNumber<int>(EnvironmentVariable("LOCAL_WORLD_SIZE")).value_or(1), 1, 4096);
 }
 
+/// A lane that starts inside a chain has to decode that from its start. Gives whether it warned.
+bool WarnOfLongChains(const Population& population, int64_t lanes) {
+  double repeated = 0;
+  double total = 0;
+  for (const ChunkTable* table : population.tables) {
+    const auto table_bytes = static_cast<double>(table->total_bytes());
+    total += table_bytes;
+    for (int64_t chunk = 0; table->has_chains() && chunk < table->size();) {
+      const Chain chain = table->ChainOf(chunk);
+      double bytes = 0;
+      for (; chunk + 1 < chain.end; ++chunk) bytes += static_cast<double>(table->bytes(chunk));
+      ++chunk;
+      // Each of the cuts between lanes falls into this chain by the chance of its share.
+      repeated += static_cast<double>(lanes - 1) * bytes / table_bytes * bytes;
+    }
+  }
+  if (repeated <= 0.3 * total) return false;
+  Warn(fmt::format(
+      "a zstd frame can be decoded only from its start, and there are too few of them for {} "
+      "ranks, so an epoch may decode the data up to {:.1f} times; use several files per rank, or "
+      "rewrite them in small frames with `recordmill convert`",
+      lanes, 1 + repeated / total));
+  return true;
+}
+
 }  // namespace
 
 void CheckLoaderOptions(const LoaderOptions& options) {
@@ -92,8 +117,10 @@ uint64_t ChooseWindow(const Population& population, const LoaderOptions& options
         "times",
         lanes, options.world_size, options.world_size / std::gcd(lanes, options.world_size)));
   }
-  if (!options.shuffle || window == kWholeData) return window;
-  if (lanes > 1 && chunks > 0 && chunks < 4 * lanes) {
+  if (options.shuffle && window == kWholeData) return window;
+  const bool warned = WarnOfLongChains(population, lanes);
+  if (!options.shuffle) return window;
+  if (!warned && lanes > 1 && chunks > 0 && chunks < 4 * lanes) {
     Warn(fmt::format(
         "{} chunks make fewer than 4 a lane for {} lanes, so a rank's records are mostly "
         "neighbours; window=\"all\" shuffles fully",

@@ -51,6 +51,10 @@ void FindPicks(std::span<const Seat> seats, std::span<Pick> picks, std::span<int
 ChunkOrder::ChunkOrder(const ChunkTable& table, std::optional<uint64_t> key, uint64_t window)
     : table_(table), key_(key), window_(window), shuffled_(table.size(), key.value_or(0)) {
   if (!key || window == kWholeData) return;
+  if (table.has_chains()) {
+    chains_.emplace(table, *key, window);
+    return;
+  }
   std::array<int64_t, kMarkSpacing> chunks{};
   for (Mark mark; mark.index < table.size();) {
     marks_.push_back(mark);
@@ -84,6 +88,20 @@ ChunkOrder::Mark ChunkOrder::MarkOf(int64_t row) const {
   return mark;
 }
 
+Window ChunkOrder::ChainedWindowAt(int64_t lane_begin, int64_t lane_end, int64_t place) const {
+  auto [row, chunks] = chains_->StretchAt(lane_begin, lane_end, place);
+  Window window{.begin = std::max<int64_t>(row, 0), .chunks = std::move(chunks), .table = &table_};
+  for (const int64_t chunk : window.chunks) {
+    window.starts.push_back(row - window.begin);
+    window.bytes += table_.bytes(chunk);
+    row += table_.rows(chunk);
+  }
+  window.end = std::min(row, lane_end - lane_begin);
+  window.permutation.emplace(window.end - window.begin,
+                             HashCombine(*key_, lane_begin + window.begin));
+  return window;
+}
+
 Window ChunkOrder::WindowAt(int64_t lane_begin, int64_t lane_end, int64_t place) const {
   if (key_ && window_ == kWholeData) {
     return {.end = lane_end - lane_begin,
@@ -92,6 +110,8 @@ Window ChunkOrder::WindowAt(int64_t lane_begin, int64_t lane_end, int64_t place)
             .table = &table_,
             .bytes = table_.total_bytes()};
   }
+
+  if (chains_) return ChainedWindowAt(lane_begin, lane_end, place);
 
   Mark first = MarkOf(lane_begin + place);
   Mark last = After(first);

@@ -7,6 +7,7 @@
 
 #include "base/chunk_table.h"
 #include "base/permutation.h"
+#include "order/chain_order.h"
 #include "recordmill/loader.h"
 
 namespace recordmill {
@@ -41,6 +42,7 @@ void FindPicks(std::span<const Seat> seats, std::span<Pick> picks, std::span<int
 
 /// One pass over a table: its chunks permuted, cut into lanes, and those into windows. Making one
 /// takes time by the chunk, and a sixteenth of a byte for each. Saved states depend on this order.
+/// Where the table has chains, ChainOrder permutes the chunks. One thread at a time.
 class ChunkOrder {
  public:
   /// No `key` leaves the permutations out; each chunk is then a window. `window` is in bytes, or
@@ -62,6 +64,7 @@ class ChunkOrder {
   int64_t ChunkAt(int64_t index) const {
     return key_ ? static_cast<int64_t>(shuffled_(index)) : index;
   }
+  Window ChainedWindowAt(int64_t lane_begin, int64_t lane_end, int64_t place) const;
   Mark After(const Mark& mark) const;
   Mark Before(const Mark& mark) const;
   /// The mark before the chunk that holds a row of the permuted run.
@@ -72,6 +75,7 @@ class ChunkOrder {
   uint64_t window_;
   Permutation shuffled_;
   std::vector<Mark> marks_;
+  mutable std::optional<ChainOrder> chains_;  // Set instead of `marks_`.
 };
 
 }  // namespace recordmill

@@ -49,6 +49,7 @@ class RawFormat final : public RecordFormat {
   uint64_t ChunkBytes(const OpenOptions& options, bool compressed) const override {
     return base_.ChunkBytes(options, compressed);
   }
+  bool HasSections(Bytes head) const override { return base_.HasSections(head); }
 
  private:
   const RecordFormat& base_;

@@ -14,11 +14,12 @@ constexpr uint8_t kNothing[kPadding] = {};
 
 /// A checksum does not prove an index honest, so its sizes are judged before memory is taken.
 void CheckSizes(const ChunkRequest& request, const ChunkExtent& extent) {
-  constexpr uint64_t kBestDeflateRatio = 1032;
+  // In zstd four bytes can stand for a block of 128 KiB.
+  const uint64_t best_ratio = request.compression == Compression::kZstd ? 32 * kKiB : 1032;
   if (extent.restart.has_value() == (request.compression == Compression::kNone)) {
     Corrupt("a restart point is missing or astray");
   }
-  if (extent.size / (extent.restart ? kBestDeflateRatio : 1) > request.file->size()) {
+  if (extent.size / (extent.restart ? best_ratio : 1) > request.file->size()) {
     Corrupt("a chunk is larger than its file");
   }
   // A row takes a byte at least, if only in a frame that has been decompressed.
@@ -141,32 +142,11 @@ Bytes RecordChunk::Read(const ChunkRequest& request, uint64_t offset, size_t siz
 /// Gives fewer bytes than the chunk has if it sets `fault`.
 Bytes RecordChunk::Inflate(const ChunkRequest& request, const ChunkExtent& extent,
                            std::optional<BadData>& fault) {
-  const RestartPoint& point = *extent.restart;
-  // Near the end of its input ISA-L takes another path, which yields less of a broken member than
-  // the indexer saw.
-  constexpr uint64_t kSlack = 256;
-  const uint64_t end =
-      std::max(extent.stored_end, std::min(extent.stored_end + kSlack, request.file->size()));
-  Inflater inflater(FileInput(request.file, point.bit / 8, end), request.compression, point);
-  Buffer bytes(extent.size);
-  size_t size = 0;
-  try {
-    // What lies between the restart point and the chunk is inflated into the same buffer.
-    for (uint64_t before = extent.offset - point.offset; size < bytes.size();) {
-      const size_t most =
-          before > 0 ? std::min<uint64_t>(before, bytes.size()) : bytes.size() - size;
-      const size_t got = *inflater.Read({bytes.data() + size, most});
-      if (got == 0) Corrupt("the compressed stream ends too early");
-      if (before > 0) {
-        before -= got;
-      } else {
-        size += got;
-      }
-    }
-  } catch (const BadData& cause) {
-    fault.emplace(Kind::kCorrupt, cause.what());
-  }
-  return {bytes_.emplace_back(bytes.Finish())->data(), size};
+  ChunkDecompressor::Result result = request.decompressor->Decompress(
+      request.file, request.compression, extent, request.chain_goes_on);
+  fault = std::move(result.fault);
+  const size_t size = result.bytes.size();
+  return {bytes_.emplace_back(result.bytes.Finish())->data(), size};
 }
 
 bool RecordChunk::Unpack(const ChunkRequest& request, const MappedFrame& frame, Bytes bytes,
@@ -182,7 +162,7 @@ bool RecordChunk::Unpack(const ChunkRequest& request, const MappedFrame& frame, 
     return true;
   } catch (const BadData& cause) {
     const Location where{request.file->path(), offset_ + frame.start, RecordOf(row)};
-    // One fault in deflate data spoils a run of frames, and is one error.
+    // One fault in compressed data spoils a run of frames, and is one error.
     if (request.compression != Compression::kNone && !damage_.empty() &&
         *damage_.back().where.byte_offset + damage_.back().size == where.byte_offset) {
       damage_.back().size += frame.size;

@@ -11,6 +11,7 @@
 #include "index/chunk_map.h"
 #include "index/record_numbers.h"
 #include "io/file.h"
+#include "source/chunk_decompressor.h"
 
 namespace recordmill {
 
@@ -24,7 +25,9 @@ struct ChunkRequest {
   uint32_t shard;
   int64_t first_row;  ///< Within the file.
   int64_t rows;
-  const RecordNumbers& numbers;  ///< Outlives the chunk.
+  const RecordNumbers& numbers;               ///< Outlives the chunk.
+  ChunkDecompressor* decompressor = nullptr;  ///< Needed for a compressed file.
+  bool chain_goes_on = false;                 ///< Whether the next chunk is chained to this one.
 };
 
 /// The verified payloads of a chunk's rows.

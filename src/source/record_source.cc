@@ -15,6 +15,10 @@
 namespace recordmill {
 namespace {
 
+/// What the decoders of the chains that a shuffle has open may hold together. The order of an epoch
+/// depends on it, so it never changes.
+constexpr uint64_t kOpenChainBytes = 256 * kMiB;
+
 /// The indexes of all shards, as one table of chunks.
 struct Indexed {
   std::vector<ShardIndex> shards;
@@ -69,6 +73,7 @@ class Files {
   const OpenOptions options;
   const std::shared_ptr<SkipLog> skip_log;
   const std::unique_ptr<const Framing> framing;
+  ChunkDecompressor decompressor;
 
  private:
   Indexed MakeIndex(std::shared_ptr<const Decoder>* decoder) const {
@@ -87,8 +92,12 @@ class Files {
       made.first_chunk.push_back(made.chunks.size());
       made.numbers.emplace_back(index);
       for (const auto& chunk : std::exchange(index.chunks, {})) {
-        made.chunks.Add(chunk.rows, chunk.bytes);
+        made.chunks.Add(chunk.rows, chunk.bytes, chunk.chained);
         made.fingerprint = HashCombine(made.fingerprint, chunk.rows);
+        if (!chunk.chained) continue;
+        made.chunks.LimitOpenChains(kOpenChainBytes / std::max<uint64_t>(index.history, 1));
+        // Chains change the order of an epoch, so a state of the same rows in gzip must not fit.
+        made.fingerprint = HashCombine(made.fingerprint, made.chunks.open_chains());
       }
       if (index.rows > 0) made.fingerprint = HashCombine(made.fingerprint, index.content);
       std::string().swap(index.findings);
@@ -238,7 +247,9 @@ class RecordSource final : public Source {
                                  shard,
                                  chunks().first_row(chunk) - FirstRow(shard),
                                  chunks().rows(chunk),
-                                 files_->Index().numbers[shard]};
+                                 files_->Index().numbers[shard],
+                                 &files_->decompressor,
+                                 chunks().ChainOf(chunk).end > chunk + 1};
       return std::make_shared<const RecordChunk>(request, rows);
     });
   }

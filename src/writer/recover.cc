@@ -73,10 +73,11 @@ void CopySoundFrames(const Shard& shard, const RecordFormat& format, const OpenO
   Scanner scanner(shard.path, *opened.input, *framing, true);
   BadPayloads bad(found.damage, shard.path);
   uint64_t written = 0;
+  Buffer scratch;
   for (Scanner::Event event{}; (event = scanner.Next()) != Scanner::Event::kEnd;) {
     if (event == Scanner::Event::kDamage) {
       bad.Forget(scanner.damage());
-      if (opened.inflater != nullptr && !format.traits().checksums &&
+      if (opened.decompressor != nullptr && !format.traits().checksums &&
           scanner.damage().kind == Kind::kCorrupt) {
         Warn(
             fmt::format("{}: the records before byte {} are kept, but may hold wrong values: their "
@@ -95,8 +96,9 @@ void CopySoundFrames(const Shard& shard, const RecordFormat& format, const OpenO
                        shard.path, scanner.offset()));
     }
     if (moved != nullptr) moved->push_back({scanner.offset(), written});
-    out.Write(scanner.bytes());
-    written += size;
+    const Bytes copy = framing->Standalone(scanner.bytes(), scratch);
+    out.Write(copy);
+    written += copy.size();
   }
 }
 

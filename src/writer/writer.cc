@@ -18,7 +18,7 @@ namespace {
 std::string CompressionFor(const std::string& path, const std::string& name) {
   const Wrapping wrapping = WrappingOfName(path);
   if (!name.empty() || wrapping == Wrapping::kNone) return Lowercase(name);
-  return wrapping == Wrapping::kGzip ? "gzip" : "zlib";
+  return WrappingName(wrapping);
 }
 
 // Reads the file through, since only that finds where its last record starts.
@@ -60,6 +60,7 @@ class Writer::Impl {
       WrongCall("cannot append to a set of shards, whose names hold their count");
     }
     const Format& format = OutputFormat(path_, options.format);
+    takes_json = format.traits().takes_json;
     EncoderSetup setup{CompressionFor(path_, options.compression), options.options, options.storage,
                        options.first_key, options.like};
     if (options.append) setup.existing_file = OpenIfPresent(path_, setup.storage);
@@ -114,12 +115,16 @@ class Writer::Impl {
   int64_t size() const { return size_; }
   std::vector<std::string> paths() const { return shards_ ? shards_->published() : published_; }
 
+  bool takes_json = false;
+
  private:
   void ReadExisting(const Format& format, EncoderSetup& setup) {
     const Dataset rows = OpenToAppend(*setup.existing_file, format, setup.storage);
     existing_wrapping_ = rows.Describe().shards.at(0).compression;
-    if (setup.compression.empty() &&
-        (existing_wrapping_ == "gzip" || existing_wrapping_ == "zlib")) {
+    // A table format reports the codec of its pages, which is not around the file.
+    const bool wrapped =
+        dynamic_cast<const RecordFormat*>(&format) != nullptr && existing_wrapping_ != "none";
+    if (setup.compression.empty() && (wrapped || existing_wrapping_ == "gzip")) {
       setup.compression = existing_wrapping_;
     }
     setup.existing_rows = rows.source();
@@ -187,6 +192,7 @@ void Writer::WriteBatch(const BatchPtr& batch) { impl_->WriteBatch(batch); }
 void Writer::Flush() { impl_->Flush(); }
 void Writer::Close() { impl_->Close(); }
 void Writer::Abort() noexcept { impl_->Abort(); }
+bool Writer::takes_json() const { return impl_->takes_json; }
 int64_t Writer::size() const { return impl_->size(); }
 std::vector<std::string> Writer::paths() const { return impl_->paths(); }
 

@@ -16,7 +16,7 @@ import recordio_files as recordio
 import recordmill as rm
 import run_files
 import tfds_files
-from helpers import example, sized, write_ids
+from helpers import example, sized, write_ids, zstd
 from specimens import SPECIMENS, gzip_members
 
 
@@ -49,6 +49,13 @@ def deflate(folder):
     content = SPECIMENS["tfrecord"].content()
     members = b"".join(gzip_members(SPECIMENS["tfrecord"]))
     return Target([members, gzip.compress(content, 0), zlib.compress(content)])
+
+
+def zstd_frames(folder):
+    content = SPECIMENS["tfrecord"].content()
+    skippable = b"\x50\x2a\x4d\x18\x02\0\0\0ab"
+    sized_frame = pa.compress(content, "zstd", asbytes=True)
+    return Target([zstd(content), skippable + sized_frame + zstd(content), zstd(CHAT)])
 
 
 def parquet(folder):
@@ -150,10 +157,18 @@ SCOPES = run_files.scope(1, 0, 9, run_files.scope(2, 1, 2, data=b"d"))
 FLAMES = [run_files.flame_frame(SCOPES, {1: "a", 2: "b"}, compression=c) for c in range(3)]
 CAPTURE = b"".join(run_files.capture_parts([{"loss": 1, "_flame": FLAMES[0]}, {"rate": 2}]))
 SEQUENCES = b"\xef\xbb\xbf7 |a 1 2.5e-3 |b 3:1 9:-2 |# note\r\n7 |a 3 4\n\nkey |b 0:1\n"
+CHAT = (
+    b'\xef\xbb\xbf{"m": [{"r": "u", "c": "\\u00e9\\n"}, {"r": "a", "t": [{"k": {}}]}],'
+    b' "n": NaN}\r\n\n'
+    b'{"n": 1e3, "s": "\\ud83d", "o": {"a": [1, null], "b": true}, "n": -2}\n'
+    b'{"o": {"a": [], "b": false}, "u": 18446744073709551615}'
+)
+ARRAY = b'[\n {"a": [1.5, {"b": "]"}]},\n {"a": null, "c": "\\""}\n]\n'
 
 TARGETS = {
     "tfrecord": whole_file("tfrecord"),
     "deflate": deflate,
+    "zstd": zstd_frames,
     "example": payloads("tfrecord-payloads", "tfrecord", *EXAMPLES, joined(*EXAMPLES)),
     "tensor": value("tensor", TENSOR, TEXTS),
     "zlib-value": value("zlib", zlib.compress(bytes(40))),
@@ -181,9 +196,13 @@ TARGETS = {
     ),
     "mxnet-idx": side_file("a.idx", write_keyed, "set/a.rec"),
     "ctf": whole_file("ctf", SEQUENCES, b"|a 1 2\n|a 3 4 |b 1:1\n"),
+    "jsonl/file": whole_file("jsonl", CHAT, ARRAY),
+    "jsonl/paths": payloads("jsonl-paths", "jsonl", CHAT, ARRAY),
     "parquet": parquet,
     "vor": whole_file("vor", CAPTURE),
     "flames": payloads("flames", "", *FLAMES, b"PUF0" + b"".join(FLAMES)),
+    "index/zstd": index(zstd(SPECIMENS["tfrecord"].content())),
+    "index/jsonl": index(CHAT),
     "index/gzip": index(gzip.compress(SPECIMENS["tfrecord"].content())),
     **{
         f"index/{name}": index(SPECIMENS[name].content())

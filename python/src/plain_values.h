@@ -1,0 +1,28 @@
+#pragma once
+
+#include <arrow/type_fwd.h>
+#include <nanobind/nanobind.h>
+
+#include <optional>
+#include <vector>
+
+namespace recordmill::python {
+
+namespace nb = nanobind;
+
+/// Makes dicts, lists and scalars of an Arrow array, just as pyarrow's to_pylist() does, and many
+/// times faster.
+class PlainValues {
+ public:
+  /// Nullopt for a type with anything but the commonest numbers, text, bytes, lists and structs.
+  static std::optional<PlainValues> For(const arrow::DataType& type);
+
+  /// `data` has that type.
+  nb::object At(const arrow::ArrayData& data, int64_t row) const;
+
+ private:
+  std::vector<PlainValues> children_;
+  std::vector<nb::object> keys_;  // Of a struct.
+};
+
+}  // namespace recordmill::python

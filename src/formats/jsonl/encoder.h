@@ -1,0 +1,11 @@
+#pragma once
+
+#include "format/encoder.h"
+
+namespace recordmill::jsonl {
+
+/// Writes each row as one object on one line. The one column `record`, of bytes, holds lines as
+/// they are.
+std::unique_ptr<Encoder> MakeLineEncoder(const EncoderSetup& setup);
+
+}  // namespace recordmill::jsonl

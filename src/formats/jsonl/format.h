@@ -1,0 +1,9 @@
+#pragma once
+
+#include "format/format.h"
+
+namespace recordmill {
+
+const RecordFormat& JsonLinesFormat();
+
+}  // namespace recordmill
