@@ -1,0 +1,176 @@
+// Dataset::WithColumnsOf().
+
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+
+#include <numeric>
+
+#include "base/checksum.h"
+#include "base/fail.h"
+#include "recordmill/dataset.h"
+#include "source/gather.h"
+
+namespace recordmill {
+namespace {
+
+struct PairedChunk final : Chunk {
+  ChunkPtr base;           ///< Null if no column of the base is selected.
+  int64_t first_row = 0;   ///< In the data set.
+  int64_t first_side = 0;  ///< The number of side[0].
+  /// The side's chunks that overlap this one. Null where none of their rows was asked for.
+  std::vector<ChunkPtr> side;
+};
+
+/// The base's chunks, each heavier by its rows' share of the side's. They do not depend on the
+/// selected columns, since the order of an epoch must not.
+ChunkTable WeighTogether(const ChunkTable& base, const ChunkTable& side) {
+  ChunkTable table;
+  for (int64_t chunk = 0; chunk < base.size(); ++chunk) {
+    uint64_t bytes = base.bytes(chunk);
+    for (int64_t row = base.first_row(chunk); row < base.first_row(chunk + 1);) {
+      const int64_t other = side.Find(row).chunk;
+      const int64_t end = std::min(base.first_row(chunk + 1), side.first_row(other + 1));
+      bytes += side.bytes(other) * (end - row) / side.rows(other);
+      row = end;
+    }
+    table.AddOver(base, chunk, base.rows(chunk), bytes);
+  }
+  return table;
+}
+
+/// It never puts its base in storage order, since the rows would no longer match.
+class SideColumns final : public SourceView {
+ public:
+  /// Each of `names` comes from the side if that has it, and else from `source`.
+  static SourcePtr Make(const Source& source, const Source& side,
+                        const std::vector<std::string>& names,
+                        std::shared_ptr<const ChunkTable> chunks) {
+    std::vector<std::string> own;
+    std::vector<std::string> added;
+    arrow::FieldVector fields;
+    for (const std::string& name : names) {
+      const auto field = side.schema()->GetFieldByName(name);
+      (field ? added : own).push_back(name);
+      fields.push_back(field ? field : source.schema()->GetFieldByName(name));
+    }
+    return std::make_shared<SideColumns>(source.Select(own), side.Select(added),
+                                         arrow::schema(fields, source.schema()->metadata()),
+                                         std::move(chunks));
+  }
+
+  SideColumns(SourcePtr source, SourcePtr side, std::shared_ptr<arrow::Schema> schema,
+              std::shared_ptr<const ChunkTable> chunks)
+      : SourceView(std::move(source)),
+        side_(std::move(side)),
+        schema_(std::move(schema)),
+        chunks_(std::move(chunks)) {}
+
+  std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
+  const ChunkTable& chunks() const override { return *chunks_; }
+  bool remote() const override { return (Reads(*base()) && base()->remote()) || side_->remote(); }
+  uint64_t Fingerprint() const override {
+    return HashCombine(base()->Fingerprint(), side_->Fingerprint());
+  }
+  void ListSkipLogs(std::vector<const SkipLog*>& out) const override {
+    base()->ListSkipLogs(out);
+    side_->ListSkipLogs(out);
+  }
+
+  bool CanLoadRows(int64_t chunk) const override {
+    const int64_t other = side_->chunks().Find(chunks().first_row(chunk)).chunk;
+    return (!Reads(*base()) || base()->CanLoadRows(chunk)) &&
+           (!Reads(*side_) || side_->CanLoadRows(other));
+  }
+  RowAccess StoredRowAccess(int64_t /*chunk*/) const override { return {.varies = true}; }
+
+  ChunkPtr Load(int64_t chunk) const override {
+    std::vector<int64_t> rows(chunks().rows(chunk));
+    std::iota(rows.begin(), rows.end(), 0);
+    return Pair(chunk, Reads(*base()) ? base()->Load(chunk) : nullptr, rows);
+  }
+
+  ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> rows) const override {
+    return Pair(chunk, Reads(*base()) ? base()->LoadRows(chunk, rows) : nullptr, rows);
+  }
+
+  BatchPtr Gather(std::span<const RowRef> rows) const override {
+    std::vector<RowRef> own_refs;
+    std::vector<RowRef> side_refs;
+    std::vector<Pick> picks;
+    for (const RowRef& ref : rows) {
+      const auto& chunk = *static_cast<const PairedChunk*>(ref.chunk);
+      own_refs.push_back({chunk.base.get(), ref.row});
+      if (!Reads(*side_)) continue;
+      const Pick& pick = picks.emplace_back(side_->chunks().Find(chunk.first_row + ref.row));
+      side_refs.push_back({chunk.side[pick.chunk - chunk.first_side].get(), pick.row});
+    }
+    const BatchPtr own = Reads(*base()) ? base()->Gather(own_refs) : nullptr;
+    BatchPtr added;
+    try {
+      if (Reads(*side_)) added = side_->Gather(side_refs);
+    } catch (const BadRow& bad) {
+      throw BadRow(bad.row, DamageOf(*side_, picks[bad.row], bad));
+    }
+    // Each side has its columns in the order of the schema.
+    std::vector<ArrayPtr> columns;
+    int next_own = 0;
+    int next_added = 0;
+    for (const auto& field : schema_->fields()) {
+      const bool is_added = side_->schema()->GetFieldIndex(field->name()) >= 0;
+      columns.push_back(is_added ? added->column_data(next_added++) : own->column_data(next_own++));
+    }
+    return MakeBatch(schema_, rows.size(), std::move(columns));
+  }
+
+  SourcePtr Select(const std::vector<std::string>& columns) const override {
+    return Make(*base(), *side_, columns, chunks_);
+  }
+
+  // No state of older rules can be from this view.
+  SourcePtr Under(ChunkRules /*rules*/) const override { return shared_from_this(); }
+
+ private:
+  static bool Reads(const Source& source) { return source.schema()->num_fields() > 0; }
+
+  ChunkPtr Pair(int64_t chunk, ChunkPtr loaded, std::span<const int64_t> rows) const {
+    auto paired = std::make_shared<PairedChunk>();
+    paired->base = std::move(loaded);
+    paired->first_row = chunks().first_row(chunk);
+    if (!Reads(*side_) || rows.empty()) return paired;
+
+    std::vector<Pick> picks;
+    for (const int64_t row : rows) picks.push_back(side_->chunks().Find(paired->first_row + row));
+    std::vector<RowRef> refs(picks.size(), RowRef{nullptr, 0});
+    const std::vector<ChunkPtr> held = ResolvePicks(*side_, picks, refs);
+    paired->first_side = picks.front().chunk;
+    paired->side.resize(picks.back().chunk - picks.front().chunk + 1);
+    // The chunks come in the order of their numbers, as the picks do.
+    auto next = held.begin();
+    for (const Pick& pick : picks) {
+      ChunkPtr& side = paired->side[pick.chunk - paired->first_side];
+      if (!side) side = *next++;
+    }
+    return paired;
+  }
+
+  SourcePtr side_;
+  std::shared_ptr<arrow::Schema> schema_;
+  std::shared_ptr<const ChunkTable> chunks_;
+};
+
+}  // namespace
+
+Dataset Dataset::WithColumnsOf(const Dataset& other) const {
+  if (other.size() != size()) {
+    WrongCall("the added columns have {} rows, but the data set has {}", other.size(), size());
+  }
+  std::vector<std::string> names = schema()->field_names();
+  for (const std::string& name : other.schema()->field_names()) {
+    if (schema()->GetFieldIndex(name) < 0) names.push_back(name);
+  }
+  auto chunks =
+      std::make_shared<const ChunkTable>(WeighTogether(source_->chunks(), other.source_->chunks()));
+  return Dataset(SideColumns::Make(*source_, *other.source_, names, std::move(chunks)));
+}
+
+}  // namespace recordmill
