@@ -199,6 +199,20 @@ class Dataset:
         core = self._core.filter(needed, lambda batch: evaluate(pa.record_batch(batch)))
         return self._view(core, Dataset.filter, expression)
 
+    def map(
+        self,
+        function: Callable[[dict[str, Any]], Mapping[str, Any]],
+        cache: Path,
+        columns: Iterable[str] | None = None,
+        batch_size: int = 1000,
+        workers: int = 0,
+        check: bool = True,
+    ) -> "Dataset":
+        """With the columns that `function(batch)` gives, computed once and kept in `cache`."""
+        from recordmill._map import map_dataset
+
+        return map_dataset(self, function, cache, columns, batch_size, workers, check)
+
     def join(
         self,
         other: "Dataset",
