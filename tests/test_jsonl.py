@@ -359,12 +359,22 @@ def test_json_beside_other_data_is_not_the_data(other, pattern, tmp_path):
 def test_json_files_are_the_data_where_there_is_no_other(tmp_path):
     write(tmp_path, json.dumps(ROWS).encode(), "train.json")
     write(tmp_path, b'{"splits": 1}', "dataset_info.json")
-    write(tmp_path, b'{\n "a": 1\n}', "settings.json")
     assert len(rm.open(tmp_path)) == len(rm.open(tmp_path / "*.json")) == 4
+    write(tmp_path, b'{\n "a": 1\n}', "settings.json")
+    with pytest.warns(rm.DataWarning, match=r"left out.*settings\.json"):
+        assert len(rm.open(tmp_path)) == 4
+    with pytest.raises(rm.Error, match="several lines"):
+        rm.open(tmp_path / "s*.json")
     write_jsonl(tmp_path / "a.jsonl", ROWS[:1])
     write_jsonl(tmp_path / "b.jsonl.zst", ROWS[:2], "zstd")
     with pytest.warns(rm.DataWarning, match="left out: [^,]*train.json;"):
         assert len(rm.open(tmp_path)) == 3
+
+
+def test_a_pattern_finds_json_files_in_folders_below(tmp_path):
+    (tmp_path / "a/b").mkdir(parents=True)
+    write_jsonl(tmp_path / "a/b/train.json", ROWS)
+    assert len(rm.open(tmp_path / "**/*")) == len(rm.open(tmp_path / "*/*")) == 4
 
 
 def test_the_commands_show_json_text_as_json(tmp_path):

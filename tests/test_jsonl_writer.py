@@ -61,8 +61,9 @@ def test_a_raw_record_must_be_an_object(tmp_path):
         writer.write(b'{\r\n  "a": 1\n}\n')
         with pytest.raises(rm.Error, match=r"record 1: .*not a JSON object") as caught:
             writer.write(b"text")
+        writer.write_batch({"record": [b"{}"]})
     assert caught.value.kind == "schema"
-    assert (tmp_path / "a.jsonl").read_bytes() == b'{"a": 1}\n'
+    assert (tmp_path / "a.jsonl").read_bytes() == b'{"a": 1}\n{}\n'
 
 
 @pytest.mark.parametrize("compression", [None, "gzip", "zstd"])

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import recordmill as rm
-from helpers import ids, write_ids, write_jsonl, write_tfrecord, zstd
+from helpers import command, ids, write_ids, write_jsonl, write_tfrecord, zstd
 from specimens import IDS, SPECIMENS, flipped
 
 every_format = pytest.mark.parametrize("specimen", SPECIMENS.values(), ids=SPECIMENS)
@@ -73,6 +73,14 @@ def test_the_writer_adds_checksums_and_they_are_verified(tmp_path):
     (tmp_path / "a.jsonl.zst").write_bytes(content.replace(b"some", b"same"))
     with pytest.raises(rm.Error, match="checksum does not match"):
         rm.open(tmp_path / "a.jsonl.zst")
+
+
+def test_verify_says_whether_the_frames_have_checksums(tmp_path):
+    with rm.Writer(tmp_path / "with.jsonl.zst") as writer:
+        writer.write({"id": 0})
+    write_jsonl(tmp_path / "without.jsonl.zst", [{"id": 0}], "zstd")
+    reports = [command("verify", "--json", path).stdout for path in sorted(tmp_path.iterdir())]
+    assert [json.loads(report)["checksums"] for report in reports] == [True, False]
 
 
 def test_a_packed_copy_beside_plain_shards_is_left_out(tmp_path):

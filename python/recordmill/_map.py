@@ -182,7 +182,7 @@ def _open_cache(data: Dataset, folder: Path, batch_size: int) -> MapCache:
 
 def _with_cache(data: Dataset, folder: Path) -> Dataset:
     """The data set pickles as this call, and so without the function."""
-    if not folder.is_dir() or not (cache := _open_cache(data, folder, 1)).is_complete():
+    if not MapCache.is_begun(folder) or not (cache := _open_cache(data, folder, 1)).is_complete():
         raise Error(f"{folder}: the cache of map() is gone or incomplete", "changed", str(folder))
     added = _dataset.open([cache.path(part) for part in cache.plan.parts], format="parquet")
     return data._view(data._core.with_columns_of(added._core), _with_cache, folder)

@@ -99,7 +99,7 @@ class MapCache:
     def __init__(self, folder: Path, wanted: Plan) -> None:
         """Takes the folder's plan, or else stores `wanted`. Refuses a plan for other data."""
         self.folder = folder
-        if not (folder / _PLAN).exists():
+        if not self.is_begun(folder):
             self._start(wanted)
         try:
             self.plan = Plan(**json.loads((folder / _PLAN).read_text()))
@@ -112,6 +112,10 @@ class MapCache:
                 f"it was made from other data ({self.plan.rows} rows with the fingerprint "
                 f"{self.plan.fingerprint}, not {wanted.rows} with {wanted.fingerprint})"
             )
+
+    @staticmethod
+    def is_begun(folder: Path) -> bool:
+        return (folder / _PLAN).exists()
 
     def refusal(self, cause: str, kind: str = "changed") -> Error:
         message = (
@@ -199,7 +203,7 @@ class MapCache:
     def _start(self, plan: Plan) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         names = [name for name in os.listdir(self.folder) if not name.startswith(".")]
-        if names and not (self.folder / _PLAN).exists():
+        if names and not self.is_begun(self.folder):
             raise ArgumentError(
                 f"{self.folder} holds other files, such as {min(names)}; "
                 "`cache` must be a new or empty folder, or one that map() has filled"

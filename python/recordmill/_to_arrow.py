@@ -143,9 +143,12 @@ def _as_json(name: str, column: Any, wanted: bool) -> tuple[pa.Field, pa.Array] 
     """Python values as JSON text, if they came from that, or if it is wanted and holds them."""
     if isinstance(column, JsonValues):
         return json_column(name, column)
-    if wanted and (isinstance(column, list | tuple) or getattr(column, "dtype", None) == "O"):
-        with contextlib.suppress(TypeError, ValueError):
-            return json_column(name, column)
+    if not wanted or not (isinstance(column, list | tuple) or getattr(column, "dtype", "") == "O"):
+        return None
+    if name == "record" and all(isinstance(value, bytes) for value in column):
+        return None  # Raw records stay bytes.
+    with contextlib.suppress(TypeError, ValueError):
+        return json_column(name, column)
     return None
 
 

@@ -133,7 +133,7 @@ class LayoutFinder {
     std::ranges::copy_if(found, std::back_inserter(json_files),
                          [](const FileInfo& f) { return MayBeData(f.path); });
     std::erase_if(found, [](const FileInfo& f) { return IsSideFile(f.path); });
-    if (AddDataFiles(source, found, std::move(json_files)) == 0) {
+    if (AddDataFiles(source, found, json_files, !folders) == 0) {
       Fail(Kind::kNotFound, {source}, "no record files are here{}",
            folders ? "; to look in the folders below, use a pattern with **/*" : "");
     }
@@ -154,40 +154,47 @@ class LayoutFinder {
     }
   }
 
-  /// Adds `found` or, if none of it is data, those of `json_files` that are, which then join it.
+  /// Adds `found` or, if none of it is data, those of `json_files` that are, which then replace it.
+  /// With `last_resort`, unreadable JSON counts where there is no other, so that its fault is told.
   size_t AddDataFiles(const std::string& source, std::vector<FileInfo>& found,
-                      std::vector<FileInfo> json_files) {
+                      const std::vector<FileInfo>& json_files, bool last_resort) {
+    std::optional<Error> all_strays;
     try {
       if (const size_t added = AddFiles(source, found, false); added > 0) {
         if (layout_.format != nullptr && layout_.format->traits().secondary) {
-          WarnOfUnreadJson(source, KeepData(std::move(json_files)));
+          WarnOfUnreadJson(source, Matching(json_files, Match::kYes));
         }
         return added;
       }
-      json_files = KeepData(std::move(json_files));
     } catch (const Error& error) {
       if (error.kind() != Kind::kUnsupported) throw;
-      json_files = KeepData(std::move(json_files));
-      if (json_files.empty()) throw;
-      for (const FileInfo& stray : found) left_out_.insert(stray.path);
+      all_strays = error;
     }
-    found = std::move(json_files);
+    std::vector<FileInfo> data = Matching(json_files, Match::kYes);
+    if (data.empty() && all_strays) throw Error(*all_strays);
+    if (data.empty() && last_resort) data = Matching(json_files, Match::kDamaged);
+    for (const FileInfo& file : found) left_out_.insert(file.path);
+    for (const FileInfo& file : json_files) left_out_.insert(file.path);
+    for (const FileInfo& file : data) left_out_.erase(file.path);
+    found = std::move(data);
     return AddFiles(source, found, false);
   }
 
-  /// Those of the files whose name pattern is shared by one that holds records.
-  std::vector<FileInfo> KeepData(std::vector<FileInfo> files) const {
+  /// Those of the files whose name pattern is shared by one that matches a format at least so well.
+  std::vector<FileInfo> Matching(std::vector<FileInfo> files, Match least) const {
     std::set<std::string> patterns;
+    const auto unmatched = [&](const FileInfo& f) {
+      return !patterns.contains(NamePattern(f.path));
+    };
     for (const FileInfo& info : files) {
-      if (patterns.contains(NamePattern(info.path))) continue;
+      if (!unmatched(info)) continue;
       const std::string head = ReadSniffHead(*system_->Open(info, false));
       RefuseLfsPointer(info.path, head);
-      if (Sniff(AllFormats(), head, head.size() == info.size).match == Match::kYes) {
+      if (Sniff(AllFormats(), head, head.size() == info.size).match >= least) {
         patterns.insert(NamePattern(info.path));
       }
     }
-    std::erase_if(files,
-                  [&](const FileInfo& f) { return !patterns.contains(NamePattern(f.path)); });
+    std::erase_if(files, unmatched);
     return files;
   }
 

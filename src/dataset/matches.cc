@@ -43,11 +43,14 @@ PatternMatches SortMatches(const FileSystem& system, std::vector<FileInfo> found
       matches.side_files.push_back(std::move(entry));
     }
   }
+  const auto may_be_data = [](const FileInfo& file) { return MayBeData(file.path); };
+  if (!matches.files.empty() || std::ranges::any_of(matches.side_files, may_be_data)) {
+    std::erase_if(folders, [&](const std::string& folder) { return entered.contains(folder); });
+  }
   if (matches.files.empty()) {
     matches.folders = std::move(folders);
     return matches;
   }
-  std::erase_if(folders, [&](const std::string& folder) { return entered.contains(folder); });
   if (folders.empty()) return matches;
 
   const Format* const found_format = FormatAmong(system, matches.files);

@@ -9,6 +9,7 @@
 #include "dataset/parts.h"
 #include "format/upkeep.h"
 #include "index/pieces.h"
+#include "io/zstd_input.h"
 #include "source/gather.h"
 
 namespace recordmill {
@@ -103,9 +104,14 @@ bool HaveChecksums(const Layout& layout, const Source& source) {
     return std::ranges::all_of(
         layout.shards, [&](const Shard& shard) { return optional->HasChecksums(shard.file); });
   }
-  // Compression around a whole file brings a checksum of its own.
-  return layout.format->traits().checksums ||
-         std::ranges::count(source.Describe().shards, "none", &ShardSummary::compression) == 0;
+  if (layout.format->traits().checksums) return true;
+  // Compression around a whole file brings a checksum of its own, though zstd need not.
+  const std::vector<ShardSummary> shards = source.Describe().shards;
+  for (size_t i = 0; i < shards.size(); ++i) {
+    const bool zstd = shards[i].compression == "zstd";
+    if (zstd && !HasZstdChecksum(AsBytes(ReadHead(*layout.shards[i].file, kKiB)))) return false;
+  }
+  return std::ranges::count(shards, "none", &ShardSummary::compression) == 0;
 }
 
 }  // namespace

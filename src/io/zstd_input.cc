@@ -258,6 +258,14 @@ bool IsZstdHeader(Bytes bytes) {
   return AsText(bytes).starts_with(kFrameMagic) || IsSkippable(bytes);
 }
 
+bool HasZstdChecksum(Bytes head) {
+  while (head.size() >= kSkippableHeaderSize && IsSkippable(head)) {
+    head = head.subspan(std::min(kSkippableHeaderSize + Load<uint32_t>(&head[4]), head.size()));
+  }
+  constexpr int kChecksumFlag = 4;
+  return head.size() > 4 && AsText(head).starts_with(kFrameMagic) && (head[4] & kChecksumFlag) != 0;
+}
+
 std::unique_ptr<Decompressor> ZstdInput(std::unique_ptr<Input> input, const RestartPoint& from,
                                         bool keep_points) {
   return std::make_unique<Zstd>(std::move(input), from, keep_points);

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "base/interruptible.h"
-#include "base/prefetch.h"
 #include "format/column_decoder.h"
 #include "format/encoder.h"
 #include "formats/jsonl/builder.h"
@@ -21,6 +20,15 @@ struct Column {
 
   bool is_path() const { return plan.step == Plan::kMember; }
 };
+
+/// Shuffled lines lie anywhere in memory, and most are too short for the CPU to start reading
+/// ahead.
+void PrefetchLine(Bytes line) {
+  const size_t size = std::min<size_t>(line.size(), 4 * kKiB);
+  constexpr int kIntoSecondLevel = 2;
+  for (size_t at = 0; at < size; at += 64) __builtin_prefetch(&line[at], 0, kIntoSecondLevel);
+  asm volatile("");  // GCC drops a function that only prefetches.
+}
 
 class ObjectDecoder final : public Decoder {
  public:
@@ -79,7 +87,7 @@ class ObjectDecoder final : public Decoder {
     ForEachRow(rows, [&](const Row& row) {
       const size_t place = &row - rows.data();
       CheckInterruptAt(place);
-      if (place + 1 < rows.size()) PrefetchFront(rows[place + 1].payload);
+      if (place + 1 < rows.size()) PrefetchLine(rows[place + 1].payload);
       if (place == kSampleRows) {
         builders[0].Extrapolate(1.125 * static_cast<double>(total) / static_cast<double>(done));
       }
