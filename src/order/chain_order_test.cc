@@ -30,7 +30,7 @@ TEST(ChainOrder, GoldenValues) {
   const std::vector<Pick> picks = Epoch(Frames(100, 20), {true, 7, 1, 64 * kMiB, {{0, 3}}});
   std::vector<int64_t> chunks;
   for (const size_t position : {0, 1, 2, 1000, 2294}) chunks.push_back(picks[position].chunk);
-  EXPECT_EQ(chunks, (std::vector<int64_t>{0}));
+  EXPECT_EQ(chunks, (std::vector<int64_t>{1237, 868, 569, 1070, 1994}));
 }
 
 TEST(ChainOrder, AnyChainsAndAnyCutsGiveEachRowOnce) {
