@@ -138,7 +138,7 @@ def test_no_rows_still_give_their_columns(tmp_path):
         ["-o", "b.ctf", "--shards", 0],
         ["-o", "b.ctf", "--shards", 2, "--shard-size", 2],
         ["-o", "b.ctf", "--write-option", "sequences"],
-        ["-o", "b.ctf", "--compression", "zstd"],
+        ["-o", "b.ctf", "--compression", "snappy"],
         [],
     ],
 )

@@ -61,6 +61,7 @@ class Parser {
   static void ForEachItem(Value& list, Visit&& visit) {
     simdjson::ondemand::array items = Take(list.get_array());
     for (auto item : items) {
+      // NOLINTNEXTLINE(performance-move-const-arg): simdjson unwraps only an rvalue.
       Value value = Take(std::move(item));
       visit(value);
     }

@@ -7,10 +7,11 @@ import pyarrow as pa
 import pytest
 
 import recordmill as rm
+from helpers import write_jsonl
 from peers.samples import command, ids_of, write_ids
 
 
-@pytest.mark.parametrize("name", ["a.tfrecord", "a.tfrecord.gz", "a.parquet"])
+@pytest.mark.parametrize("name", ["a.tfrecord", "a.tfrecord.gz", "a.jsonl", "a.parquet"])
 def test_order_and_state_are_those_of_a_local_copy(bucket, tmp_path, name):
     folder = write_ids(tmp_path / name, 30_000, 100, shard_size=10_000)
     local, remote = rm.open(folder), rm.open(bucket.upload(folder))
@@ -24,6 +25,17 @@ def test_order_and_state_are_those_of_a_local_copy(bucket, tmp_path, name):
     assert here.state_dict() == there.state_dict()
     resumed.load_state_dict(here.state_dict())
     assert ids_of(resumed) == ids_of(batches)
+
+
+def test_single_zstd_frames_shuffle_as_a_local_copy_does(bucket, tmp_path):
+    for first in (0, 1000):
+        rows = ({"id": n, "text": "x" * 20_000} for n in range(first, first + 1000))
+        write_jsonl(tmp_path / f"{first}.jsonl.zst", rows, "zstd")
+    here, there = (
+        ids_of(rm.open(source).batches(50, shuffle=True, window="12MiB"))
+        for source in (tmp_path, bucket.upload(tmp_path))
+    )
+    assert here == there and sorted(there) == list(range(2000))
 
 
 def test_every_way_to_name_objects(bucket, tmp_path):
