@@ -173,3 +173,14 @@ def test_a_default_for_episodes_of_a_fixed_length_stays_whole(tmp_path):
     features = {"s/t": rm.Feature(shape=(2,), default=[7, 8])}
     steps = rm.open(tmp_path / "a.parquet", features=features).unnest("s")
     assert steps.take(range(4))["s/t"].tolist() == [0, 1, 7, 8]
+
+
+def test_goals_are_drawn_the_same_through_added_columns(steps, tmp_path):
+    def drawn(view):
+        loader = view.batches(16, shuffle=True)
+        return [set(goals(loader)) for _ in range(2)]
+
+    mapped = steps.map(lambda batch: {"next": batch["_step"] + 1}, tmp_path / "cache", ["_step"])
+    first, second = drawn(steps)
+    assert first != second
+    assert drawn(mapped) == drawn(steps.with_row_numbers()) == [first, second]

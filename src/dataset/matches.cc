@@ -39,10 +39,18 @@ PatternMatches SortMatches(const FileSystem& system, std::vector<FileInfo> found
       folders.push_back(entry.path);
     } else if (!IsSideFile(entry.path)) {
       matches.files.push_back(std::move(entry));
+    } else {
+      matches.side_files.push_back(std::move(entry));
     }
   }
-  if (matches.files.empty()) return {.folders = std::move(folders)};
-  std::erase_if(folders, [&](const std::string& folder) { return entered.contains(folder); });
+  const auto may_be_data = [](const FileInfo& file) { return MayBeData(file.path); };
+  if (!matches.files.empty() || std::ranges::any_of(matches.side_files, may_be_data)) {
+    std::erase_if(folders, [&](const std::string& folder) { return entered.contains(folder); });
+  }
+  if (matches.files.empty()) {
+    matches.folders = std::move(folders);
+    return matches;
+  }
   if (folders.empty()) return matches;
 
   const Format* const found_format = FormatAmong(system, matches.files);
