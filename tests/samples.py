@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import recordmill as rm
 from helpers import write_jsonl, write_tfrecord
 from recordio_files import (
     PNG,
@@ -144,6 +145,10 @@ def write_frames(path, numbers):
     write_capture(path, [{k: v for k, v in frame_row(n).items() if v is not None} for n in numbers])
 
 
+def write_tokens(path, numbers):
+    np.save(path, np.int32(numbers)[:, None])
+
+
 SAMPLES = {
     "tfrecord": tfrecord(),
     "tfrecord-gzip": tfrecord("gzip"),
@@ -174,6 +179,13 @@ SAMPLES = {
         "label",
     ),
     "tfevents": Sample("tfevents", per_file(".tfevents", write_scalars), scalar_row, "step"),
+    "tokens": Sample(
+        "tokens",
+        per_file(".npy", write_tokens),
+        lambda n: {"input_ids": n},
+        "input_ids",
+        {"features": {"input_ids": rm.Feature(shape=())}},
+    ),
     "vor": Sample("vor", per_file(".vor", write_frames), frame_row, "frame_ms"),
     "ctf": Sample(
         "ctf", per_file(".ctf", write_ctf), ctf_row, "id", {"options": {"chunk_size": 900}}

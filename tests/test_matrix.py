@@ -53,7 +53,7 @@ def test_every_format_makes_a_matrix(tmp_path, name):
         "listed": rm.Feature("int32", key=[sample.number, "nowhere"], default=-1),
         "matched": rm.Feature("float64", key=f"{sample.number[:-1]}[{sample.number[-1]}]"),
     }
-    batch = rm.open(source, features=features, **sample.arguments).take(range(9))
+    batch = rm.open(source, **sample.arguments | {"features": features}).take(range(9))
     assert batch["listed"].tolist() == [[n, -1] for n in range(9)]
     assert batch["matched"].tolist() == [[n] for n in range(9)]
 

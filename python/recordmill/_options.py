@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
+import numpy as np
+
 from recordmill import _core
 from recordmill._arguments import (
     Path,
@@ -58,11 +60,12 @@ def progress_bar(progress: bool | None) -> ProgressBar | None:
 
 
 def format_options(options: Mapping[str, object] | None) -> dict[str, str]:
-    return {
-        key: str(value).lower() if isinstance(value, bool) else str(value)
-        for key, value in (options or {}).items()
-        if value is not None
-    }
+    def as_text(value: object) -> str:
+        if isinstance(value, type) and issubclass(value, np.generic):
+            return np.dtype(value).name
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    return {key: as_text(value) for key, value in (options or {}).items() if value is not None}
 
 
 def storage(options: Mapping[str, Any] | None) -> _core.StorageOptions:

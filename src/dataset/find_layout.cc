@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/fail.h"
+#include "dataset/companions.h"
 #include "dataset/matches.h"
 #include "formats/registry.h"
 #include "index/sniff.h"
@@ -62,6 +63,8 @@ class LayoutFinder {
       AddSet(source, *set);
     } else if (IsGlob(source)) {
       AddGlob(source, alone);
+    } else if (const auto data = DataFileOfPrefix(source, options_)) {
+      Add(*data, alone);
     } else {
       Fail(Kind::kNotFound, {source}, "no such file or folder");
     }
@@ -133,6 +136,7 @@ class LayoutFinder {
     std::ranges::copy_if(found, std::back_inserter(json_files),
                          [](const FileInfo& f) { return MayBeData(f.path); });
     std::erase_if(found, [](const FileInfo& f) { return IsSideFile(f.path); });
+    DropCompanions(found, options_);
     if (AddDataFiles(source, found, json_files, !folders) == 0) {
       Fail(Kind::kNotFound, {source}, "no record files are here{}",
            folders ? "; to look in the folders below, use a pattern with **/*" : "");
@@ -234,7 +238,8 @@ class LayoutFinder {
       const std::string head = ReadSniffHead(*shard.file);
       RefuseLfsPointer(info.path, head);
       try {
-        const Format* format = IdentifyFormat(info.path, head, head.size() == info.size);
+        const Format* format = FormatByCompanions(info.path, options_);
+        if (format == nullptr) format = IdentifyFormat(info.path, head, head.size() == info.size);
         if (format == nullptr) continue;
         if (!options_.format.empty() && format != layout_.format) {
           Fail(Kind::kUnsupported, {info.path}, "it is {}", format->traits().name);
@@ -304,7 +309,9 @@ class LayoutFinder {
 Layout FindLayout(const std::vector<std::string>& sources, const OpenOptions& options) {
   if (sources.empty()) WrongCall("the list of files is empty");
   LayoutFinder finder(options);
-  for (const std::string& source : sources) finder.Add(source, sources.size() == 1);
+  for (const std::string& source : WithDataFiles(sources, options)) {
+    finder.Add(source, sources.size() == 1);
+  }
   Layout layout = finder.Finish();
   std::set<std::string> files;
   for (const Shard& shard : layout.shards) files.insert(shard.path);
@@ -329,8 +336,9 @@ const Format* IdentifyFormat(const std::string& path, std::string_view head, boo
   // A compressed stream that yields nothing is damaged, whatever it holds; reading it says how.
   if (sniffed.broken) return &FormatOfEmptyFiles();
   Fail(Kind::kUnsupported, {path, 0},
-       "{} no record file of a known format; if its start is damaged, name its format",
-       sniffed.compression == Compression::kNone ? "this is" : "this is compressed, but holds");
+       "{} no record file of a known format; if its start is damaged, name its format{}",
+       sniffed.compression == Compression::kNone ? "this is" : "this is compressed, but holds",
+       AdviceOn(path, head));
 }
 
 void CheckOptions(const Format& format, const OpenOptions& options) {
@@ -363,6 +371,9 @@ std::optional<std::string> Detect(const std::string& path, const StorageOptions&
   const std::optional<FileInfo> info = system->Stat(path);
   if (!info) Fail(Kind::kNotFound, {path}, "no such file");
   if (info->type != Type::kFile) return std::nullopt;
+  if (const Format* format = FormatByCompanions(path, {.storage = storage})) {
+    return format->traits().name;
+  }
   const std::string head = ReadSniffHead(*system->Open(*info, false));
   const Sniffed sniffed = Sniff(AllFormats(), head, head.size() == info->size);
   return sniffed.match == Match::kYes ? std::optional(sniffed.format->traits().name) : std::nullopt;

@@ -71,6 +71,16 @@ class Format {
   /// as early as it is certain. Where two formats say the same, the one listed first wins.
   virtual Match Detect(Bytes head, bool whole) const = 0;
 
+  /// For a format whose data files bear no mark of their own: the data file that `path` stands for,
+  /// if the files beside it or the options leave no doubt. `path` may be that file, a companion of
+  /// it, or the prefix that they share. The answer overrules every format's Detect().
+  virtual std::optional<std::string> DataFileOf(const std::string& /*path*/,
+                                                const OpenOptions& /*options*/) const {
+    return std::nullopt;
+  }
+  /// For a file that no format has recognised: what to write if it is of this one, or "".
+  virtual std::string AdviceOn(const std::string& /*path*/, Bytes /*head*/) const { return {}; }
+
   /// The layout of a folder that follows a convention of this format; `entries` is its listing.
   virtual std::optional<Layout> ReadFolder(const std::string& /*folder*/,
                                            const std::vector<FileInfo>& /*entries*/,

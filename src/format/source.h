@@ -14,6 +14,7 @@
 
 namespace recordmill {
 
+class FlatLists;
 class SkipLog;
 
 /// Some or all rows of one chunk, in memory, in whatever form its Source likes. Immutable.
@@ -82,6 +83,10 @@ class Source : public std::enable_shared_from_this<Source> {
   virtual std::shared_ptr<arrow::RecordBatch> Gather(std::span<const RowRef> rows) const = 0;
   /// Whether building the index showed that every row can be gathered.
   virtual bool vouched() const { return false; }
+  /// Direct access to a column whose lists lie in the files as they are delivered; else null.
+  virtual std::shared_ptr<const FlatLists> Flat(const std::string& /*column*/) const {
+    return nullptr;
+  }
 
   /// The same rows and chunks with only these columns, in this order; all of them exist.
   virtual SourcePtr Select(const std::vector<std::string>& columns) const = 0;

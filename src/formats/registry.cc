@@ -11,6 +11,7 @@
 #include "formats/parquet/format.h"
 #include "formats/tfevents/format.h"
 #include "formats/tfrecord/format.h"
+#include "formats/tokens/format.h"
 #include "formats/vor/format.h"
 #include "index/sniff.h"
 
@@ -25,6 +26,7 @@ std::span<const Format* const> AllFormats() {
       &PaddleFormat(),
       &MxNetFormat(),
       &VorFormat(),
+      &TokensFormat(),
       &JsonLinesFormat(),
       &CtfFormat(),
   });

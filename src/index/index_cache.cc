@@ -3,9 +3,9 @@
 #include <map>
 
 #include "base/checksum.h"
-#include "base/environment.h"
 #include "base/threads.h"
 #include "base/wire.h"
+#include "index/side_cache.h"
 
 // A catalog has, for each shard in turn, the size of its stored index and that index's head. Heads
 // carry their own checksum and identity.
@@ -14,16 +14,6 @@ namespace recordmill {
 namespace {
 
 constexpr int kRequestsAtOnce = 32;
-
-std::string DefaultFolder() {
-  for (const auto& [variable, below] : {std::pair{"RECORDMILL_CACHE_DIR", ""},
-                                        {"XDG_CACHE_HOME", "/recordmill"},
-                                        {"HOME", "/.cache/recordmill"}}) {
-    const std::string value = EnvironmentVariable(variable);
-    if (!value.empty()) return value + below;
-  }
-  return "";
-}
 
 }  // namespace
 
@@ -35,7 +25,7 @@ IndexCache::IndexCache(const RecordFormat& format, const OpenOptions& options)
     : storage_(options.storage),
       variant_(fmt::format("{} {} {}", format.traits().name, options.payload,
                            format.IndexVariant(options))) {
-  if (options.cache_index) folder_ = options.index.empty() ? DefaultFolder() : options.index;
+  folder_ = IndexFolder(options);
   for (const auto& [key, value] : options.options) variant_ += fmt::format(" {}={}", key, value);
   FileSystemFor(folder_, storage_);  // A malformed URL is the caller's mistake, not the cache's.
 }

@@ -16,6 +16,7 @@ import recordio_files as recordio
 import recordmill as rm
 import run_files
 import tfds_files
+import token_files
 from helpers import example, sized, write_ids, zstd
 from specimens import SPECIMENS, gzip_members
 
@@ -109,6 +110,16 @@ def write_keyed(folder):
     recordio.write_rec(folder / "a.rec", [recordio.image_record(0, n) for n in range(3)], [7, 8, 3])
 
 
+def write_tokens(folder):
+    folder.mkdir(exist_ok=True)
+    documents = [[50256, 1, 2], [], [50256, 3]]
+    token_files.write_megatron(folder / "a", documents, firsts=[0, 2, 3])
+    token_files.write_datatrove(folder / "b.ds", documents)
+    token_files.write_dolma(folder / "c.npy", documents)
+    np.save(folder / "d.npy", np.arange(6).reshape(2, 3))
+    (folder / "e.bin").write_bytes(token_files.llmc([50256, 1, 50256]))
+
+
 def index(content):
     def target(folder):
         (folder / "data").write_bytes(content)
@@ -199,6 +210,11 @@ TARGETS = {
     "jsonl/file": whole_file("jsonl", CHAT, ARRAY),
     "jsonl/paths": payloads("jsonl-paths", "jsonl", CHAT, ARRAY),
     "parquet": parquet,
+    "tokens/megatron": side_file("a.idx", write_tokens, "set/a.bin"),
+    "tokens/datatrove": side_file("b.ds.index", write_tokens, "set/b.ds"),
+    "tokens/dolma": side_file("c.csv.gz", write_tokens, "set/c.npy"),
+    "tokens/npy": side_file("d.npy", write_tokens, "set/d.npy"),
+    "tokens/llmc": side_file("e.bin", write_tokens, "set/e.bin"),
     "vor": whole_file("vor", CAPTURE),
     "flames": payloads("flames", "", *FLAMES, b"PUF0" + b"".join(FLAMES)),
     "index/zstd": index(zstd(SPECIMENS["tfrecord"].content())),

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "format/format.h"
+
+namespace recordmill {
+
+const Format& TokensFormat();
+
+}  // namespace recordmill
