@@ -6,6 +6,7 @@ from helpers import write_jsonl, write_tfrecord
 from recordio_files import fluid_record, fluid_tensor, image_record, paddle_chunk, write_rec
 from run_files import flame_frame, losses, scope, write_capture, write_events
 from tfds_files import encode, photo, write_robot
+from token_files import joined, write_megatron
 
 
 def write_doc_files(folder):
@@ -29,6 +30,10 @@ def write_doc_files(folder):
     chats = [{"id": n, "messages": [question, call], "meta": {"lang": "en"}} for n in range(40)]
     write_jsonl(folder / "chats/train.jsonl.zst", chats, "zstd")
     write_jsonl(folder / "web.jsonl", ({"text": f"page {n} of many"} for n in range(50)))
+
+    documents = [[*range(1, 2 + n % 40), 50256] for n in range(300)]
+    write_megatron(folder / "corpus_text_document", documents, "uint16")
+    joined(documents, "uint16").tofile(folder / "train.bin")
 
     (folder / "reviews.ctf").write_text(
         "7 |word 3:1 |label 0 1\n|word 9:1\n8 |word 4:1 |label 1 0\n"

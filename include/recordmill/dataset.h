@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -43,6 +44,27 @@ struct StepOptions {
   std::vector<std::string> goals{};
   /// The most steps by which a goal lies ahead.
   std::optional<int64_t> goal_within{};
+};
+
+enum class PackMethod {
+  kConcat,   ///< Lays the documents end to end, and cuts them wherever a row ends.
+  kBestFit,  ///< Cuts no document that fits in a row.
+};
+
+/// What PackMethod::kBestFit does with a document that is longer than a row.
+enum class LongDocuments { kSplit, kTruncate, kDrop, kRaise };
+
+struct PackOptions {
+  /// Lists of numbers, whose lengths agree within each row.
+  std::vector<std::string> columns{"input_ids"};
+  PackMethod method = PackMethod::kConcat;
+  /// By column: what fills the places that no document has. The default is 0.
+  std::map<std::string, double> pad{};
+  /// By column: what is added after each document. If there is any, other columns get their `pad`.
+  std::map<std::string, double> separator{};
+  /// For kConcat: how many tokens from the end of a row the next row repeats.
+  int64_t overlap = 0;
+  LongDocuments long_documents = LongDocuments::kSplit;
 };
 
 /// Many files as one table. Immutable, cheap to copy, and safe to share between threads.
@@ -93,6 +115,12 @@ class Dataset {
   /// in `offsets` gain a leading axis, clamped at the episode's ends, and a mask `<column>_valid`.
   Dataset Unnest(const std::vector<std::string>& prefixes, const Offsets& offsets = {},
                  const StepOptions& options = {}) const;
+
+  /// Rows of `length` tokens, made of the documents in `options.columns`, with the int32 columns
+  /// `position_ids` (from 0 in each piece of a document) and `segment_ids` (from 1; 0 is padding).
+  /// The plan is made from the documents' lengths once, and kept with the index. Describe() counts
+  /// what was cut or dropped, under the metadata key "packing".
+  Dataset Pack(int64_t length, const PackOptions& options = {}) const;
 
   /// These rows, each with the columns of the row of `other` that has its key. Reads both key
   /// columns once. A key that `other` repeats is an error, and so is any other column in both.

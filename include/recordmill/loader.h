@@ -121,6 +121,9 @@ class Loader {
   std::string SaveState() const;
   /// Works on any world size. Throws, naming the difference, for other data or options.
   void LoadState(const std::string& state);
+  /// Takes over from a mixture with other weights, another total or other data sets, and begins a
+  /// new epoch. Each data set that is still there goes on with the records that it has not given.
+  void Remix(const std::string& state);
 
   /// A loader with the same data and options on another rank, at the start of epoch 0. It measures
   /// no lengths again, and adds to the same stats().

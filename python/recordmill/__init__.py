@@ -12,6 +12,7 @@ from recordmill._feature import Feature
 from recordmill._flame import scopes
 from recordmill._loader import Loader
 from recordmill._mixture import Mixture, mix
+from recordmill._packing import cu_seqlens
 from recordmill._places import Chunk, Location
 from recordmill._pytrees import register_pytrees as _register_pytrees
 from recordmill._sparse import Sparse
@@ -39,6 +40,7 @@ __all__ = [
     "Sparse",
     "Stream",
     "Writer",
+    "cu_seqlens",
     "decode",
     "detect",
     "mix",

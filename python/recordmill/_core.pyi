@@ -84,6 +84,16 @@ class Dataset:
     ) -> list[tuple[str, bool, int, list[_Figures]]]: ...
     def find(self, key: int | bytes) -> int: ...
     def join(self, other: Dataset, on: str, right_on: str, drop: bool) -> Dataset: ...
+    def pack(
+        self,
+        length: int,
+        columns: list[str],
+        method: int,
+        pad: dict[str, float],
+        separator: dict[str, float],
+        overlap: int,
+        long: int,
+    ) -> Dataset: ...
     def unnest(
         self,
         prefixes: list[str],

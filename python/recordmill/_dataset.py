@@ -30,6 +30,7 @@ from recordmill._filter import rows_by_expression, rows_by_function
 from recordmill._loader import Loader
 from recordmill._loader_options import LoaderOptions
 from recordmill._options import OpenOptions, open_options, storage
+from recordmill._packing import ByColumn, by_column
 from recordmill._places import Chunk, FoundRow, Location, found_row, make_location, make_metadata
 from recordmill._statistics import QUANTILES, statistics_of
 
@@ -210,6 +211,38 @@ class Dataset:
         from recordmill._map import map_dataset
 
         return map_dataset(self, function, cache, columns, batch_size, workers, check)
+
+    def pack(
+        self,
+        length: int,
+        columns: str | Iterable[str] = "input_ids",
+        method: Literal["concat", "best_fit"] = "concat",
+        pad: ByColumn = 0,
+        separator: ByColumn | None = None,
+        overlap: int = 0,
+        long: Literal["split", "truncate", "drop", "raise"] = "split",
+    ) -> "Dataset":
+        """Rows of `length` tokens, made of the documents in `columns`.
+
+        They have `position_ids`, from 0 in each piece of a document, and `segment_ids`, from 1 with
+        0 for padding. "concat" lays documents end to end and cuts; "best_fit" cuts none that fits,
+        and treats longer ones as `long` says. `metadata["packing"]` counts what was cut or dropped.
+        """
+        listed = names(columns)
+        pads = by_column("pad", pad, listed)
+        separators = {} if separator is None else by_column("separator", separator, listed)
+        core = self._core.pack(
+            whole_number("length", length, 1),
+            listed,
+            choice("method", method, ("concat", "best_fit")),
+            pads,
+            separators,
+            whole_number("overlap", overlap),
+            choice("long", long, ("split", "truncate", "drop", "raise")),
+        )
+        return self._view(
+            core, Dataset.pack, length, listed, method, pads, separators, overlap, long
+        )
 
     def join(
         self,

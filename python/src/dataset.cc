@@ -2,6 +2,7 @@
 
 #include <arrow/array/array_primitive.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/variant.h>
 
@@ -40,6 +41,15 @@ nb::list Statistics(const Dataset& self, const std::optional<std::vector<std::st
     out.append(nb::make_tuple(column.name, column.by_last_axis, column.count, entries));
   }
   return out;
+}
+
+/// `method` and `long_documents` are places in their enums.
+Dataset Pack(const Dataset& self, int64_t length, const std::vector<std::string>& columns,
+             int method, const std::map<std::string, double>& pad,
+             const std::map<std::string, double>& separator, int64_t overlap, int long_documents) {
+  const PackOptions options{columns, static_cast<PackMethod>(method),           pad, separator,
+                            overlap, static_cast<LongDocuments>(long_documents)};
+  return Blocking([&] { return self.Pack(length, options); });
 }
 
 nb::list Chunks(const Dataset& self) {
@@ -99,6 +109,7 @@ void BindDataset(nb::module_& module) {
            [](const Dataset& self, const Rows& rows) {
              return Blocking([&] { return self.Subset({rows.data(), rows.data() + rows.size()}); });
            })
+      .def("pack", Pack)
       .def("rows_where", RowsWhere)
       .def("statistics", Statistics, "columns"_a.none(), "quantiles"_a)
       .def("find", [](const Dataset& self,

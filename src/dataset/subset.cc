@@ -6,6 +6,7 @@
 #include "base/interruptible.h"
 #include "base/lazy.h"
 #include "dataset/projection.h"
+#include "format/flat_lists.h"
 #include "source/gather.h"
 
 namespace recordmill {
@@ -83,6 +84,23 @@ class Choice {
   bool scattered_ = false;
 };
 
+class ChosenLists final : public FlatLists {
+ public:
+  ChosenLists(std::shared_ptr<const FlatLists> base, std::shared_ptr<const Choice> choice)
+      : base_(std::move(base)), choice_(std::move(choice)) {}
+
+  std::vector<Extent> Find(std::span<const int64_t> rows) const override {
+    std::vector<int64_t> base_rows;
+    for (const int64_t row : rows) base_rows.push_back(choice_->BaseRow(row));
+    return base_->Find(base_rows);
+  }
+  void Read(uint64_t first, std::span<uint8_t> out) const override { base_->Read(first, out); }
+
+ private:
+  std::shared_ptr<const FlatLists> base_;
+  std::shared_ptr<const Choice> choice_;
+};
+
 struct SubsetChunk final : Chunk {
   int64_t first_row = 0;  // In the view.
   /// Of a chunk in stored order: the base chunk. A scattered one holds nothing, since its rows may
@@ -154,6 +172,11 @@ class Subset final : public SourceView {
       if (scattered()) picks.push_back(base()->chunks().Find(row));
     }
     return scattered() ? GatherPicks(*base(), picks, {}, ChancesOf(rows)) : base()->Gather(refs);
+  }
+
+  std::shared_ptr<const FlatLists> Flat(const std::string& column) const override {
+    auto lists = base()->Flat(column);
+    return lists ? std::make_shared<ChosenLists>(std::move(lists), choice_) : nullptr;
   }
 
   SourcePtr Select(const std::vector<std::string>& columns) const override {

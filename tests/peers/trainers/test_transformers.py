@@ -14,6 +14,7 @@ from accelerate import Accelerator
 import recordmill as rm
 import recordmill.hf
 from ranks import EXAMPLES, ids_in, note_step, steps_of, torchrun
+from token_files import write_megatron
 
 sys.path.append(str(EXAMPLES))
 from toy_text import toy_model, toy_tokenizer
@@ -214,14 +215,30 @@ DOCUMENTS = [[2, 9, 4], [7, 3], [11, 5, 6, 8], [20], [21, 22]]
 
 
 def packed(folder):
-    rows = {
-        "input_ids": [[2, 9, 4, 7, 3, 0, 0], [11, 5, 6, 8, 20, 21, 22]],
-        "position_ids": [[0, 1, 2, 0, 1, 0, 0], [0, 1, 2, 3, 0, 0, 1]],
-        "segment_ids": [[1, 1, 1, 2, 2, 0, 0], [1, 1, 1, 1, 2, 3, 3]],
-    }
-    with rm.Writer(folder / "packed.parquet") as writer:
-        writer.write_batch({name: np.array(values, np.int32) for name, values in rows.items()})
-    return rm.open(folder / "packed.parquet").batches(2)
+    data = rm.open(write_megatron(folder / "documents", DOCUMENTS, "uint16"))
+    return data.pack(7, method="best_fit").batches(2)
+
+
+def test_packed_prompts_are_attended_to_but_not_learnt(tmp_path):
+    def answers(batch):
+        return {
+            "labels": [[-100, -100, *row[2:]][: len(row)] for row in batch["input_ids"].tolist()]
+        }
+
+    data = write_data(tmp_path).map(answers, cache=tmp_path / "labels")
+    rows = data.pack(32, ["input_ids", "labels"], "best_fit", pad={"labels": -100})
+    mixed = rm.mix([rows[:5], rows[5:]]).batches(len(rows), shuffle=True, output="torch")
+    model = sharp_model()
+    with torch.no_grad():
+        losses = [
+            torch.nn.functional.cross_entropy(
+                model(ids[None]).logits[0, 1:-1], ids[2:], reduction="none"
+            )
+            for ids in (torch.tensor(row["input_ids"]) for row in data)
+        ]
+    trainer = language_trainer(recordmill.hf.Trainer, tmp_path, mixed, model)
+    expected = torch.cat(losses).mean().item()
+    assert trainer.evaluate(mixed)["eval_loss"] == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("kind", [recordmill.hf.Trainer, SFTTrainer])
