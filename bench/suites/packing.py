@@ -3,8 +3,8 @@
 `corpus` is a Megatron pair of int32 tokens, whose documents' lengths are lognormal(6, 1): 200,000
 documents, 533 MB. Every contestant delivers shuffled batches of 8 rows of 4,096 tokens, with
 positions. The memmap reader does as Megatron's `GPTDataset`: it shuffles the documents, joins them,
-and shuffles the rows, with its index made beforehand. It is tried with one `numpy.concatenate` per row,
-as there, and with one per batch. Grain reads the same memmap, and Zephon a Parquet copy.
+and shuffles the rows, with its index made beforehand. It is tried with one `numpy.concatenate` per
+row, as there, and with one per batch. Grain reads the same memmap, and Zephon a Parquet copy.
 Those two get 10,000 documents, since they are slow. The large corpus is a sparse file.
 """
 
@@ -160,8 +160,11 @@ def zephon_epoch(trial: Trial, folder: str, runner: str | None) -> None:
     def batches() -> Iterator[Any]:
         work = StaticMixtureWorkSource([data], {"corpus": 1.0}, chunk_size=1000, seed=7)
         pipeline = Pipeline(work).fetch(max_batch=1000)
-        pipeline = pipeline.pack_flat(LENGTH, algorithm="wrap", tokens_field="input_ids")
-        for batch in pipeline.batch(ROWS).options(runner=runner):
+        # Without a cap on the documents per row, it drops what is left at each flush.
+        pipeline = pipeline.pack_flat(
+            LENGTH, algorithm="wrap", max_sequences_per_bin=LENGTH, pad_token_id=0
+        )
+        for batch in pipeline.batch(ROWS, drop_last=False).options(runner=runner):
             yield np.stack([record.payload["input_ids"] for record in batch.records])
 
     _compete(trial, batches, len(_mapped(folder)[0]))
