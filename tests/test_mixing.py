@@ -82,8 +82,10 @@ def test_by_default_each_epoch_has_each_record_once(data):
 
 
 @pytest.mark.parametrize("options", [{}, {"max_tokens": 12, "length": "tokens"}], ids=str)
-@pytest.mark.parametrize("seed", range(6))
-def test_sources_go_on_across_epochs_and_world_sizes(data, seed, options):
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("order", [{"order": 1}, {"order": 2}, {"window": 1500}], ids=str)
+def test_sources_go_on_across_epochs_and_world_sizes(data, seed, options, order):
+    options = (options or {"batch_size": 3}) | order
     # Four epochs use up the first source twice, and the second once.
     mixture, state, seen = rm.mix([data[:40], data[40:]], weights=[4, 3], total=35), None, []
     rng = random.Random(seed)

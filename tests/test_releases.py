@@ -1,5 +1,6 @@
 """What users stored with a release keeps opening. See releases/README.md."""
 
+import dataclasses
 import json
 import shutil
 import tarfile
@@ -67,8 +68,9 @@ def test_a_state_resumes_with_the_same_batches(inputs_of, release, name, pinned,
 
 
 @pytest.mark.parametrize(("release", "name", "pinned"), entries("states.json"))
-def test_a_new_run_has_the_same_order(inputs_of, release, name, pinned):
+def test_a_new_run_under_the_releases_version_has_the_same_order(inputs_of, release, name, pinned):
     case = cases.CASES[name]
+    case = dataclasses.replace(case, options=case.options | {"order": pinned["state"]["version"]})
     before, state = cases.start(case, case.open(inputs_of(release)))
     if name in JOINS_BY_COLUMNS or name == UNIT_LENGTHS:
         assert before != pinned["before"]

@@ -10,6 +10,7 @@ import recordmill as rm
 from helpers import ids, write_ids
 
 pytestmark = pytest.mark.filterwarnings("ignore::recordmill.DataWarning")
+DEFAULTS = {"shuffle": True, "seed": 3, "window": 2000}
 
 
 @pytest.fixture(scope="module", params=[None, "gzip"])
@@ -20,8 +21,14 @@ def data(request, tmp_path_factory):
     return rm.open(write_ids(folder, sizes, request.param, tokens=lambda i: [1] * (i * 7 % 23)))
 
 
+@pytest.fixture(autouse=True, params=[1, 2], ids=["order1", "order2"])
+def order(request, monkeypatch):
+    """Every test here runs under both versions of the order."""
+    monkeypatch.setitem(DEFAULTS, "order", request.param)
+
+
 def world(data, size, batch_size, state=None, **options):
-    options = {"shuffle": True, "seed": 3, "window": 2000, **options}
+    options = DEFAULTS | options
     loaders = [data.batches(batch_size, rank=r, world_size=size, **options) for r in range(size)]
     for loader in loaders if state else ():
         loader.load_state_dict(json.loads(json.dumps(state)))
@@ -89,7 +96,8 @@ def test_resuming_at_every_step_gives_the_same_batches(data, options):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"window": "all"}, {"lanes": 5}, {"max_tokens": 60, "length": "tokens"}]
+    "options",
+    [{}, {"window": "all"}, {"window": None}, {"lanes": 5}, {"max_tokens": 60, "length": "tokens"}],
 )
 def test_repeated_changes_of_world_size_lose_and_repeat_nothing(data, options):
     rng = random.Random(1)
@@ -153,7 +161,7 @@ def test_a_foreign_state_is_refused_by_name(data, tmp_path):
         {"a": 1},
         state | {"position": 129},
         state | {"cuts": [[0, 0]]},
-        state | {"version": 2},
+        state | {"version": 3},
     ):
         with pytest.raises(rm.Error):
             world(data, 1, 4, broken)

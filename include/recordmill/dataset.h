@@ -18,6 +18,7 @@
 
 namespace recordmill {
 
+class ChunkCache;
 class KeyIndex;
 class Source;
 template <typename T>
@@ -97,6 +98,11 @@ class Dataset {
   /// These rows, each with the columns of the row of `other` that has its key. Reads both key
   /// columns once. A key that `other` repeats is an error, and so is any other column in both.
   Dataset Join(const Dataset& other, const JoinOptions& options = {}) const;
+  /// The first half of Join(): for each row, the row of `other` that has its key, or else -1.
+  std::vector<int64_t> Matches(const Dataset& other, const JoinOptions& options = {}) const;
+  /// The second half, which reads nothing.
+  Dataset JoinMatched(const Dataset& other, const JoinOptions& options,
+                      std::vector<int64_t> matches) const;
 
   /// These rows, each with the columns of the row of `other` that has its number. Those replace
   /// columns of the same name. A side of which no column is selected is not read.
@@ -106,9 +112,8 @@ class Dataset {
   const std::shared_ptr<const Source>& source() const { return source_; }
 
  private:
-  struct RecentChunks;
   std::shared_ptr<const Source> source_;
-  std::shared_ptr<RecentChunks> recent_;
+  std::shared_ptr<ChunkCache> cache_;
   std::shared_ptr<Lazy<KeyIndex>> keys_;  // Filled by the first Find().
 };
 

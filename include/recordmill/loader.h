@@ -31,12 +31,14 @@ struct LoaderOptions {
   int64_t world_size = 1;
   Last last = Last::kKeep;
   std::optional<int64_t> lanes{};       ///< Default: the world size.
-  std::optional<uint64_t> window{};     ///< Bytes a lane, or kWholeData.
+  std::optional<uint64_t> window{};     ///< Bytes per lane, or kWholeData.
   std::optional<int> threads{};         ///< Default: this process's share of the cores, up to 16.
-  std::optional<uint64_t> memory{};     ///< Bytes of records held for shuffling and read-ahead.
+  std::optional<uint64_t> memory{};     ///< Bytes of windows and of batches that are read ahead.
   std::optional<int64_t> max_tokens{};  ///< The most that rows times longest may come to.
   /// The column that `max_tokens` measures: lists, text or bytes, or numbers that are the lengths.
   std::string length{};
+  /// The version of the order, 1 or 2. A state of version 1 brings its own.
+  int order = 2;
 };
 
 /// How a Mixture lays out the columns of its data sets.
@@ -96,7 +98,8 @@ struct LoaderStats {
 class Epoch;
 
 /// One rank's batches, epoch after epoch. The order is a pure function of data, seed, epoch,
-/// lanes and window. Thread-safe: one thread may save its state while another is in a pass.
+/// lanes, window and version. Thread-safe: one thread may save its state while another is in a
+/// pass.
 class Loader {
  public:
   Loader(const Dataset& data, const LoaderOptions& options);
@@ -110,6 +113,8 @@ class Loader {
   /// Steps that the next pass will take: fewer than size() after a state from mid-epoch is loaded.
   int64_t StepsLeft() const;
   int64_t epoch() const;
+  /// LoaderOptions::threads, or its default for this rank on this machine.
+  int threads() const;
   /// Goes to the start of an epoch. Naming the current one changes nothing.
   void SetEpoch(int64_t epoch);
 

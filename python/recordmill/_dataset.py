@@ -1,6 +1,7 @@
 """Many files as one table."""
 
 import functools
+import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Unpack, overload
@@ -36,6 +37,7 @@ from recordmill._statistics import QUANTILES, statistics_of
 _MAKER = Maker()
 _SCAN_ROWS = 1024
 _SCAN_BYTES = 16 << 20
+_READ_AT_ONCE = 64 << 20
 
 
 class Dataset:
@@ -124,15 +126,24 @@ class Dataset:
             yield from batch.rows(_MAKER)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        # Read at once: through Arrow's interface an Error would lose its type and place.
-        # Each batch costs as much to hand over as a thousand small rows do to decode.
-        rows = max(_SCAN_ROWS, min(len(self) // 32, 32 * _SCAN_ROWS))
-        batches = [pa.record_batch(batch) for batch in self._scan(rows)]
-        return pa.Table.from_batches(batches, self.schema).__arrow_c_stream__(requested_schema)
+        # Through Arrow's interface an Error loses its type, so the first batches are read here.
+        batches, first, size = self._arrow_batches(), [], 0
+        while size < _READ_AT_ONCE and (batch := next(batches, None)) is not None:
+            first.append(batch)
+            size += batch.nbytes
+        if size < _READ_AT_ONCE:
+            return pa.Table.from_batches(first, self.schema).__arrow_c_stream__(requested_schema)
+        reader = pa.RecordBatchReader.from_batches(self.schema, itertools.chain(first, batches))
+        return reader.__arrow_c_stream__(requested_schema)
 
     def to_pandas(self) -> Any:
         """All rows, in memory, as a pandas.DataFrame."""
-        return pa.table(self).to_pandas()
+        return pa.Table.from_batches(list(self._arrow_batches()), self.schema).to_pandas()
+
+    def _arrow_batches(self) -> Iterator[pa.RecordBatch]:
+        # Each batch costs as much to hand over as a thousand small rows do to decode.
+        rows = max(_SCAN_ROWS, min(len(self) // 32, 32 * _SCAN_ROWS))
+        return map(pa.record_batch, self._scan(self._rows_that_fit(rows)))
 
     def _rows_that_fit(self, most: int) -> int:
         """Judged by the first row, decoded: an episode of images can take a hundred megabytes."""
@@ -180,12 +191,19 @@ class Dataset:
         """
         if callable(expression):
             listed = self.schema.names if columns is None else names(columns)
-            # As a subset it pickles without the function, which may be a lambda.
-            return self.subset(rows_by_function(self._core, expression, listed))
-        if columns is not None:
+            rows = rows_by_function(self._core, expression, listed)
+        elif columns is not None:
             raise ArgumentError("`columns` is for a function; an expression names its own")
-        core = self._core.subset(rows_by_expression(self._core, expression))
-        return self._view(core, Dataset.filter, expression)
+        else:
+            rows = rows_by_expression(self._core, expression)
+        kept = np.zeros(len(self), bool)
+        kept[rows] = True
+        return self._masked(np.packbits(kept))
+
+    def _masked(self, bits: np.ndarray) -> "Dataset":
+        """The rows whose bit is set. So a filter pickles as its result, and is not run again."""
+        core = self._core.subset(np.flatnonzero(np.unpackbits(bits)))
+        return self._view(core, Dataset._masked, bits)
 
     def statistics(
         self, columns: Iterable[str] | None = None, *, quantiles: Iterable[float] = QUANTILES
@@ -226,8 +244,15 @@ class Dataset:
         if not isinstance(other, Dataset) or len(keys) not in (1, 2):
             raise ArgumentTypeError("join takes a data set, and a column's name or a pair of them")
         drop = choice("missing", missing, ("raise", "drop")) == 1
-        core = self._core.join(other._core, keys[0], keys[-1], drop)
-        return self._view(core, Dataset.join, other, (keys[0], keys[-1]), missing=missing)
+        matches = np.frombuffer(self._core.matches(other._core, keys[0], keys[-1], drop), np.int64)
+        # The view keeps them for its pickles, so they take the smallest type that holds -1 too.
+        return self._joined(
+            other, keys[0], keys[-1], matches.astype(np.min_scalar_type(-len(other) - 1))
+        )
+
+    def _joined(self, other: "Dataset", on: str, right_on: str, matches: np.ndarray) -> "Dataset":
+        core = self._core.join_matched(other._core, on, right_on, matches.astype(np.int64))
+        return self._view(core, Dataset._joined, other, on, right_on, matches)
 
     def unnest(
         self,

@@ -13,7 +13,7 @@ from recordmill._arguments import flag, optional_number, refuse_unknown, whole_n
 from recordmill._batches import Presenter
 from recordmill._display import column_list
 from recordmill._errors import ArgumentError, ArgumentTypeError, Damage
-from recordmill._loader_options import LoaderOptions, core_options, seed_of, threads_of
+from recordmill._loader_options import LoaderOptions, core_options, memory_of, seed_of, threads_of
 from recordmill._pass import Endless, Pass, PlainSteps, Stages, Steps, Timers
 from recordmill._ranks import ALONE, History, RankedCore, current_worker, settled_ranks
 from recordmill._tensors import pinner
@@ -201,9 +201,10 @@ class Loader:
         from recordmill._transform import TransformedSteps  # Its own imports are slow.
 
         stages = Stages(transform, pin, self._workers, self._timers)
-        seed, threads = seed_of(self._options), threads_of(self._options)
+        threads = threads_of(self._options) or min(self._ranked.core().threads(), 8)
+        seed, memory = seed_of(self._options), memory_of(self._options)
         present = self._joiner.split if self._joiner else self._present
-        return core, TransformedSteps(core, present, stages, seed, threads)
+        return core, TransformedSteps(core, present, stages, seed, threads, memory)
 
     def _steps(self) -> Iterator[_core.Batch]:
         core = _core.Pass(self._ranked.settle())

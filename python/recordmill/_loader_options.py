@@ -31,6 +31,7 @@ class LoaderOptions(TypedDict, total=False):
     workers: int
     max_tokens: int | None
     length: str | None
+    order: Literal[1, 2] | None
 
 
 def seed_of(options: LoaderOptions) -> int:
@@ -39,6 +40,10 @@ def seed_of(options: LoaderOptions) -> int:
 
 def threads_of(options: LoaderOptions) -> int | None:
     return optional_number("threads", options.get("threads"), 1, 1024)
+
+
+def memory_of(options: LoaderOptions) -> int | None:
+    return byte_size("memory", options.get("memory"))
 
 
 def core_options(
@@ -57,7 +62,8 @@ def core_options(
         lanes=optional_number("lanes", options.get("lanes"), 1),
         window=_WHOLE_DATA if window == "all" else byte_size("window", window),
         threads=threads_of(options),
-        memory=byte_size("memory", options.get("memory")),
+        memory=memory_of(options),
         max_tokens=optional_number("max_tokens", options.get("max_tokens"), 1),
         length=text("length", options.get("length")),
+        order=optional_number("order", options.get("order"), 1, 2) or 2,
     )

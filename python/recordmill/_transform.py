@@ -182,12 +182,14 @@ class TransformedSteps:
         present: Callable[[_core.Batch], Any],
         stages: Stages,
         seed: int,
-        threads: int | None,
+        threads: int,
+        memory: int | None,
     ) -> None:
         self._core = core
         self._present = present
         self._seed = seed
-        self._width = stages.workers or threads or min(len(os.sched_getaffinity(0)), 8)
+        self._width = stages.workers or threads
+        self._memory = memory
         self._make_pool = functools.partial(_Pool, stages, self._width)
         self._pool: _Pool | None = None
         self._pending: dict[int, tuple[_core.Step, Future[Any]]] = {}  # By the step's number.
@@ -207,10 +209,15 @@ class TransformedSteps:
             raise self._failure
         return None
 
+    def _has_room(self) -> bool:
+        """The batches that wait for their transform get a quarter of `memory`, and one at least."""
+        waiting = sum(step.bytes for step, _ in self._pending.values())
+        return self._memory is None or waiting <= self._memory // 4
+
     def _submit_up_to(self, end: int) -> None:
         if self._pool is None:
             self._pool = self._make_pool()
-        while self._failure is None and self._submitted < end:
+        while self._failure is None and self._submitted < end and self._has_room():
             if (fetched := self._core.fetch(self._submitted)) is None:
                 return
             step, batch = fetched

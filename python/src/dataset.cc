@@ -14,6 +14,10 @@ namespace {
 using Rows = nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig>;
 
 /// The rows' numbers, as the bytes of int64 values.
+nb::bytes RowsOut(const std::vector<int64_t>& rows) {
+  return nb::bytes(rows.data(), rows.size() * sizeof(int64_t));
+}
+
 nb::bytes RowsWhere(const Dataset& self, const std::vector<std::string>& columns,
                     const nb::callable& keep) {
   const std::vector<int64_t> rows = Blocking([&] {
@@ -22,7 +26,7 @@ nb::bytes RowsWhere(const Dataset& self, const std::vector<std::string>& columns
       return std::dynamic_pointer_cast<arrow::BooleanArray>(ArrayIn(keep(Batch{batch})));
     });
   });
-  return nb::bytes(rows.data(), rows.size() * sizeof(int64_t));
+  return RowsOut(rows);
 }
 
 nb::list Statistics(const Dataset& self, const std::optional<std::vector<std::string>>& columns,
@@ -108,12 +112,18 @@ void BindDataset(nb::module_& module) {
              const std::string bytes(key.c_str(), key.size());
              return Blocking([&] { return self.Find(bytes); });
            })
-      .def("join",
+      .def("matches",
            [](const Dataset& self, const Dataset& other, const std::string& on,
               const std::string& right_on, bool drop) {
+             const MissingKey missing = drop ? MissingKey::kDrop : MissingKey::kRaise;
+             return RowsOut(Blocking([&] { return self.Matches(other, {on, right_on, missing}); }));
+           })
+      .def("join_matched",
+           [](const Dataset& self, const Dataset& other, const std::string& on,
+              const std::string& right_on, const Rows& matches) {
              return Blocking([&] {
-               return self.Join(other,
-                                {on, right_on, drop ? MissingKey::kDrop : MissingKey::kRaise});
+               return self.JoinMatched(other, {on, right_on},
+                                       {matches.data(), matches.data() + matches.size()});
              });
            })
       .def(

@@ -58,15 +58,16 @@ void BindLoader(nb::module_& module) {
           [](LoaderOptions* self, int64_t batch_size, bool shuffle, uint64_t seed, int64_t rank,
              int64_t world_size, int last, std::optional<int64_t> lanes,
              std::optional<uint64_t> window, std::optional<int> threads,
-             std::optional<uint64_t> memory, std::optional<int64_t> max_tokens,
-             std::string length) {
+             std::optional<uint64_t> memory, std::optional<int64_t> max_tokens, std::string length,
+             int order) {
             new (self) LoaderOptions{
                 batch_size, shuffle, seed,    rank,   world_size, static_cast<Last>(last),
-                lanes,      window,  threads, memory, max_tokens, std::move(length)};
+                lanes,      window,  threads, memory, max_tokens, std::move(length),
+                order};
           },
           "batch_size"_a, "shuffle"_a, "seed"_a, "rank"_a, "world_size"_a, "last"_a,
           "lanes"_a.none(), "window"_a.none(), "threads"_a.none(), "memory"_a.none(),
-          "max_tokens"_a.none(), "length"_a);
+          "max_tokens"_a.none(), "length"_a, "order"_a);
 
   nb::class_<Mixture>(module, "Mixture")
       .def("size", &Mixture::size)
@@ -82,6 +83,7 @@ void BindLoader(nb::module_& module) {
 
   nb::class_<Step>(module, "Step")
       .def_ro("epoch", &Step::epoch)
+      .def_ro("bytes", &Step::bytes)
       .def_ro("position", &Step::position);
 
   nb::class_<LoaderStats>(module, "LoaderStats")
@@ -110,6 +112,7 @@ void BindLoader(nb::module_& module) {
            })
       .def("stats", &Loader::stats)
       .def("epoch", &Loader::epoch)
+      .def("threads", &Loader::threads)
       .def("set_epoch", &Loader::SetEpoch)
       .def("save_state", &Loader::SaveState)
       .def("load_state",

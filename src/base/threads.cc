@@ -12,6 +12,7 @@
 
 #include "base/environment.h"
 #include "base/fail.h"
+#include "base/machine.h"
 
 namespace recordmill {
 namespace {
@@ -36,9 +37,14 @@ std::mutex& ForkSafeMutex(LockRank rank) {
 }
 
 int AvailableCores() {
+  // The quota is read once, since that takes several files. Threads that race read the same.
+  static std::atomic<int> quota = 0;
+  if (quota == 0) quota = ReadCgroupLimits().cores.value_or(INT32_MAX);
   cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+  const int allowed = sched_getaffinity(0, sizeof(cores), &cores) == 0
+                          ? CPU_COUNT(&cores)
+                          : static_cast<int>(std::thread::hardware_concurrency());
+  return std::clamp(allowed, 1, quota.load());
 }
 
 WorkerScope::WorkerScope(const std::atomic<bool>& stop) { worker_stop = &stop; }

@@ -6,6 +6,7 @@
 
 #include "base/checksum.h"
 #include "base/fail.h"
+#include "base/lazy.h"
 #include "columns/nested.h"
 #include "columns/take.h"
 #include "recordmill/options.h"
@@ -96,7 +97,9 @@ struct PartChunk final : Chunk {
 class Concatenation final : public Source {
  public:
   Concatenation(const std::vector<SourcePtr>& parts, MixedColumns columns)
-      : columns_(columns), schema_(merged() ? CommonSchema(parts) : SchemaApart(parts)) {
+      : columns_(columns),
+        schema_(merged() ? CommonSchema(parts) : SchemaApart(parts)),
+        no_rows_(parts.size()) {
     const std::vector<std::string> names = parts[0]->schema()->field_names();
     for (const SourcePtr& part : parts) {
       parts_.push_back(merged() ? part->Select(names) : part);
@@ -136,6 +139,10 @@ class Concatenation final : public Source {
     }
     std::vector<BatchPtr> batches;
     for (int32_t part = 0; part < std::ssize(parts_); ++part) {
+      if (refs[part].empty()) {
+        batches.push_back(no_rows_[part].Get([&] { return parts_[part]->Gather({}); }));
+        continue;
+      }
       try {
         batches.push_back(parts_[part]->Gather(refs[part]));
       } catch (BadRow& bad) {
@@ -228,6 +235,7 @@ class Concatenation final : public Source {
   MixedColumns columns_;
   std::shared_ptr<arrow::Schema> schema_;
   std::vector<SourcePtr> parts_;
+  std::vector<Lazy<BatchPtr>> no_rows_;  // By part. Of many parts, most have no row in a batch.
   std::vector<int64_t> first_chunk_;
   ChunkTable chunks_;
 };

@@ -3,12 +3,10 @@
 #include <arrow/array/array_primitive.h>
 #include <arrow/record_batch.h>
 
-#include <deque>
-
 #include "base/interruptible.h"
 #include "base/lazy.h"
 #include "base/skip_log.h"
-#include "base/threads.h"
+#include "dataset/chunk_cache.h"
 #include "dataset/key_index.h"
 #include "dataset/subset.h"
 #include "source/gather.h"
@@ -22,66 +20,21 @@ void CheckRow(int64_t row, int64_t size) {
   }
 }
 
+std::vector<Pick> PicksAt(const Source& source, std::span<const int64_t> rows) {
+  std::vector<Pick> picks;
+  for (const int64_t row : rows) {
+    CheckInterruptAt(picks.size());
+    CheckRow(row, source.num_rows());
+    picks.push_back(source.chunks().Find(row));
+  }
+  return picks;
+}
+
 }  // namespace
-
-/// The chunks that random access loaded whole, so that nearby reads do not inflate them again.
-struct Dataset::RecentChunks {
-  static constexpr uint64_t kMostBytes = 32 * kMiB;
-  static constexpr size_t kMostChunks = 64;
-  static constexpr int64_t kStepsOfAWalk = 8;
-
-  ChunkPtr Fetch(const Source& source, int64_t chunk, bool cached_only) {
-    const ChunkTable& table = source.chunks();
-    {
-      const std::lock_guard lock(ForkSafeMutex());
-      const auto found = std::ranges::find(held, chunk, &Entry::first);
-      if (found != held.end()) return found->second;
-    }
-    if (cached_only) return nullptr;
-    ChunkPtr loaded = source.Load(chunk);
-    std::vector<ChunkPtr> evicted;  // Freed after the lock, since that takes others.
-    const std::lock_guard lock(ForkSafeMutex());
-    held.emplace_back(chunk, loaded);
-    bytes += table.bytes(chunk);
-    while (held.size() > kMostChunks || (held.size() > 1 && bytes > kMostBytes)) {
-      bytes -= table.bytes(held.front().first);
-      evicted.push_back(std::move(held.front().second));
-      held.pop_front();
-    }
-    return loaded;
-  }
-
-  BatchPtr Read(const Source& source, std::span<const int64_t> rows, bool may_skip) {
-    std::vector<Pick> picks;
-    for (const int64_t row : rows) {
-      CheckInterruptAt(picks.size());
-      CheckRow(row, source.num_rows());
-      picks.push_back(source.chunks().Find(row));
-    }
-    const bool walking = rows.size() == 1 && IsWalk(rows[0]);
-    const auto fetch = [&](int64_t chunk, bool cached_only) {
-      return Fetch(source, chunk, cached_only && !walking);
-    };
-    return ReadRows(source, picks, may_skip, fetch).batch;
-  }
-
-  /// Whether single rows are being read one after another, so that the rest of the chunk is next.
-  bool IsWalk(int64_t row) {
-    const std::lock_guard lock(ForkSafeMutex());
-    steps = std::exchange(last_row, row) + 1 == row ? steps + 1 : 0;
-    return steps >= kStepsOfAWalk;
-  }
-
-  using Entry = std::pair<int64_t, ChunkPtr>;
-  std::deque<Entry> held;
-  uint64_t bytes = 0;
-  int64_t last_row = 0;
-  int64_t steps = 0;
-};
 
 Dataset::Dataset(std::shared_ptr<const Source> source)
     : source_(std::move(source)),
-      recent_(std::make_shared<RecentChunks>()),
+      cache_(std::make_shared<ChunkCache>(source_)),
       keys_(std::make_shared<Lazy<KeyIndex>>()) {}
 
 int64_t Dataset::size() const { return source_->num_rows(); }
@@ -104,10 +57,12 @@ RowLocation Dataset::Locate(int64_t row) const {
   return source_->Locate(row);
 }
 
-BatchPtr Dataset::Get(int64_t row) const { return recent_->Read(*source_, {&row, 1}, false); }
+BatchPtr Dataset::Get(int64_t row) const {
+  return cache_->Read(PicksAt(*source_, {&row, 1}), false);
+}
 
 BatchPtr Dataset::Take(std::span<const int64_t> rows) const {
-  return recent_->Read(*source_, rows, true);
+  return cache_->Read(PicksAt(*source_, rows), true);
 }
 
 Dataset Dataset::Select(const std::vector<std::string>& columns) const {
@@ -136,7 +91,9 @@ Dataset Dataset::Filter(const std::vector<std::string>& columns, const Predicate
 std::vector<int64_t> Dataset::RowsWhere(const std::vector<std::string>& columns,
                                         const Predicate& keep) const {
   std::vector<int64_t> rows;
-  ScanChunks(*Select(columns).source(), [&](int64_t first, const Gathered& part) {
+  const SourcePtr selected = Select(columns).source();
+  const std::optional<Rearrangement> stored = selected->Rearranged();
+  ScanChunks(stored ? *stored->source : *selected, [&](int64_t first, const Gathered& part) {
     const std::shared_ptr<arrow::BooleanArray> mask = keep(part.batch);
     if (!mask || mask->length() != part.batch->num_rows())
       WrongCall("a filter has to give one boolean a row");
@@ -144,6 +101,10 @@ std::vector<int64_t> Dataset::RowsWhere(const std::vector<std::string>& columns,
       if (mask->IsValid(in_batch) && mask->Value(in_batch)) rows.push_back(first + asked);
     });
   });
+  if (stored) {
+    for (int64_t& row : rows) row = stored->rows[row];
+    SortInterruptibly(rows);
+  }
   return rows;
 }
 

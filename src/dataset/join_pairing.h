@@ -19,17 +19,20 @@ struct JoinLimits {
 /// The rows and chunks of a join, whichever columns are selected. Immutable.
 ///
 /// A chunk has the rows of one chunk of the left side. It weighs as much as that, plus what it
-/// holds of the right side. Under ChunkRules::kCurrent, that follows from the stored bytes alone.
+/// holds of the right side. Except under ChunkRules::kJoinsByReader, that follows from the stored
+/// bytes alone.
 class JoinPairing {
  public:
   using Matches = std::shared_ptr<const std::vector<int64_t>>;
 
   /// Row r of `left` is paired with row (*matches)[r] of `right`.
   JoinPairing(SourcePtr left, SourcePtr right, Matches matches, JoinLimits limits,
-              ChunkRules rules = ChunkRules::kCurrent);
+              ChunkRules rules = ChunkRules::kVersion1);
 
+  /// Null if those rules change nothing.
   std::shared_ptr<const JoinPairing> Under(ChunkRules rules) const;
-  ChunkRules rules() const { return rules_; }
+  /// The same pairs, in the order of a rearrangement of left().
+  std::shared_ptr<const JoinPairing> WithLeft(const Rearrangement& left) const;
 
   /// Both sides, with the columns that they had when they were joined.
   const SourcePtr& left() const { return left_; }
@@ -43,6 +46,7 @@ class JoinPairing {
   bool right_is_small() const { return right_is_small_; }
   /// Whether loading a chunk loads its rows of the right side too.
   bool HoldsRight(int64_t chunk) const { return holds_right_[chunk]; }
+  bool AlwaysHoldsRight() const { return std::ranges::count(holds_right_, false) == 0; }
   /// Whether a chunk's weight allows for all of a right chunk of which it needs `wanted` rows.
   bool WeighsWhole(int64_t right_chunk, int64_t wanted) const;
 
@@ -51,7 +55,7 @@ class JoinPairing {
   struct Cost {
     uint64_t wanted = 0;       ///< Of the matched rows alone.
     uint64_t weighed = 0;      ///< With the chunks that WeighsWhole().
-    uint64_t read = 0;         ///< With the chunks that this reader has to read whole.
+    uint64_t read = 0;         ///< With the chunks and pages that this reader has to read whole.
     bool indivisible = false;  ///< No batch of these rows could load much less.
     bool varies = false;       ///< Whether another reader might read another amount.
   };
@@ -63,6 +67,7 @@ class JoinPairing {
   JoinLimits limits_;
   ChunkRules rules_;
   bool right_is_small_;
+  uint64_t right_page_bytes_;
   std::vector<bool> holds_right_;
   ChunkTable chunks_;
   uint64_t fingerprint_;

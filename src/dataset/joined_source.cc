@@ -4,6 +4,7 @@
 
 #include "base/interruptible.h"
 #include "base/threads.h"
+#include "dataset/origin.h"
 #include "source/gather.h"
 
 namespace recordmill {
@@ -32,6 +33,15 @@ class Join final : public SourceView {
   const ChunkTable& chunks() const override { return pairing_->chunks(); }
   uint64_t Fingerprint() const override { return pairing_->fingerprint(); }
   bool remote() const override { return base()->remote() || right_->remote(); }
+  std::shared_ptr<const Origin> origin() const override { return OriginOfBoth(*base(), *right_); }
+  ReadCosts costs() const override {
+    ReadCosts costs = base()->costs();
+    if (!reads_right()) return costs;
+    costs.empty_chunks = false;
+    costs.gather_reads = costs.gather_reads || right_->costs().gather_reads ||
+                         (!pairing_->AlwaysHoldsRight() && !ReadsRowsAtFullSpeed(*right_));
+    return costs;
+  }
   void ListSkipLogs(std::vector<const SkipLog*>& out) const override {
     base()->ListSkipLogs(out);
     right_->ListSkipLogs(out);
@@ -81,8 +91,14 @@ class Join final : public SourceView {
   }
 
   SourcePtr Under(ChunkRules rules) const override {
-    if (rules == pairing_->rules()) return shared_from_this();
-    return Paired(pairing_->Under(rules), schema_);
+    const auto pairing = pairing_->Under(rules);
+    return pairing ? Paired(pairing, schema_) : shared_from_this();
+  }
+
+  std::optional<Rearrangement> Rearranged() const override {
+    std::optional<Rearrangement> left = pairing_->left()->Rearranged();
+    if (left) left->source = Paired(pairing_->WithLeft(*left), schema_);
+    return left;
   }
 
  private:

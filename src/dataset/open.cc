@@ -4,6 +4,7 @@
 
 #include "base/skip_log.h"
 #include "dataset/find_layout.h"
+#include "dataset/origin.h"
 #include "dataset/projection.h"
 #include "dataset/subset.h"
 #include "recordmill/dataset.h"
@@ -70,6 +71,7 @@ SourcePtr OpenLayout(const Layout& layout, const OpenOptions& options,
           ? OpenRecordSource(FormatForPayload(*records, options), layout, options, skip_log,
                              sources)
           : static_cast<const TableFormat*>(layout.format)->Open(layout, options, skip_log);
+  source = WithOrigin(std::move(source), layout, options);
   if (layout.ranges) source = RangesOf(source, RangesAsFound(layout, source->Describe()));
   // Files with no rows say nothing of their columns, so none can be missed in them.
   const bool complete = source->num_rows() > 0 || source->schema()->num_fields() > 0;

@@ -200,6 +200,12 @@ SourcePtr ProjectedSource::Select(const std::vector<std::string>& columns) const
   return Make(base(), projection_.Select(columns));
 }
 
+std::optional<Rearrangement> ProjectedSource::Rearranged() const {
+  std::optional<Rearrangement> stored = base()->Rearranged();
+  if (stored) stored->source = std::make_shared<ProjectedSource>(stored->source, projection_);
+  return stored;
+}
+
 SourcePtr ProjectedSource::InStorageOrder() const {
   return std::make_shared<ProjectedSource>(base()->InStorageOrder(), projection_);
 }

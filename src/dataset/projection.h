@@ -80,6 +80,7 @@ class ProjectedSource final : public SourceView {
   std::shared_ptr<arrow::Schema> schema() const override { return projection_.schema(); }
   BatchPtr Gather(std::span<const RowRef> rows) const override;
   SourcePtr Select(const std::vector<std::string>& columns) const override;
+  std::optional<Rearrangement> Rearranged() const override;
   SourcePtr InStorageOrder() const override;
   SourcePtr Under(ChunkRules rules) const override;
 

@@ -3,6 +3,8 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
+#include <cassert>
+
 #include "base/fail.h"
 #include "base/status.h"
 #include "columns/types.h"
@@ -22,12 +24,17 @@ struct NumberedChunk final : Chunk {
   int64_t first_row;
 };
 
-/// It never puts its base in storage order, since that would change the numbers.
 class NumberedSource final : public SourceView {
  public:
+  /// Each row's number. Null while the rows are in the order in which they were numbered.
+  using Numbers = std::shared_ptr<const std::vector<int64_t>>;
+
   /// `place` is where the numbers stand among the columns; none if they are not selected.
-  NumberedSource(SourcePtr source, std::optional<int> place)
-      : SourceView(std::move(source)), place_(place), schema_(base()->schema()) {
+  NumberedSource(SourcePtr source, std::optional<int> place, Numbers numbers = nullptr)
+      : SourceView(std::move(source)),
+        place_(place),
+        numbers_(std::move(numbers)),
+        schema_(base()->schema()) {
     const auto field = arrow::field(kRowColumn, arrow::int64(), false);
     if (place_) schema_ = Unwrap(schema_->AddField(*place_, field));
   }
@@ -50,7 +57,8 @@ class NumberedSource final : public SourceView {
     for (const RowRef& ref : rows) {
       const auto& chunk = *static_cast<const NumberedChunk*>(ref.chunk);
       in_base.push_back({chunk.base.get(), ref.row, ref.chance});
-      numbers.Push<int64_t>(chunk.first_row + ref.row);
+      const int64_t row = chunk.first_row + ref.row;
+      numbers.Push<int64_t>(numbers_ ? (*numbers_)[row] : row);
     }
     std::vector<ArrayPtr> columns = base()->Gather(in_base)->column_data();
     if (place_) {
@@ -69,17 +77,32 @@ class NumberedSource final : public SourceView {
         others.push_back(name);
       }
     }
-    return std::make_shared<NumberedSource>(base()->Select(others), place);
+    return std::make_shared<NumberedSource>(base()->Select(others), place, numbers_);
+  }
+
+  std::optional<Rearrangement> Rearranged() const override {
+    std::optional<Rearrangement> stored = base()->Rearranged();
+    if (!stored) return std::nullopt;
+    assert(!numbers_);  // A base that has been rearranged is in storage order.
+    auto numbers = std::make_shared<const std::vector<int64_t>>(stored->rows);
+    stored->source = std::make_shared<NumberedSource>(stored->source, place_, std::move(numbers));
+    return stored;
+  }
+
+  // Later views keep the numbers, and the fingerprint does not tell at which view they were made.
+  std::shared_ptr<const Origin> origin() const override {
+    return place_ ? nullptr : base()->origin();
   }
 
   SourcePtr Under(ChunkRules rules) const override {
     SourcePtr other = base()->Under(rules);
     if (other == base()) return shared_from_this();
-    return std::make_shared<NumberedSource>(std::move(other), place_);
+    return std::make_shared<NumberedSource>(std::move(other), place_, numbers_);
   }
 
  private:
   std::optional<int> place_;
+  Numbers numbers_;
   std::shared_ptr<arrow::Schema> schema_;
 };
 

@@ -12,6 +12,8 @@ namespace {
 /// This much is surveyed before the first batch, where it is there, so that columns get the types
 /// that they will most likely keep.
 constexpr uint64_t kLookAhead = 4 * kMiB;
+/// Each takes memory in the queue, even a record that is empty.
+constexpr size_t kMostItemsAhead = size_t{1} << 18;
 
 /// How long a column that was asked for may stay away before that is warned of.
 constexpr std::chrono::seconds kPatience{5};
@@ -94,12 +96,14 @@ class ScanFeed final : public BatchFeed {
   using Clock = std::chrono::steady_clock;
 
   bool reading() const { return !stopped_ && !failure_; }
+  bool looking_ahead() const {
+    return !decoder_ && queued_bytes_ < kLookAhead && queue_.size() < kMostItemsAhead;
+  }
   const RecordFormat& format() const { return readers_->format(); }
 
   void Fill() {
     waiting_ = false;
-    while (reading() && !waiting_ &&
-           (queued_rows_ < batch_size_ || (!decoder_ && queued_bytes_ < kLookAhead))) {
+    while (reading() && !waiting_ && (queued_rows_ < batch_size_ || looking_ahead())) {
       Enqueue([&] {
         const RowReader::State state = readers_->Advance(queue_);
         stopped_ = state == RowReader::State::kEnd;

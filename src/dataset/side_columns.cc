@@ -7,6 +7,7 @@
 
 #include "base/checksum.h"
 #include "base/fail.h"
+#include "dataset/origin.h"
 #include "recordmill/dataset.h"
 #include "source/gather.h"
 
@@ -71,6 +72,7 @@ class SideColumns final : public SourceView {
   uint64_t Fingerprint() const override {
     return HashCombine(base()->Fingerprint(), side_->Fingerprint());
   }
+  std::shared_ptr<const Origin> origin() const override { return OriginOfBoth(*base(), *side_); }
   void ListSkipLogs(std::vector<const SkipLog*>& out) const override {
     base()->ListSkipLogs(out);
     side_->ListSkipLogs(out);
@@ -82,6 +84,11 @@ class SideColumns final : public SourceView {
            (!Reads(*side_) || side_->CanLoadRows(other));
   }
   RowAccess StoredRowAccess(int64_t /*chunk*/) const override { return {.varies = true}; }
+  ReadCosts costs() const override {
+    const ReadCosts own = Reads(*base()) ? base()->costs() : ReadCosts();
+    const ReadCosts side = Reads(*side_) ? side_->costs() : ReadCosts();
+    return {own.page_bytes + side.page_bytes, own.gather_reads || side.gather_reads};
+  }
 
   ChunkPtr Load(int64_t chunk) const override {
     std::vector<int64_t> rows(chunks().rows(chunk));
@@ -126,8 +133,16 @@ class SideColumns final : public SourceView {
     return Make(*base(), *side_, columns, chunks_);
   }
 
-  // No state of older rules can be from this view.
-  SourcePtr Under(ChunkRules /*rules*/) const override { return shared_from_this(); }
+  SourcePtr Under(ChunkRules rules) const override {
+    // This view came after ChunkRules::kJoinsByReader.
+    if (rules == ChunkRules::kJoinsByReader) rules = ChunkRules::kVersion1;
+    SourcePtr own = base()->Under(rules);
+    SourcePtr side = side_->Under(rules);
+    if (own == base() && side == side_) return shared_from_this();
+    auto chunks = std::make_shared<const ChunkTable>(WeighTogether(own->chunks(), side->chunks()));
+    return std::make_shared<SideColumns>(std::move(own), std::move(side), schema_,
+                                         std::move(chunks));
+  }
 
  private:
   static bool Reads(const Source& source) { return source.schema()->num_fields() > 0; }

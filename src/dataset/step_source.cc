@@ -187,11 +187,14 @@ class StepSource final : public SourceView {
   const ChunkTable& chunks() const override { return table_->chunks; }
   int64_t num_rows() const override { return table_->chunks.num_rows(); }
   uint64_t Fingerprint() const override { return table_->fingerprint; }
+  // The fingerprint says nothing of offsets and goals.
+  std::shared_ptr<const Origin> origin() const override { return nullptr; }
 
   ChunkPtr Load(int64_t chunk) const override { return Parse(table_->base_chunks[chunk]); }
   // One step costs its whole episode, so steps must never be loaded one by one.
   bool CanLoadRows(int64_t /*chunk*/) const override { return false; }
   RowAccess StoredRowAccess(int64_t /*chunk*/) const override { return {}; }
+  ReadCosts costs() const override { return {}; }
   ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> /*rows*/) const override {
     return Load(chunk);
   }

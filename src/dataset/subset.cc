@@ -132,6 +132,14 @@ class Subset final : public SourceView {
     return scattered() ? RowAccess{.single_rows = true} : base()->StoredRowAccess(BaseChunk(chunk));
   }
 
+  ReadCosts costs() const override {
+    ReadCosts costs = base()->costs();
+    if (!scattered()) return costs;
+    costs.gather_reads = costs.gather_reads || !ReadsRowsAtFullSpeed(*base());
+    costs.empty_chunks = true;
+    return costs;
+  }
+
   ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> rows) const override {
     if (scattered()) return Wrap(chunk, nullptr);
     const int64_t base_first = base()->chunks().first_row(BaseChunk(chunk));
@@ -164,6 +172,27 @@ class Subset final : public SourceView {
     SourcePtr other = base()->Under(rules);
     if (other == base()) return shared_from_this();
     return std::make_shared<Subset>(std::move(other), choice_);
+  }
+
+  std::optional<Rearrangement> Rearranged() const override {
+    const std::optional<Rearrangement> below = base()->Rearranged();
+    if (!below && !scattered()) return std::nullopt;
+    // Where each row of the base has moved to.
+    std::vector<int64_t> moved(below ? below->rows.size() : 0);
+    for (int64_t row = 0; row < std::ssize(moved); ++row) moved[below->rows[row]] = row;
+
+    std::vector<std::pair<int64_t, int64_t>> places(num_rows());  // Stored row, and own row.
+    for (int64_t row = 0; row < num_rows(); ++row) {
+      CheckInterruptAt(row);
+      const int64_t in_base = choice_->BaseRow(row);
+      places[row] = {below ? moved[in_base] : in_base, row};
+    }
+    SortInterruptibly(places);
+    std::vector<int64_t> stored(places.size());
+    std::vector<int64_t> own(places.size());
+    for (size_t i = 0; i < places.size(); ++i) std::tie(stored[i], own[i]) = places[i];
+    return Rearrangement{SubsetOf(below ? below->source : base(), std::move(stored)),
+                         std::move(own)};
   }
 
   SourcePtr InStorageOrder() const override {

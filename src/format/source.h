@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -44,14 +45,46 @@ struct RowAccess {
 /// The rules by which a Source is cut into chunks and weighs them. Windows are cut by weight, so
 /// the order of an epoch depends on these, and a saved state needs the ones that it was made with.
 enum class ChunkRules {
-  kCurrent,
-  /// A join's weights follow CanLoadRows() of its right side, and so depend on the selected columns
-  /// and on where the files lie. States without the field `chunk_sizes` were made with these.
+  /// Order version 1. A data set has these chunks when it is opened.
+  kVersion1,
+  /// The same, but a join's weights follow CanLoadRows() of its right side, and so depend on the
+  /// selected columns and on where the files lie. States without `chunk_sizes` were made with
+  /// these.
   kJoinsByReader,
+  /// Order version 2, where the size of a chunk does not matter to the shuffle. Chunks are large
+  /// enough to read at full speed, and weigh what they take once decoded.
+  kLargePieces,
+  /// Order version 2, in chunks of 2 MiB where the stored bytes allow, so that a window has many.
+  kSmallPieces,
+  /// The same for many ranks. Each rank has to search a row group that has no index of its pages
+  /// for itself, so such a group is cut into few pieces.
+  kSmallIndexedPieces,
 };
 
+inline bool IsVersion1(ChunkRules rules) {
+  return rules == ChunkRules::kVersion1 || rules == ChunkRules::kJoinsByReader;
+}
+
+/// What reading rows in no stored order costs, here and for these columns. It decides how rows are
+/// read, and must have no say in their order.
+struct ReadCosts {
+  /// The bytes that LoadRows() decodes for one row, where that is more than the row itself.
+  uint64_t page_bytes = 0;
+  /// Whether Gather() reads files, so that one call for many rows costs far less than many calls.
+  bool gather_reads = false;
+  /// Whether a loaded chunk holds none of its rows, whatever it weighs.
+  bool empty_chunks = false;
+};
+
+struct Origin;
 class Source;
 using SourcePtr = std::shared_ptr<const Source>;
+
+/// The rows of a Source in another order: row i of `source` is its row `rows[i]`.
+struct Rearrangement {
+  SourcePtr source;
+  std::vector<int64_t> rows;
+};
 
 /// A table whose rows come in chunks: a set of files, or a view of another Source. Reading has two
 /// stages, so that a shuffle window holds rows while they are still small: Load() fetches and
@@ -74,6 +107,7 @@ class Source : public std::enable_shared_from_this<Source> {
   /// must have no say in the order of an epoch: StoredRowAccess() is for that.
   virtual bool CanLoadRows(int64_t /*chunk*/) const { return false; }
   virtual RowAccess StoredRowAccess(int64_t chunk) const { return {CanLoadRows(chunk)}; }
+  virtual ReadCosts costs() const { return {}; }
   /// A chunk that holds at least `rows`, which ascend without repeats.
   virtual ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> /*rows*/) const {
     return Load(chunk);
@@ -85,7 +119,9 @@ class Source : public std::enable_shared_from_this<Source> {
 
   /// The same rows and chunks with only these columns, in this order; all of them exist.
   virtual SourcePtr Select(const std::vector<std::string>& columns) const = 0;
-  /// The same rows, in the order that reads fastest; for a reader that will shuffle them anyway.
+  /// The same rows in the order that reads fastest, through any views; nullopt if they are in it.
+  virtual std::optional<Rearrangement> Rearranged() const { return std::nullopt; }
+  /// What order version 1 shuffles. Unlike Rearranged(), it sorts only a subset that is on top.
   virtual SourcePtr InStorageOrder() const { return shared_from_this(); }
   /// The same rows and columns in the chunks of those rules; this very Source if they are its own.
   virtual SourcePtr Under(ChunkRules /*rules*/) const { return shared_from_this(); }
@@ -96,6 +132,9 @@ class Source : public std::enable_shared_from_this<Source> {
   /// Of the rows and chunks, never of paths, times or selected columns. Saved states hold it, so
   /// its arithmetic never changes.
   virtual uint64_t Fingerprint() const = 0;
+  /// The files and options that the values come from. Null unless those, the fingerprint and a
+  /// column's name and type settle all its values.
+  virtual std::shared_ptr<const Origin> origin() const { return nullptr; }
   virtual const std::shared_ptr<SkipLog>& skip_log() const = 0;
   /// Overridden where the chunks come from data sets that were opened apart.
   virtual SkipLog& SkipLogOf(int64_t /*chunk*/) const { return *skip_log(); }
@@ -118,6 +157,7 @@ class SourceView : public Source {
   ChunkPtr Load(int64_t chunk) const override { return base_->Load(chunk); }
   bool CanLoadRows(int64_t chunk) const override { return base_->CanLoadRows(chunk); }
   RowAccess StoredRowAccess(int64_t chunk) const override { return base_->StoredRowAccess(chunk); }
+  ReadCosts costs() const override { return base_->costs(); }
   ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> rows) const override {
     return base_->LoadRows(chunk, rows);
   }
@@ -129,6 +169,7 @@ class SourceView : public Source {
   ChunkLocation LocateChunk(int64_t chunk) const override { return base_->LocateChunk(chunk); }
   Description Describe() const override { return base_->Describe(); }
   uint64_t Fingerprint() const override { return base_->Fingerprint(); }
+  std::shared_ptr<const Origin> origin() const override { return base_->origin(); }
   const std::shared_ptr<SkipLog>& skip_log() const override { return base_->skip_log(); }
   void ListSkipLogs(std::vector<const SkipLog*>& out) const override { base_->ListSkipLogs(out); }
   bool remote() const override { return base_->remote(); }

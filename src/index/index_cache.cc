@@ -27,15 +27,20 @@ std::string DefaultFolder() {
 
 }  // namespace
 
+std::string IndexFolder(const OpenOptions& options) {
+  if (!options.cache_index) return "";
+  return options.index.empty() ? DefaultFolder() : options.index;
+}
+
 bool IndexCache::IsComplete(const Found& found) {
   return std::ranges::all_of(found, [](const auto& index) { return index.has_value(); });
 }
 
 IndexCache::IndexCache(const RecordFormat& format, const OpenOptions& options)
-    : storage_(options.storage),
+    : folder_(IndexFolder(options)),
+      storage_(options.storage),
       variant_(fmt::format("{} {} {}", format.traits().name, options.payload,
                            format.IndexVariant(options))) {
-  if (options.cache_index) folder_ = options.index.empty() ? DefaultFolder() : options.index;
   for (const auto& [key, value] : options.options) variant_ += fmt::format(" {}={}", key, value);
   FileSystemFor(folder_, storage_);  // A malformed URL is the caller's mistake, not the cache's.
 }

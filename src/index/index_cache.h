@@ -12,6 +12,9 @@
 
 namespace recordmill {
 
+/// Where these options keep indexes. Empty if nowhere.
+std::string IndexFolder(const OpenOptions& options);
+
 /// The folder of stored indexes, on a disk or in a bucket. Whatever goes wrong with it costs time
 /// and a warning, never a wrong result. Thread-safe.
 ///

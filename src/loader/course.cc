@@ -33,16 +33,6 @@ Course Course::On(std::shared_ptr<const LoaderData> data) const {
   return {std::move(data), options_, lengths_};
 }
 
-Course Course::OnRank(int64_t rank, int64_t world_size) const {
-  LoaderOptions options = options_;
-  options.rank = rank;
-  options.world_size = world_size;
-  CheckLoaderOptions(options);
-  std::optional<MutedWarnings> already_given;
-  if (world_size == options_.world_size) already_given.emplace();
-  return {data_, std::move(options), lengths_};
-}
-
 Course Course::Resumed(Bookmark& saved) const {
   if (saved.pool_lengths) MakeSchedule(saved, 1)->Next();  // Throws if they have changed.
   Course next = *this;
@@ -77,7 +67,8 @@ Sequence Course::MakeSequence(const Bookmark& from) const {
   if (!population.weights.empty() && population.total > INT64_MAX / (from.epoch + 1)) {
     WrongCall("total={} is too large to count up to epoch {}", population.total, from.epoch);
   }
-  return {population, {options_.shuffle, options_.seed, from.epoch, from.window, from.cuts}};
+  return {population,
+          {options_.shuffle, options_.seed, from.epoch, from.window, from.cuts, options_.order}};
 }
 
 std::unique_ptr<Schedule> Course::MakeSchedule(const Bookmark& from, int64_t round_rows) const {

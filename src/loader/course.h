@@ -19,11 +19,12 @@ class Course {
 
   const LoaderData& data() const { return *data_; }
   const LoaderOptions& options() const { return options_; }
+  const Lengths& lengths() const { return lengths_; }
+  /// Whether an epoch leaves records to the next, which must then keep its chunks and its window.
+  bool carries_over() const { return carries_over_; }
 
   /// The same options on the same rows, cut into other chunks.
   Course On(std::shared_ptr<const LoaderData> data) const;
-  /// The course of a new loader on another rank.
-  Course OnRank(int64_t rank, int64_t world_size) const;
   /// The course that a bookmark from any world size leads to. Fits `saved` to this world size.
   Course Resumed(Bookmark& saved) const;
 

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <map>
 
+#include "dataset/subset.h"
+#include "index/length_store.h"
 #include "source/gather.h"
 
 namespace recordmill {
@@ -68,18 +70,10 @@ LengthReader ReaderFor(const arrow::Field& field) {
        most);
 }
 
-}  // namespace
-
-bool HadUnitLengths(const TypePtr& type) {
-  return ShapeOf(type).empty() && !arrow::is_base_binary_like(type->id());
-}
-
-std::vector<uint32_t> MeasureLengths(const Source& source, const std::string& column,
-                                     int64_t most) {
-  const std::shared_ptr<arrow::Schema> schema = source.schema();
-  const LengthReader read = ReaderFor(*schema->field(FindColumns(*schema, {column})[0]));
-  std::vector<uint32_t> lengths(source.num_rows(), kLostLength);
-  ScanChunks(*source.Select({column}), [&](int64_t first, const Gathered& part) {
+/// `source` has one column. The lengths of rows that are skipped stay as they are.
+void Measure(const Source& source, LengthReader read, int64_t most, std::span<uint32_t> lengths) {
+  const std::string column = source.schema()->field(0)->name();
+  ScanChunks(source, [&](int64_t first, const Gathered& part) {
     const ArrayPtr values = part.batch->column_data(0);
     part.ForEachRow([&](int64_t row, int64_t asked) {
       const double length = read(*values, row);
@@ -88,7 +82,60 @@ std::vector<uint32_t> MeasureLengths(const Source& source, const std::string& co
       lengths[first + asked] = static_cast<uint32_t>(std::ceil(length));
     });
   });
-  return lengths;
+}
+
+/// Runs of whole chunks, of about equal weight. None ends inside a chain.
+std::vector<RowRange> SegmentsOf(const Source& source) {
+  constexpr uint64_t kLeastSegment = 256 * kMiB;
+  constexpr uint64_t kMostSegments = 256;
+  const ChunkTable& chunks = source.chunks();
+  if (source.costs().gather_reads) return {{0, chunks.num_rows()}};
+  const uint64_t size = std::max(kLeastSegment, chunks.total_bytes() / kMostSegments);
+  std::vector<RowRange> segments;
+  for (int64_t chunk = 0; chunk < chunks.size();) {
+    const int64_t first_row = chunks.first_row(chunk);
+    for (uint64_t bytes = 0; chunk < chunks.size() && bytes < size; ++chunk) {
+      bytes += chunks.bytes(chunk);
+    }
+    chunk = chunks.ChainOf(chunk - 1).end;
+    segments.emplace_back(first_row, chunks.first_row(chunk));
+  }
+  return segments;
+}
+
+}  // namespace
+
+bool HadUnitLengths(const TypePtr& type) {
+  return ShapeOf(type).empty() && !arrow::is_base_binary_like(type->id());
+}
+
+void AppendLengths(const SourcePtr& source, const LoaderOptions& options,
+                   std::vector<uint32_t>& out) {
+  const std::string& column = options.length;
+  const int64_t most = *options.max_tokens;
+  const auto field = source->schema()->field(FindColumns(*source->schema(), {column})[0]);
+  const LengthReader read = ReaderFor(*field);
+  const SourcePtr selected = source->Select({column});
+  const size_t offset = out.size();
+  out.resize(offset + source->num_rows(), kLostLength);
+
+  const LengthStore store(*selected);
+  const std::vector<RowRange> segments = SegmentsOf(*selected);
+  const size_t start = segments.size() * options.rank / options.world_size;
+  for (size_t i = 0; i < segments.size(); ++i) {
+    const RowRange rows = segments[(start + i) % segments.size()];
+    const auto lengths = std::span(out).subspan(offset + rows.first, rows.second - rows.first);
+    if (store.Find(rows.first, lengths)) {
+      const auto over =
+          std::ranges::find_if(lengths, [&](uint32_t length) { return length > most; });
+      if (over == lengths.end()) continue;
+      RefuseLength(*source, rows.first + (over - lengths.begin()), column, *over, most);
+    }
+    const SourcePtr segment = segments.size() == 1 ? selected : RangesOf(selected, {rows});
+    Measure(*segment, read, most, lengths);
+    // Damage has to be met anew by each run, which may not skip it.
+    if (std::ranges::count(lengths, kLostLength) == 0) store.Store(rows.first, lengths);
+  }
 }
 
 }  // namespace recordmill

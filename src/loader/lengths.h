@@ -5,16 +5,21 @@
 #include <vector>
 
 #include "format/source.h"
+#include "recordmill/loader.h"
 
 namespace recordmill {
 
 /// The length of a row that damage made the source skip.
 inline constexpr uint32_t kLostLength = UINT32_MAX;
 
-/// Each row's length in a column: its items along the first axis, its bytes or, in a column of
-/// single numbers, its value rounded up. Throws for a column of any other type, and, naming the
-/// record, for a length over `most` or a number that is no length.
-std::vector<uint32_t> MeasureLengths(const Source& source, const std::string& column, int64_t most);
+/// Appends each row's length in the column `options.length`: its items along the first axis, its
+/// bytes or, in a column of single numbers, its value rounded up. Throws for a column of any other
+/// type, and, naming the record, for a length over `max_tokens` or a number that is no length.
+///
+/// The lengths are kept with the index, in segments. Ranks that start together begin at different
+/// segments and look for each before they read it, so they share the work.
+void AppendLengths(const SourcePtr& source, const LoaderOptions& options,
+                   std::vector<uint32_t>& out);
 
 /// Whether states without the field `unit_length_budget` took each row of such a column to have
 /// length 1.

@@ -5,12 +5,10 @@
 
 #include "base/activity.h"
 #include "base/buffer.h"
-#include "base/muted_warnings.h"
 #include "base/threads.h"
-#include "loader/course.h"
-#include "loader/lengths.h"
+#include "loader/courses.h"
 #include "loader/pipeline.h"
-#include "loader/settings.h"
+#include "loader/resources.h"
 #include "loader/state.h"
 #include "source/gather.h"
 
@@ -26,19 +24,6 @@ struct Totals {
   ActivityTimes threads;
 };
 
-/// The length of each row of `data.source`, for a token budget.
-std::vector<uint32_t> LengthsOf(const LoaderData& data, const LoaderOptions& options) {
-  if (data.columns == MixedColumns::kMerged) {
-    return MeasureLengths(*data.source, options.length, *options.max_tokens);
-  }
-  std::vector<uint32_t> lengths;
-  for (const SourcePtr& part : data.parts) {
-    const std::vector<uint32_t> more = MeasureLengths(*part, options.length, *options.max_tokens);
-    lengths.insert(lengths.end(), more.begin(), more.end());
-  }
-  return lengths;
-}
-
 void CheckEpoch(int64_t epoch) {
   if (epoch < 0 || epoch > INT32_MAX) {
     WrongCall("the epoch must be from 0 to 2^31 - 1, not {}", epoch);
@@ -51,7 +36,8 @@ class Loader::Impl {
  public:
   /// Where the loader stands. It is copied out and in whole, so that any thread sees one moment.
   struct Place {
-    std::shared_ptr<const Course> course;
+    std::shared_ptr<const Course> course;  ///< For the epoch of `at`.
+    std::shared_ptr<const Course> later;   ///< For any other.
     Bookmark at;
     /// Whether the next pass starts from `at`, not from its epoch's start.
     bool resuming = false;
@@ -65,25 +51,18 @@ class Loader::Impl {
   /// No weights: one part, unmixed.
   Impl(std::vector<SourcePtr> parts, std::vector<uint64_t> weights, int64_t total,
        MixedColumns columns, const LoaderOptions& options)
-      : parts_(std::move(parts)) {
-    CheckLoaderOptions(options);
-    auto data =
-        std::make_shared<LoaderData>(parts_, std::move(weights), total, columns, options.shuffle);
-    if (options.last == Last::kPad) padding = std::make_shared<Padding>(data->source);
-    Course::Lengths lengths;
-    if (options.max_tokens) {
-      lengths = std::make_shared<std::vector<uint32_t>>(LengthsOf(*data, options));
-    }
-    fresh = std::make_shared<Course>(std::move(data), options, std::move(lengths));
-    place_ = {fresh, fresh->StartOf(0)};
+      : courses(std::move(parts), std::move(weights), total, columns, options),
+        place_(StartOfFirstEpoch()) {
+    if (options.last == Last::kPad) padding = std::make_shared<Padding>(source());
   }
 
   Impl(const Impl& other, int64_t rank, int64_t world_size)
-      : fresh(std::make_shared<Course>(other.fresh->OnRank(rank, world_size))),
+      : courses(other.courses, rank, world_size),
         padding(other.padding),
         totals(other.totals),
-        parts_(other.parts_),
-        place_{fresh, fresh->StartOf(0)} {}
+        place_(StartOfFirstEpoch()) {}
+
+  const SourcePtr& source() const { return courses.fresh()->data().source; }
 
   Place place() const {
     const std::lock_guard lock(ForkSafeMutex());
@@ -98,9 +77,13 @@ class Loader::Impl {
 
   /// Does nothing if the loader has been moved since the pass began.
   void Advance(uint64_t moves, const Bookmark& to) {
+    std::shared_ptr<const Course> ended;  // Freed after the lock.
     const std::lock_guard lock(ForkSafeMutex());
     if (moves != place_.moves) return;
-    if (to.epoch != place_.at.epoch) place_.steps.reset();
+    if (to.epoch != place_.at.epoch) {
+      place_.steps.reset();
+      ended = std::exchange(place_.course, place_.later);
+    }
     place_.at = to;
     place_.resuming = false;
   }
@@ -115,42 +98,20 @@ class Loader::Impl {
   }
 
   void LoadState(const std::string& text) {
-    SavedState saved = ReadState(text, fresh->data(), fresh->options());
-    auto course = std::make_shared<Course>(CourseOf(saved).Resumed(saved.at));
-    MoveTo({std::move(course), std::move(saved.at), true});
+    Courses::Resumption next = courses.Resume(text);
+    MoveTo({std::move(next.course), std::move(next.later), std::move(next.at), true});
   }
 
-  std::shared_ptr<const Course> fresh;     ///< The course of a loader that has loaded no state.
+  const Courses courses;
   std::shared_ptr<const Padding> padding;  ///< Null unless last="pad".
   std::shared_ptr<Totals> totals = std::make_shared<Totals>();
+  std::atomic<bool> warned = false;  ///< Of its resources, which each pass chooses anew.
 
  private:
-  /// The course whose chunks are those that the state was saved with.
-  Course CourseOf(const SavedState& saved) const {
-    const LoaderData& data = fresh->data();
-    const LoaderOptions& options = fresh->options();
-    const bool by_windows = options.shuffle && options.window != kWholeData;
-    if (!by_windows || saved.HasChunksOf(data)) return *fresh;
-
-    // Between two epochs, other chunks give another order but lose nothing. That does not hold for
-    // a mixture that carries records over, which saves its cuts even there.
-    const bool at_stake = saved.at.position > 0 || saved.at.pool_end > 0 ||
-                          (!data.population.weights.empty() && !saved.at.cuts.empty());
-    std::optional<MutedWarnings> muted;
-    if (saved.chunk_sizes || !at_stake) muted.emplace();
-    auto older =
-        std::make_shared<LoaderData>(parts_, data.population.weights, data.population.total,
-                                     data.columns, options.shuffle, ChunkRules::kJoinsByReader);
-    if (!saved.chunk_sizes || saved.HasChunksOf(*older)) return fresh->On(std::move(older));
-    if (!at_stake) return *fresh;
-    WrongCall(
-        "the state is from a run that began in an earlier release, where a join's order depends on "
-        "the columns of its right side and on whether that lies in a bucket. Make both as they "
-        "were, or start the epoch again with set_epoch({})",
-        saved.at.epoch);
+  Place StartOfFirstEpoch() const {
+    return {courses.fresh(), courses.fresh(), courses.fresh()->StartOf(0)};
   }
 
-  std::vector<SourcePtr> parts_;
   Place place_;  // Guarded by ForkSafeMutex().
   PoolLease lease_;
 };
@@ -174,14 +135,14 @@ struct Epoch::Impl {
     course = place.course;
     const LoaderData& data = course->data();
     const Bookmark from = place.StartOfNextPass();
-    const Resources resources =
-        ChooseResources(*data.source, data.population, course->options(), from);
+    const Resources resources = ChooseResources(data, course->options(), from);
+    if (!resources.warning.empty() && !loader->warned.exchange(true)) Warn(resources.warning);
     auto planner = std::make_unique<Planner>(*data.source, course->MakeSequence(from),
                                              course->MakeSchedule(from, resources.budget.task_rows),
                                              resources.budget);
     pipeline = std::make_unique<Pipeline>(
         Pipeline::Setup{data.source, loader->padding, course->options().seed, from.epoch,
-                        resources.threads, resources.fetchers, resources.depth,
+                        resources.threads, resources.fetchers, resources.batches,
                         &loader->totals->threads},
         std::move(planner));
     process = getpid();
@@ -214,16 +175,18 @@ Loader Loader::OnRank(int64_t rank, int64_t world_size) const {
 }
 
 std::shared_ptr<arrow::Schema> Loader::schema() const {
-  return impl_->padding ? impl_->padding->schema() : impl_->fresh->data().source->schema();
+  return impl_->padding ? impl_->padding->schema() : impl_->source()->schema();
 }
 
 int64_t Loader::size() const { return impl_->CountSteps(); }
 int64_t Loader::epoch() const { return impl_->place().at.epoch; }
 
+int Loader::threads() const { return ChooseThreads(impl_->courses.fresh()->options()); }
+
 int64_t Loader::StepsIn(int64_t epoch) const {
   CheckEpoch(epoch);
   const Impl::Place now = impl_->place();
-  return epoch == now.at.epoch ? size() : now.course->CountSteps(now.course->StartOf(epoch));
+  return epoch == now.at.epoch ? size() : now.later->CountSteps(now.later->StartOf(epoch));
 }
 
 int64_t Loader::StepsLeft() const {
@@ -234,7 +197,7 @@ int64_t Loader::StepsLeft() const {
 void Loader::SetEpoch(int64_t epoch) {
   CheckEpoch(epoch);
   const Impl::Place now = impl_->place();
-  if (epoch != now.at.epoch) impl_->MoveTo({now.course, now.course->StartOf(epoch)});
+  if (epoch != now.at.epoch) impl_->MoveTo({now.later, now.later, now.later->StartOf(epoch)});
 }
 
 Epoch Loader::Begin() { return Epoch(std::make_unique<Epoch::Impl>(impl_)); }
@@ -246,7 +209,7 @@ std::string Loader::SaveState() const {
 
 void Loader::LoadState(const std::string& state) { impl_->LoadState(state); }
 
-std::vector<Damage> Loader::skipped() const { return SkippedIn(*impl_->fresh->data().source); }
+std::vector<Damage> Loader::skipped() const { return SkippedIn(*impl_->source()); }
 
 LoaderStats Loader::stats() const {
   const Totals& totals = *impl_->totals;

@@ -1,17 +1,33 @@
 #include "loader/loader_data.h"
 
+#include <cassert>
+
 #include "base/checksum.h"
 #include "dataset/concatenation.h"
 
 namespace recordmill {
+namespace {
+
+/// A shuffle is free to start from the order that reads fastest.
+SourcePtr ToShuffle(const SourcePtr& part, ChunkRules rules) {
+  if (IsVersion1(rules)) return part->Under(rules)->InStorageOrder();
+  const std::optional<Rearrangement> stored = part->Rearranged();
+  return (stored ? stored->source : part)->Under(rules);
+}
+
+}  // namespace
 
 LoaderData::LoaderData(const std::vector<SourcePtr>& given, std::vector<uint64_t> weights,
                        int64_t total, MixedColumns columns, bool shuffle, ChunkRules rules)
-    : columns(columns) {
+    : columns(columns), shuffled(shuffle), rules(rules) {
   for (const SourcePtr& part : given) {
-    const SourcePtr cut = part->Under(rules);
-    parts.push_back(shuffle ? cut->InStorageOrder() : cut);
-    population.tables.push_back(&parts.back()->chunks());
+    parts.push_back(shuffle ? ToShuffle(part, rules) : part->Under(rules));
+    const ChunkTable& table = parts.back()->chunks();
+    population.tables.push_back(&table);
+    uint64_t& largest = largest_chunks.emplace_back(0);
+    for (int64_t chunk = 0; chunk < table.size(); ++chunk) {
+      largest = std::max(largest, table.bytes(chunk));
+    }
   }
   source = weights.empty() ? parts[0] : Concatenate(parts, columns);
   fingerprint = source->Fingerprint();
@@ -24,6 +40,15 @@ LoaderData::LoaderData(const std::vector<SourcePtr>& given, std::vector<uint64_t
   for (int64_t chunk = 0; chunk < chunks.size(); ++chunk) {
     chunk_sizes = HashCombine(HashCombine(chunk_sizes, chunks.rows(chunk)), chunks.bytes(chunk));
   }
+}
+
+std::shared_ptr<const LoaderData> Recut(std::shared_ptr<const LoaderData> data, ChunkRules rules) {
+  assert(IsVersion1(rules) == IsVersion1(data->rules));
+  std::vector<SourcePtr> parts;
+  for (const SourcePtr& part : data->parts) parts.push_back(part->Under(rules));
+  if (parts == data->parts) return data;
+  return std::make_shared<LoaderData>(parts, data->population.weights, data->population.total,
+                                      data->columns, data->shuffled, rules);
 }
 
 }  // namespace recordmill

@@ -7,12 +7,22 @@
 #include "base/checksum.h"
 #include "base/environment.h"
 #include "base/threads.h"
+#include "columns/take.h"
 #include "columns/value_bytes.h"
 
 namespace recordmill {
 namespace {
 
 constexpr size_t kQuicklyLoaded = 16;  // Chunks.
+
+/// About what a step takes. Each array has some overhead, which adds up in small batches.
+uint64_t MemoryOf(const Step& step) {
+  constexpr uint64_t kBytesPerArray = 512;
+  if (!step.batch) return 0;
+  const uint64_t columns = step.batch->num_columns();
+  // ValueBytes() leaves out offsets, of which a column may have one per row.
+  return step.bytes + columns * (kBytesPerArray + step.rows * sizeof(int32_t));
+}
 
 /// Each seat's RowRef::chance. A mixture meets a record again only in another pass over its data
 /// set, so a repeat draws anew. Seed 0 starts with the draws that random access makes.
@@ -32,7 +42,7 @@ std::vector<uint64_t> ChancesAt(std::span<const Seat> seats, uint64_t seed, int6
 }  // namespace
 
 Pipeline::Pipeline(Setup setup, std::unique_ptr<Planner> planner)
-    : setup_(std::move(setup)), planner_(std::move(planner)) {
+    : setup_(std::move(setup)), planner_(std::move(planner)), budget_(setup_.batches) {
   RefreshEnvironment();
   try {
     for (int i = 0; i < setup_.threads + setup_.fetchers; ++i) {
@@ -93,10 +103,11 @@ void Pipeline::Work(bool decodes) {
   const ActivityScope idle(Activity::kIdle, setup_.times);
   std::unique_lock lock(mutex_);
   while (!stop_) {
-    if (decodes && !planned_all_ && under_way_ < setup_.depth) {
+    if (decodes && !planned_all_ && under_way_ < budget_.tasks()) {
       ++under_way_;
+      const int64_t rows_together = budget_.rows_together();
       lock.unlock();
-      RunNextTask();
+      RunNextTask(rows_together);
       lock.lock();
     } else if (!to_load_.empty()) {
       LoadNext(lock);
@@ -106,14 +117,14 @@ void Pipeline::Work(bool decodes) {
   }
 }
 
-void Pipeline::RunNextTask() {
+void Pipeline::RunNextTask(int64_t rows_together) {
   Outcome outcome;
   uint64_t number = 0;
   try {
     std::vector<std::weak_ptr<Slot>> wanted;
     std::unique_lock planning(planner_mutex_);
     number = planned_++;
-    std::optional<Task> task = planner_->Next(wanted);
+    std::optional<Task> task = planner_->Next(rows_together, wanted);
     planning.unlock();
     if (!wanted.empty()) {
       const std::lock_guard lock(mutex_);
@@ -121,18 +132,27 @@ void Pipeline::RunNextTask() {
       to_load_.insert(to_load_.end(), wanted.begin(), wanted.end());
       work_ready_.notify_all();
     }
-    if (task) Decode(*task, number == 0, outcome);
+    if (task) Decode(*task, number == 0, rows_together > 0, outcome);
   } catch (...) {
     outcome.emplace_back().failure = std::current_exception();
   }
+  int64_t rows = 0;
+  uint64_t bytes = 0;
+  for (const DecodedStep& decoded : outcome) {
+    rows += decoded.step.rows;
+    bytes += MemoryOf(decoded.step);
+  }
   std::unique_lock lock(mutex_);
+  const size_t allowed = budget_.tasks();
+  budget_.Note(rows, bytes);
+  if (budget_.tasks() > allowed) work_ready_.notify_all();
   planned_all_ |= outcome.empty() || outcome.back().failure;
   outcomes_.emplace(number, std::move(outcome));
   lock.unlock();
   outcome_ready_.notify_one();
 }
 
-void Pipeline::Decode(Task& task, bool first, Outcome& outcome) {
+void Pipeline::Decode(Task& task, bool first, bool together, Outcome& outcome) {
   const ActivityScope decoding(Activity::kDecoding);
   std::vector<Pick> picks(task.seats.size());
   std::vector<int64_t> pieces(picks.size());
@@ -149,29 +169,82 @@ void Pipeline::Decode(Task& task, bool first, Outcome& outcome) {
     if (slots[i]->state.load(std::memory_order_relaxed) == Slot::kWanted) Load(*slots[i]);
   }
   const std::vector<uint64_t> chances = ChancesAt(task.seats, setup_.seed, setup_.epoch);
+  const Rows rows{picks, slots, chances};
+  if (together) {
+    DecodeTogether(task.steps, rows, outcome);
+    return;
+  }
   size_t done = 0;
   for (PlannedStep& step : task.steps) {
-    const size_t rows = step.members.size();
-    DecodedStep& decoded = outcome.emplace_back();
-    try {
-      Gathered found =
-          DecodeStep(std::span(picks).subspan(done, rows), std::span(slots).subspan(done, rows),
-                     std::span(chances).subspan(done, rows), decoded.damage);
-      if (setup_.padding) found.batch = setup_.padding->Apply(found, step.valid);
-      decoded.step = {std::move(found.batch), setup_.epoch, step.label,
-                      std::make_shared<Bookmark>(std::move(step.after)), std::move(found.lost)};
-      decoded.step.rows = decoded.step.batch->num_rows();
-      decoded.step.bytes = ValueBytes(*decoded.step.batch);
-    } catch (...) {
-      decoded.failure = std::current_exception();
-      return;
-    }
-    done += rows;
+    if (!DecodeStep(step, rows.Part(done, step.members.size()), outcome)) return;
+    done += step.members.size();
   }
 }
 
-Gathered Pipeline::DecodeStep(std::span<const Pick> picks, std::span<Slot* const> slots,
-                              std::span<const uint64_t> chances, DeferredDamage& damage) {
+bool Pipeline::DecodeStep(PlannedStep& step, const Rows& rows, Outcome& outcome) {
+  DecodedStep& decoded = outcome.emplace_back();
+  try {
+    decoded.step = MakeStep(step, GatherFromSlots(rows, decoded.damage));
+    return true;
+  } catch (...) {
+    decoded.failure = std::current_exception();
+    return false;
+  }
+}
+
+bool Pipeline::DecodeTogether(std::span<PlannedStep> steps, const Rows& rows, Outcome& outcome) {
+  if (steps.size() == 1) return DecodeStep(steps[0], rows, outcome);
+  Gathered all;
+  try {
+    DeferredDamage damage;
+    all = GatherFromSlots(rows, damage);
+    // Damage that took no row does not tell which step it belongs to.
+    if (!damage.empty() && all.lost.empty()) all.batch = nullptr;
+  } catch (const Error&) {
+    all.batch = nullptr;
+  }
+  if (!all.batch) {
+    // Halving finds the step that the failure belongs to, and delivers those before it.
+    const std::span<PlannedStep> front = steps.first(steps.size() / 2);
+    size_t count = 0;
+    for (const PlannedStep& step : front) count += step.members.size();
+    return DecodeTogether(front, rows.Part(0, count), outcome) &&
+           DecodeTogether(steps.subspan(front.size()), rows.Part(count, rows.picks.size() - count),
+                          outcome);
+  }
+
+  const arrow::RecordBatch* const batch = all.batch.get();
+  size_t done = 0;
+  for (PlannedStep& step : steps) {
+    CheckInterrupt();
+    const size_t count = step.members.size();
+    const auto lost_from_here = std::ranges::lower_bound(all.lost, done);
+    if (lost_from_here != all.lost.end() && *lost_from_here < done + count) {
+      // On its own, the step meets its damage again, which is then reported with it.
+      if (!DecodeStep(step, rows.Part(done, count), outcome)) return false;
+    } else {
+      int64_t row = static_cast<int64_t>(done) - (lost_from_here - all.lost.begin());
+      std::vector<RowOf> places(count);
+      for (RowOf& place : places) place = {0, row++};
+      Step made = MakeStep(step, {TakeRows(batch->schema(), {&batch, 1}, places)});
+      outcome.emplace_back().step = std::move(made);
+    }
+    done += count;
+  }
+  return true;
+}
+
+Step Pipeline::MakeStep(PlannedStep& planned, Gathered rows) const {
+  if (setup_.padding) rows.batch = setup_.padding->Apply(rows, planned.valid);
+  Step step{std::move(rows.batch), setup_.epoch, planned.label,
+            std::make_shared<Bookmark>(std::move(planned.after)), std::move(rows.lost)};
+  step.rows = step.batch->num_rows();
+  step.bytes = ValueBytes(*step.batch);
+  return step;
+}
+
+Gathered Pipeline::GatherFromSlots(const Rows& rows, DeferredDamage& damage) {
+  const auto& [picks, slots, chances] = rows;
   const DeferredDamage::Collector collector(damage);
   std::set<const Slot*> damaged_slots;
   std::vector<RowRef> refs(picks.size());
@@ -186,14 +259,16 @@ Gathered Pipeline::DecodeStep(std::span<const Pick> picks, std::span<Slot* const
     refs[i] = {slot->data.get(), picks[i].row, chances[i]};
   }
   const Source& source = *setup_.source;
-  const auto in_slot = [&](int64_t chunk, bool /*cached_only*/) -> ChunkPtr {
-    const auto found =
-        std::ranges::find_if(slots, [&](const Slot* s) { return s && s->chunk == chunk; });
-    return found != slots.end() ? (*found)->data : nullptr;
-  };
-  const bool some_loaded = std::ranges::any_of(slots, [](const Slot* s) { return s != nullptr; });
   if (all_loaded) return GatherRows(source, picks, refs);
-  return ReadRows(source, picks, true, some_loaded ? ChunkFetcher(in_slot) : nullptr, chances);
+  std::unordered_map<int64_t, const Slot*> loaded;
+  for (const Slot* slot : slots) {
+    if (slot != nullptr) loaded.emplace(slot->chunk, slot);
+  }
+  const auto in_slot = [&](int64_t chunk, bool /*cached_only*/) -> ChunkPtr {
+    const auto found = loaded.find(chunk);
+    return found != loaded.end() ? found->second->data : nullptr;
+  };
+  return ReadRows(source, picks, true, in_slot, chances);
 }
 
 void Pipeline::Await(const Slot& slot) {

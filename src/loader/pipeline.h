@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "base/activity.h"
+#include "loader/batch_budget.h"
 #include "loader/padding.h"
 #include "loader/planner.h"
 #include "source/gather.h"
@@ -23,8 +24,8 @@ class Pipeline {
     uint64_t seed = 0;
     int64_t epoch = 0;
     int threads = 1;
-    int fetchers = 0;                ///< Further threads that only load, to hide a network's delay.
-    size_t depth = 1;                ///< Tasks that may be under way or waiting to be taken.
+    int fetchers = 0;  ///< Further threads that only load, to hide a network's delay.
+    BatchLimits batches;
     ActivityTimes* times = nullptr;  ///< Where the threads book their time. Outlives the pipeline.
   };
 
@@ -44,12 +45,28 @@ class Pipeline {
   /// A task's steps, up to and including the first that failed. None: the end of the pass.
   using Outcome = std::deque<DecodedStep>;
 
+  /// The rows of some consecutive steps. A row with no slot has to be read.
+  struct Rows {
+    std::span<const Pick> picks;
+    std::span<Slot* const> slots;
+    std::span<const uint64_t> chances;
+
+    Rows Part(size_t first, size_t count) const {
+      return {picks.subspan(first, count), slots.subspan(first, count),
+              chances.subspan(first, count)};
+    }
+  };
+
   Outcome AwaitOutcome();
   void Work(bool decodes);
-  void RunNextTask();
-  void Decode(Task& task, bool first, Outcome& outcome);
-  Gathered DecodeStep(std::span<const Pick> picks, std::span<Slot* const> slots,
-                      std::span<const uint64_t> chances, DeferredDamage& damage);
+  void RunNextTask(int64_t rows_together);
+  void Decode(Task& task, bool first, bool together, Outcome& outcome);
+  /// These two append the steps to `outcome`. They give false if the last of those has failed.
+  bool DecodeStep(PlannedStep& step, const Rows& rows, Outcome& outcome);
+  /// Gathers all the steps' rows in one call. The result is the same as one step at a time gives.
+  bool DecodeTogether(std::span<PlannedStep> steps, const Rows& rows, Outcome& outcome);
+  Gathered GatherFromSlots(const Rows& rows, DeferredDamage& damage);
+  Step MakeStep(PlannedStep& planned, Gathered rows) const;
   /// Waits for a slot that another thread is loading, and loads later ones meanwhile.
   void Await(const Slot& slot);
   /// Loads the most urgent chunk that is wanted. `lock` holds `mutex_`, and is let go for that.
@@ -71,6 +88,7 @@ class Pipeline {
   std::condition_variable outcome_ready_;
   std::deque<std::weak_ptr<Slot>> to_load_;
   std::map<uint64_t, Outcome> outcomes_;
+  BatchBudget budget_;
   size_t under_way_ = 0;
   bool planned_all_ = false;
   std::atomic<bool> stop_ = false;

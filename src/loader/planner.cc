@@ -2,12 +2,15 @@
 
 #include <utility>
 
+#include "base/fail.h"
+
 namespace recordmill {
 namespace {
 
-/// Records this large are read singly from a local disk even when shuffled. That costs no more
-/// than reading them in chunks, and they reach the batch while still in the CPU's cache.
-constexpr uint64_t kLargeRecord = 64 * kKiB;
+template <typename T>
+void MoveAppend(std::vector<T>& from, std::vector<T>& to) {
+  to.insert(to.end(), std::make_move_iterator(from.begin()), std::make_move_iterator(from.end()));
+}
 
 }  // namespace
 
@@ -16,19 +19,32 @@ Planner::Planner(const Source& source, Sequence sequence, std::unique_ptr<Schedu
     : source_(source),
       sequence_(std::move(sequence)),
       schedule_(std::move(schedule)),
-      budget_(budget) {}
+      budget_(std::move(budget)) {}
 
-std::optional<Task> Planner::Next(std::vector<std::weak_ptr<Slot>>& wanted) {
-  while (tasks_.empty()) {
-    std::optional<Round> round = schedule_->Next();
-    if (!round) return std::nullopt;
-    PlanRound(*std::move(round));
+std::optional<Task> Planner::Next(int64_t rows, std::vector<std::weak_ptr<Slot>>& wanted) {
+  if (!PlanAhead()) return std::nullopt;
+  Task task = std::move(tasks_.front());
+  tasks_.pop_front();
+  for (; std::ssize(task.seats) < rows && PlanAhead(); tasks_.pop_front()) {
+    CheckInterrupt();
+    Task& more = tasks_.front();
+    MoveAppend(more.steps, task.steps);
+    MoveAppend(more.seats, task.seats);
+    MoveAppend(more.homes, task.homes);
+    MoveAppend(more.held, task.held);
   }
   for (Track& track : tracks_) ReadAhead(track);
   wanted = std::exchange(wanted_, {});
-  Task task = std::move(tasks_.front());
-  tasks_.pop_front();
   return task;
+}
+
+bool Planner::PlanAhead() {
+  while (tasks_.empty()) {
+    std::optional<Round> round = schedule_->Next();
+    if (!round) return false;
+    PlanRound(*std::move(round));
+  }
+  return true;
 }
 
 void Planner::PlanRound(Round round) {
@@ -69,7 +85,7 @@ void Planner::Enter(Track& track, bool scattered) {
   const std::shared_ptr<const Window>& window = track.cursor->window;
   track.previous = track.current;
   // A window that was read ahead is still held here, so its slots are found again.
-  track.current = Settle(window, !scattered && KeepsInMemory(*window));
+  track.current = Settle(window, !scattered && KeepsInMemory(track, *window));
   while (!track.ahead.empty() && track.ahead.front()->window->begin <= window->begin)
     track.ahead.pop_front();
   if (!track.ahead.empty() && track.ahead.front()->window->begin != window->end)
@@ -79,6 +95,8 @@ void Planner::Enter(Track& track, bool scattered) {
 
 void Planner::ReadAhead(Track& track) {
   if (!track.current || track.current->slots.empty()) return;
+  // A window over the whole table has the chunks of the next already.
+  if (track.current->window->chunks.empty()) return;
   uint64_t ahead = 0;
   for (const auto& residence : track.ahead) ahead += residence->window->bytes;
   // While tasks still hold a large previous window, the next would make three.
@@ -87,25 +105,18 @@ void Planner::ReadAhead(Track& track) {
   while (!track.exhausted && ahead < budget_.read_ahead) {
     const Window& last = *(track.ahead.empty() ? track.current : track.ahead.back())->window;
     std::shared_ptr<const Window> next = sequence_.WindowAfter(*track.cursor, last);
-    // Windows are equal only to within a chunk, hence the slack.
-    track.exhausted =
-        !next || !KeepsInMemory(*next) ||
-        current + ahead + next->bytes > budget_.bytes_a_cursor + budget_.bytes_a_cursor / 16;
+    track.exhausted = !next || !KeepsInMemory(track, *next);
     if (track.exhausted) return;
     ahead += next->bytes;
     track.ahead.push_back(Settle(std::move(next), true));
   }
 }
 
-bool Planner::KeepsInMemory(const Window& window) const {
-  if (window.chunks.size() == 1 && !window.permutation) return true;
-  const int64_t chunk = window.chunks.empty() ? window.first_chunk : window.chunks[0];
-  const ChunkTable& table = *window.table;
-  if (source_.CanLoadRows(chunk) && !source_.remote() &&
-      table.total_bytes() / table.num_rows() >= kLargeRecord) {
-    return false;
-  }
-  return window.chunks.size() == 1 || window.bytes <= budget_.bytes_a_cursor;
+bool Planner::KeepsInMemory(const Track& track, const Window& window) const {
+  const Holding holding = budget_.holding[track.cursor->table];
+  if (holding != Holding::kUnlessRowsLoad) return holding == Holding::kAlways;
+  // Some of the table's files may be compressed.
+  return !window.chunks.empty() && !source_.CanLoadRows(window.chunks[0]);
 }
 
 std::shared_ptr<const Residence> Planner::Settle(std::shared_ptr<const Window> window,

@@ -45,10 +45,14 @@ struct Task {
   std::vector<std::shared_ptr<const Residence>> held;
 };
 
+/// Whether a table's windows are held in memory. If not, each task reads its own rows.
+enum class Holding { kAlways, kUnlessRowsLoad, kNever };
+
 /// What a loader may keep in memory.
 struct Budget {
-  uint64_t bytes_a_cursor = 0;  ///< For the window in use and those read ahead.
-  uint64_t read_ahead = 0;      ///< Windows are read ahead until they come to this, one at least.
+  std::vector<Holding> holding;  ///< By table.
+  /// Each cursor's windows are read ahead until they come to this many bytes, one at least.
+  uint64_t read_ahead = 1;
   int64_t task_rows = 1;
 };
 
@@ -59,8 +63,9 @@ class Planner {
   Planner(const Source& source, Sequence sequence, std::unique_ptr<Schedule> schedule,
           Budget budget);
 
-  /// Nullopt at the end. Appends the chunks that are newly wanted, the most urgent first.
-  std::optional<Task> Next(std::vector<std::weak_ptr<Slot>>& wanted);
+  /// Nullopt at the end. Appends the chunks that are newly wanted, the most urgent first. The task
+  /// has at least `rows` rows, if so many are left.
+  std::optional<Task> Next(int64_t rows, std::vector<std::weak_ptr<Slot>>& wanted);
 
  private:
   /// The windows of one cursor.
@@ -72,10 +77,12 @@ class Planner {
     bool exhausted = false;  // Nothing follows `ahead`.
   };
 
+  /// False at the end.
+  bool PlanAhead();
   void PlanRound(Round round);
   void Enter(Track& track, bool scattered);
   void ReadAhead(Track& track);
-  bool KeepsInMemory(const Window& window) const;
+  bool KeepsInMemory(const Track& track, const Window& window) const;
   std::shared_ptr<const Residence> Settle(std::shared_ptr<const Window> window, bool in_memory);
   std::shared_ptr<Slot> NewSlot(int64_t chunk);
 

@@ -1,59 +1,39 @@
 #include "loader/settings.h"
 
-#include <arrow/type.h>
-#include <unistd.h>
-
+#include <bit>
 #include <numeric>
 
-#include "base/environment.h"
 #include "base/fail.h"
-#include "base/parse_number.h"
-#include "base/threads.h"
-#include "columns/types.h"
+#include "base/machine.h"
+#include "order/schedule.h"
 
 namespace recordmill {
 namespace {
 
-constexpr uint64_t kDefaultWindowBytes = 256 * kMiB;
-constexpr uint64_t kDefaultWindowChunks = 32;
-constexpr uint64_t kMostReadAhead = 128 * kMiB;
-constexpr int kMostDefaultThreads = 16;
-constexpr int kMostArraysATask = 8192;
+/// In order version 1, the default window holds at least this many chunks.
+constexpr uint64_t kVersion1WindowChunks = 32;
+/// The windows of all lanes together mix badly with fewer chunks than this.
+constexpr uint64_t kFewChunks = 16;
+/// With more lanes, their windows together mix well enough in larger pieces.
+constexpr int64_t kFewLanes = 8;
 
-/// How many lanes one rank reads side by side.
-int64_t LanesARank(int64_t lanes, const LoaderOptions& options) {
-  return lanes / std::gcd(lanes, options.world_size);
-}
+int64_t LanesOf(const LoaderOptions& options) { return options.lanes.value_or(options.world_size); }
 
-int64_t Cursors(const Population& population, int64_t lanes, const LoaderOptions& options) {
-  return LanesARank(lanes, options) * std::ssize(population.tables);
-}
-
-/// As far as the types tell, with one item on each varying axis. Images are far larger than stored.
-uint64_t DecodedRowBytes(const arrow::FieldVector& fields) {
-  double row = 1;
-  for (const auto& field : fields) {
-    const TypePtr element = ElementType(field->type());
-    double bytes = element->id() == arrow::Type::STRUCT
-                       ? static_cast<double>(DecodedRowBytes(element->fields()))
-                       : std::max(element->byte_width(), 0);
-    for (const int64_t size : ShapeOf(field->type()))
-      bytes *= static_cast<double>(std::max<int64_t>(size, 1));
-    row += bytes;
+/// Of the tables that are drawn from.
+uint64_t TotalBytes(const Population& population) {
+  uint64_t bytes = 0;
+  for (size_t table = 0; table < population.tables.size(); ++table) {
+    const bool drawn = population.weights.empty() || population.weights[table] > 0;
+    if (drawn) bytes += population.tables[table]->total_bytes();
   }
-  return static_cast<uint64_t>(std::min<double>(row, 4 * kGiB));
-}
-
-/// The processes of this job on this machine, as torchrun tells them.
-int LocalRanks() {
-  return std::clamp(ParseNumber<int>(EnvironmentVariable("LOCAL_WORLD_SIZE")).value_or(1), 1, 4096);
+  return bytes;
 }
 
 /// A lane that starts inside a chain has to decode that from its start. Gives whether it warned.
-bool WarnOfLongChains(const Population& population, int64_t lanes) {
+bool WarnOfLongChains(const std::vector<const ChunkTable*>& tables, int64_t lanes) {
   double repeated = 0;
   double total = 0;
-  for (const ChunkTable* table : population.tables) {
+  for (const ChunkTable* table : tables) {
     const auto table_bytes = static_cast<double>(table->total_bytes());
     total += table_bytes;
     for (int64_t chunk = 0; table->has_chains() && chunk < table->size();) {
@@ -74,6 +54,90 @@ bool WarnOfLongChains(const Population& population, int64_t lanes) {
   return true;
 }
 
+/// Of what follows from cutting the tables into lanes, and those into `window`.
+void WarnOfLanes(const Population& population, const LoaderOptions& options, uint64_t window) {
+  const int64_t lanes = LanesOf(options);
+  if (lanes % options.world_size != 0) {
+    Warn(fmt::format(
+        "lanes={} is no multiple of world_size={}, so the ranks together read the data about {} "
+        "times",
+        lanes, options.world_size, options.world_size / std::gcd(lanes, options.world_size)));
+  }
+  const std::vector<uint64_t> windows = WindowsOfTables(population, window, options.order);
+  std::vector<const ChunkTable*> cut;  // Those that are not one permutation over all lanes.
+  int64_t chunks = 0;
+  for (size_t table = 0; table < windows.size(); ++table) {
+    if (options.shuffle && windows[table] == kWholeData) continue;
+    chunks += cut.emplace_back(population.tables[table])->size();
+  }
+  if (WarnOfLongChains(cut, lanes) || !options.shuffle) return;
+  if (lanes > 1 && chunks > 0 && chunks < 4 * lanes) {
+    Warn(fmt::format(
+        "{} chunks make fewer than 4 a lane for {} lanes, so a rank's records are mostly "
+        "neighbours; window=\"all\" shuffles fully",
+        chunks, lanes));
+  }
+}
+
+/// A window, and what it would be with more memory.
+struct CappedWindow {
+  uint64_t bytes;
+  uint64_t wanted;
+};
+
+CappedWindow Version1Window(const Population& population, const LoaderOptions& options) {
+  uint64_t window = kDefaultWindowBytes;
+  uint64_t largest_lane = 0;
+  for (const ChunkTable* table : population.tables) {
+    const uint64_t chunks = std::max<int64_t>(table->size(), 1);
+    window = std::max(window, kVersion1WindowChunks * table->total_bytes() / chunks);
+    largest_lane = std::max<uint64_t>(largest_lane, table->total_bytes() / LanesOf(options));
+  }
+  window = options.window.value_or(window);
+  if (!options.shuffle || window == kWholeData || !options.memory) return {window, window};
+  const int64_t cursors = LanesPerRank(LanesOf(options), options) * std::ssize(population.tables);
+  const uint64_t room = *options.memory / cursors;
+  if (largest_lane <= std::min(window, room) || window <= room / 2) return {window, window};
+  return {std::max<uint64_t>(room / 2, 1), window};
+}
+
+CappedWindow Version2Window(const Population& population, const LoaderOptions& options) {
+  const uint64_t wanted = options.window.value_or(kDefaultWindowBytes);
+  if (wanted == kWholeData || (options.window && !options.memory)) return {wanted, wanted};
+  // The windows take 3/4 of `memory`, which leaves a quarter for batches. By default they take up
+  // to half of the rank's share, rounded so that machines of about one size give one order.
+  const uint64_t room = options.memory ? *options.memory / 4 * 3
+                                       : std::bit_floor(ShareOfRank(options.world_size).memory / 2);
+  // Data that is one window needs no room for a second.
+  const uint64_t total = TotalBytes(population);
+  if (total <= std::min(wanted, room)) return {wanted, wanted};
+  const uint64_t half = room / 2 / LanesPerRank(LanesOf(options), options);
+  return {std::clamp<uint64_t>(half, 1, wanted), wanted};
+}
+
+void WarnOfSmallWindow(const Population& population, const LoaderOptions& options,
+                       const CappedWindow& window) {
+  const uint64_t total = TotalBytes(population);
+  if (window.bytes < window.wanted) {
+    if (options.order > 1 && total / LanesOf(options) <= window.bytes) return;
+    const std::string cause = options.memory ? "memory=" + HumanBytes(*options.memory)
+                                             : "this rank's share of the machine's memory";
+    Warn(fmt::format("{} caps the shuffle window at {} instead of {}, so records mix less{}", cause,
+                     HumanBytes(window.bytes), HumanBytes(window.wanted),
+                     options.memory ? "" : "; set `memory` to choose for yourself"));
+    return;
+  }
+  if (options.order == 1 || options.window || total <= window.bytes) return;
+  int64_t chunks = 0;
+  for (const ChunkTable* table : population.tables) chunks += table->size();
+  const uint64_t chunk_bytes = total / chunks;
+  if (window.bytes * LanesOf(options) >= kFewChunks * chunk_bytes) return;
+  Warn(fmt::format(
+      "this data can be read only in chunks of about {}, so the shuffle window of {} holds few and "
+      "neighbouring records stay together; raise `window`, or write smaller pages or row groups",
+      HumanBytes(chunk_bytes), HumanBytes(window.bytes)));
+}
+
 }  // namespace
 
 void CheckLoaderOptions(const LoaderOptions& options) {
@@ -85,6 +149,7 @@ void CheckLoaderOptions(const LoaderOptions& options) {
     require("batch_size", options.batch_size, INT32_MAX);
   require("world_size", options.world_size, kMostRanks);
   require("lanes", options.lanes.value_or(1), kMostRanks);
+  require("order", options.order, kNewestOrder);
   require("threads", options.threads.value_or(1), 1024);
   require("max_tokens", options.max_tokens.value_or(1), INT32_MAX);
   if (options.window == 0U) WrongCall("window must be a number of bytes above 0, or \"all\"");
@@ -101,89 +166,26 @@ void CheckLoaderOptions(const LoaderOptions& options) {
     WrongCall("token batches have no partial step, so `last` must be \"keep\"");
 }
 
-uint64_t ChooseWindow(const Population& population, const LoaderOptions& options) {
-  const int64_t lanes = options.lanes.value_or(options.world_size);
-  uint64_t window = kDefaultWindowBytes;
-  uint64_t largest_lane = 0;
-  int64_t chunks = 0;
-  for (const ChunkTable* table : population.tables) {
-    window = std::max(
-        window, kDefaultWindowChunks * table->total_bytes() / std::max<int64_t>(table->size(), 1));
-    largest_lane = std::max<uint64_t>(largest_lane, table->total_bytes() / lanes);
-    chunks += table->size();
-  }
-  window = options.window.value_or(window);
-
-  if (lanes % options.world_size != 0) {
-    Warn(fmt::format(
-        "lanes={} is no multiple of world_size={}, so the ranks together read the data about {} "
-        "times",
-        lanes, options.world_size, options.world_size / std::gcd(lanes, options.world_size)));
-  }
-  if (options.shuffle && window == kWholeData) return window;
-  const bool warned = WarnOfLongChains(population, lanes);
-  if (!options.shuffle) return window;
-  if (!warned && lanes > 1 && chunks > 0 && chunks < 4 * lanes) {
-    Warn(fmt::format(
-        "{} chunks make fewer than 4 a lane for {} lanes, so a rank's records are mostly "
-        "neighbours; window=\"all\" shuffles fully",
-        chunks, lanes));
-  }
-  if (!options.memory) return window;
-  const uint64_t room = *options.memory / Cursors(population, lanes, options);
-  if (largest_lane <= std::min(window, room) || window <= room / 2) return window;
-  const uint64_t capped = std::max<uint64_t>(room / 2, 1);
-  Warn(fmt::format("memory={} caps the shuffle window at {} instead of {}, so records mix less",
-                   HumanBytes(*options.memory), HumanBytes(capped), HumanBytes(window)));
-  return capped;
+int64_t LanesPerRank(int64_t lanes, const LoaderOptions& options) {
+  return lanes / std::gcd(lanes, options.world_size);
 }
 
-Resources ChooseResources(const Source& source, const Population& population,
-                          const LoaderOptions& options, const Bookmark& from) {
-  const ChunkTable& chunks = source.chunks();
-  const bool whole = options.shuffle && from.window == kWholeData;
-  const bool singly = chunks.size() > 0 && source.CanLoadRows(0) && !source.remote();
-  const uint64_t machine = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / LocalRanks();
-  const uint64_t memory =
-      options.memory.value_or(whole && singly ? 2 * kDefaultWindowBytes : machine / 2);
-  // Windows over the whole data share their chunks.
-  const int64_t cursors =
-      whole ? std::ssize(population.tables) : Cursors(population, from.cuts.back().lanes, options);
+ChunkRules ChooseRules(const LoaderData& data, const LoaderOptions& options) {
+  const uint64_t window = Version2Window(data.population, options).bytes;
+  // In stored order, all that is held is a chunk or two of each table.
+  const uint64_t held = options.shuffle
+                            ? TotalBytes(data.population)
+                            : std::reduce(data.largest_chunks.begin(), data.largest_chunks.end());
+  if (held <= window) return ChunkRules::kLargePieces;
+  return LanesOf(options) <= kFewLanes ? ChunkRules::kSmallPieces : ChunkRules::kSmallIndexedPieces;
+}
 
-  Resources out;
-  out.threads =
-      options.threads.value_or(std::clamp(AvailableCores() / LocalRanks(), 1, kMostDefaultThreads));
-  out.fetchers = source.remote() ? 32 : 0;
-  out.budget.bytes_a_cursor = memory / cursors;
-  // In file order each thread needs a chunk of its own to load.
-  const uint64_t chunk_bytes = chunks.total_bytes() / std::max<int64_t>(chunks.size(), 1);
-  out.budget.read_ahead =
-      source.remote() ? kMostReadAhead
-                      : std::min(std::max(chunk_bytes, 2 * kMiB) * out.threads, kMostReadAhead);
-  const uint64_t row_bytes =
-      std::max<uint64_t>(chunks.total_bytes() / std::max<int64_t>(chunks.num_rows(), 1),
-                         DecodedRowBytes(source.schema()->fields()));
-  // Small batches share a task, so that the threads meet less often.
-  out.budget.task_rows = static_cast<int64_t>(std::clamp<uint64_t>(256 * kKiB / row_bytes, 1, 256));
-  // But each column of each batch takes memory, even where the records lack it.
-  const int64_t most_steps = CeilDiv(kMostArraysATask, source.schema()->num_fields() + 1);
-  if (options.batch_size > 0) {
-    out.budget.task_rows = std::min(out.budget.task_rows, most_steps * options.batch_size);
-  }
-  const uint64_t task_bytes = row_bytes * std::max(options.batch_size, out.budget.task_rows);
-  out.depth = std::clamp<uint64_t>(options.memory.value_or(machine / 2) / 2 / task_bytes, 1,
-                                   out.threads + 2);
-
-  const uint64_t lane_bytes =
-      whole ? chunks.total_bytes() : chunks.total_bytes() / from.cuts[0].lanes;
-  const uint64_t window_bytes = std::min(from.window, lane_bytes);
-  if (options.shuffle && !singly && window_bytes > out.budget.bytes_a_cursor) {
-    Warn(fmt::format(
-        "{} shuffle window(s) of {} do not fit in {} of memory, so each batch loads its chunks "
-        "afresh, which is slow; raise `memory`",
-        cursors, HumanBytes(window_bytes), HumanBytes(memory)));
-  }
-  return out;
+uint64_t ChooseWindow(const Population& population, const LoaderOptions& options) {
+  const CappedWindow window = options.order == 1 ? Version1Window(population, options)
+                                                 : Version2Window(population, options);
+  WarnOfLanes(population, options, window.bytes);
+  if (options.shuffle) WarnOfSmallWindow(population, options, window);
+  return window.bytes;
 }
 
 }  // namespace recordmill

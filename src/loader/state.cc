@@ -2,10 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include <cassert>
 #include <set>
 
 #include "base/fail.h"
 #include "loader/lengths.h"
+#include "loader/settings.h"
 #include "source/gather.h"
 
 namespace recordmill {
@@ -13,7 +15,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kVersion = 1;
 constexpr const char* kChunkSizes = "chunk_sizes";
 constexpr const char* kUnitBudget = "unit_length_budget";
 
@@ -58,10 +59,20 @@ std::string Show(const Json& value) {
   return value.is_null() ? "unset" : value.is_string() ? value.get<std::string>() : value.dump();
 }
 
-void CheckVersion(const Json& state) {
-  if (state.at("version") == kVersion) return;
+int VersionOf(const Json& state) {
+  for (int version = 1; version <= kNewestOrder; ++version) {
+    if (state.at("version") == version) return version;
+  }
   Fail(Kind::kUnsupported, {}, "the state has version {}, and this release reads up to {}",
-       Show(state.at("version")), kVersion);
+       Show(state.at("version")), kNewestOrder);
+}
+
+/// Throws Json::exception.
+Json Parse(const std::string& text) {
+  return Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
+    if (depth > 8) Malformed("it is nested too deeply");
+    return true;
+  });
 }
 
 void CheckData(const Json& state, const LoaderData& data) {
@@ -145,7 +156,7 @@ Bookmark ReadBookmark(const Json& state, int64_t records, const LoaderOptions& o
 }
 
 SavedState Read(const Json& state, const LoaderData& data, const LoaderOptions& options) {
-  CheckVersion(state);
+  assert(VersionOf(state) == options.order);
   CheckData(state, data);
   // Such a program may have had to change these two, since its column now means something else.
   const bool misread = MisreadLengths(state, data, options);
@@ -174,7 +185,7 @@ bool SavedState::HasChunksOf(const LoaderData& data) const {
 }
 
 std::string WriteState(const LoaderData& data, const LoaderOptions& options, const Bookmark& at) {
-  Json state{{"version", kVersion},
+  Json state{{"version", options.order},
              {"epoch", at.epoch},
              {"position", at.position},
              {"world_size", options.world_size},
@@ -193,14 +204,18 @@ std::string WriteState(const LoaderData& data, const LoaderOptions& options, con
   return state.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+int VersionOfState(const std::string& text) {
+  try {
+    return VersionOf(Parse(text));
+  } catch (const Json::exception& error) {
+    Malformed(error.what());
+  }
+}
+
 SavedState ReadState(const std::string& text, const LoaderData& data,
                      const LoaderOptions& options) {
   try {
-    const Json state = Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
-      if (depth > 8) Malformed("it is nested too deeply");
-      return true;
-    });
-    return Read(state, data, options);
+    return Read(Parse(text), data, options);
   } catch (const Json::exception& error) {
     Malformed(error.what());
   }

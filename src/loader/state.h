@@ -21,7 +21,11 @@ struct SavedState {
   bool HasChunksOf(const LoaderData& data) const;
 };
 
+/// The version of the order that a state was saved under. Throws unless this release knows it.
+int VersionOfState(const std::string& text);
+
 /// Throws, naming the difference, unless the state belongs to these records and these options.
+/// Both must be those of the state's version.
 SavedState ReadState(const std::string& state, const LoaderData& data,
                      const LoaderOptions& options);
 

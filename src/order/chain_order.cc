@@ -14,8 +14,11 @@ uint64_t ShareOf(uint64_t offset, uint64_t whole, uint64_t parts) {
 
 }  // namespace
 
-ChainOrder::ChainOrder(const ChunkTable& table, uint64_t key, uint64_t window)
-    : table_(table), key_(key), window_(window) {
+ChainOrder::ChainOrder(const ChunkTable& table, uint64_t key, uint64_t window, int64_t most_chains)
+    : table_(table),
+      key_(key),
+      window_(window),
+      strands_(std::min(table.open_chains(), most_chains)) {
   std::vector<int64_t> stored;
   for (int64_t chunk = 0; chunk < table.size(); chunk = table.ChainOf(chunk).end) {
     stored.push_back(chunk);
@@ -53,7 +56,7 @@ std::vector<int64_t> ChainOrder::Interleave(const std::vector<int64_t>& chunks,
   uint64_t before = 0;
   uint64_t strand = 0;
   for (size_t i = 0; i < chunks.size(); before += table_.bytes(chunks[i++])) {
-    const uint64_t share = ShareOf(before, bytes, table_.open_chains());
+    const uint64_t share = ShareOf(before, bytes, strands_);
     if (i > 0 && (share == strand || table_.ChainOf(chunks[i]).begin != chunks[i])) continue;
     strand_starts.push_back(i);
     strand = share;

@@ -24,8 +24,8 @@ class ChainOrder {
     std::vector<int64_t> chunks;
   };
 
-  /// `table` outlives the order. `window` is in bytes.
-  ChainOrder(const ChunkTable& table, uint64_t key, uint64_t window);
+  /// `table` outlives the order. `window` is in bytes. `most_chains` lowers the number of strands.
+  ChainOrder(const ChunkTable& table, uint64_t key, uint64_t window, int64_t most_chains);
 
   /// The window that holds `place` of the lane that has rows [lane_begin, lane_end) of the permuted
   /// chains. The first call for a lane takes time, and 8 bytes, for each of its chunks.
@@ -48,6 +48,7 @@ class ChainOrder {
   const ChunkTable& table_;
   uint64_t key_;
   uint64_t window_;
+  int64_t strands_;
   std::vector<int64_t> chains_;      // Their first chunks, in permuted order.
   std::vector<int64_t> first_rows_;  // Where each of those starts among the permuted rows.
   std::map<std::pair<int64_t, int64_t>, Lane> lanes_;

@@ -48,11 +48,12 @@ void FindPicks(std::span<const Seat> seats, std::span<Pick> picks, std::span<int
   }
 }
 
-ChunkOrder::ChunkOrder(const ChunkTable& table, std::optional<uint64_t> key, uint64_t window)
+ChunkOrder::ChunkOrder(const ChunkTable& table, std::optional<uint64_t> key, uint64_t window,
+                       int64_t most_chains)
     : table_(table), key_(key), window_(window), shuffled_(table.size(), key.value_or(0)) {
   if (!key || window == kWholeData) return;
   if (table.has_chains()) {
-    chains_.emplace(table, *key, window);
+    chains_.emplace(table, *key, window, most_chains);
     return;
   }
   std::array<int64_t, kMarkSpacing> chunks{};

@@ -47,8 +47,9 @@ void FindPicks(std::span<const Seat> seats, std::span<Pick> picks, std::span<int
 class ChunkOrder {
  public:
   /// No `key` leaves the permutations out; each chunk is then a window. `window` is in bytes, or
-  /// kWholeData. `table` outlives the order and its windows.
-  ChunkOrder(const ChunkTable& table, std::optional<uint64_t> key, uint64_t window);
+  /// kWholeData. `table` outlives the order and its windows. `most_chains` is as for ChainOrder.
+  ChunkOrder(const ChunkTable& table, std::optional<uint64_t> key, uint64_t window,
+             int64_t most_chains = INT64_MAX);
 
   /// For the lane that has rows [lane_begin, lane_end) of the permuted run.
   Window WindowAt(int64_t lane_begin, int64_t lane_end, int64_t place) const;

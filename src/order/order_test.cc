@@ -41,6 +41,26 @@ TEST(Order, GoldenValues) {
             (List{802571, 132013, 750985, 240279}));
 }
 
+TEST(Order, DataThatFitsInAWindowIsOnePermutationInVersion2) {
+  const ChunkTable table = EvenChunks(32, 1001);
+  const auto rows = [&](uint64_t window, int version) {
+    return Rows(table, {true, 7, 3, window, {{0, 8}}, version}, 0, 64);
+  };
+  EXPECT_EQ(rows(32 * kMiB, 2), rows(kWholeData, 1));
+  EXPECT_NE(rows(32 * kMiB, 1), rows(kWholeData, 1));
+  EXPECT_EQ(rows(31 * kMiB, 2), rows(31 * kMiB, 1));
+}
+
+TEST(Order, SourcesShareTheWindowByWeightInVersion2) {
+  const ChunkTable small = EvenChunks(4, 10);
+  const ChunkTable large = EvenChunks(1000, 10);
+  const Population population{{&large, &small, &large}, {3, 4, 1}, 1000};
+  using Windows = std::vector<uint64_t>;
+  EXPECT_EQ(WindowsOfTables(population, 100 * kMiB, 2),
+            (Windows{72 * kMiB, kWholeData, 24 * kMiB}));
+  EXPECT_EQ(WindowsOfTables(population, 100 * kMiB, 1), Windows(3, 100 * kMiB));
+}
+
 TEST(Order, AnyTableAndAnyCutsGiveEachRowOnce) {
   std::mt19937_64 random(1);
   for (int trial = 0; trial < 400; ++trial) {
@@ -50,6 +70,7 @@ TEST(Order, AnyTableAndAnyCutsGiveEachRowOnce) {
     }
     const int64_t total = table.num_rows();
     OrderKey key{trial % 5 != 0, random(), trial, trial % 7 == 0 ? kWholeData : 1 + random() % 400};
+    key.version = 1 + trial % 2;
     for (int64_t at = 0; at < total; at += 1 + static_cast<int64_t>(random() % total)) {
       key.cuts.push_back({at, 1 + static_cast<int64_t>(random() % 9)});
     }

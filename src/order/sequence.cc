@@ -10,10 +10,48 @@ int64_t Share(int64_t count, uint64_t part, uint64_t whole) {
              : static_cast<int64_t>((static_cast<__uint128_t>(count) * part + whole / 2) / whole);
 }
 
+/// A source that fills its window with fewer bytes than this per chain keeps fewer chains open.
+constexpr uint64_t kWindowPerChain = 4 * kMiB;
+
 }  // namespace
 
+std::vector<uint64_t> WindowsOfTables(const Population& population, uint64_t window, int version) {
+  const size_t count = population.tables.size();
+  std::vector<uint64_t> windows(count, window);
+  if (version == 1 || window == kWholeData) return windows;
+  const auto weight = [&](size_t table) -> __uint128_t {
+    return population.weights.empty() ? 1 : population.weights[table];
+  };
+  const auto bytes = [&](size_t table) { return population.tables[table]->total_bytes(); };
+
+  // Those that are smallest for their weight come first, so what they leave reaches the others.
+  std::vector<size_t> drawn;
+  __uint128_t weight_left = 0;
+  for (size_t table = 0; table < count; ++table) {
+    if (weight(table) > 0) drawn.push_back(table);
+    weight_left += weight(table);
+  }
+  std::ranges::stable_sort(
+      drawn, [&](size_t a, size_t b) { return bytes(a) * weight(b) < bytes(b) * weight(a); });
+  uint64_t left = window;
+  for (const size_t table : drawn) {
+    const ChunkTable& chunks = *population.tables[table];
+    const auto share = static_cast<uint64_t>(left * weight(table) / weight_left);
+    // Any window holds a whole chunk, so a table of one chunk always fits.
+    const bool fits = bytes(table) <= share || chunks.size() == 1;
+    windows[table] = fits ? kWholeData : std::max<uint64_t>(share, 1);
+    left -= std::min(share, bytes(table));
+    weight_left -= weight(table);
+  }
+  return windows;
+}
+
 Sequence::Sequence(const Population& population, OrderKey key)
-    : population_(population), key_(std::move(key)), weight_before_{0}, first_chunk_{0} {
+    : population_(population),
+      key_(std::move(key)),
+      windows_(WindowsOfTables(population, key_.window, key_.version)),
+      weight_before_{0},
+      first_chunk_{0} {
   for (const uint64_t weight : population.weights)
     weight_before_.push_back(weight_before_.back() + weight);
   for (const ChunkTable* table : population.tables)
@@ -47,16 +85,41 @@ int64_t Sequence::DrawsBefore(size_t table, int64_t draw) const {
   return draw;
 }
 
+const MixturePattern& Sequence::PatternOf(int64_t lane) {
+  if (const auto found = patterns_.find(lane); found != patterns_.end()) return found->second;
+  const int64_t first = LaneStart(population_.total, key_.cuts[0].lanes, lane);
+  const int64_t end = LaneStart(population_.total, key_.cuts[0].lanes, lane + 1);
+  std::vector<int64_t> counts(population_.tables.size());
+  for (size_t table = 0; table < counts.size(); ++table) {
+    counts[table] = DrawsBefore(table, end) - DrawsBefore(table, first);
+  }
+  const uint64_t key = HashCombine(HashCombine(HashText(key_.seed, "mixture"), key_.epoch), lane);
+  return patterns_.try_emplace(lane, counts, key).first->second;
+}
+
+std::pair<size_t, int64_t> Sequence::DrawAt(const Spot& spot) {
+  if (keyed()) return PatternOf(spot.lane).Draw(spot.place);
+  const int64_t first = LaneStart(population_.total, key_.cuts[0].lanes, spot.lane);
+  const auto [table, draw] = Draw(first + spot.place);
+  return {table, draw - DrawsBefore(table, first)};
+}
+
+int64_t Sequence::EndOfDraws(const Cursor& cursor, const Spot& spot) {
+  if (keyed()) return PatternOf(spot.lane).DrawsBefore(cursor.table, spot.end);
+  const int64_t first = LaneStart(population_.total, key_.cuts[0].lanes, spot.lane);
+  return DrawsBefore(cursor.table, first + spot.end) - DrawsBefore(cursor.table, first);
+}
+
 void Sequence::EnterLane(Cursor& cursor, int64_t lane) const {
   cursor.lane = lane;
   cursor.first_row = LaneStart(population_.total, key_.cuts[0].lanes, lane);
   cursor.end_row = LaneStart(population_.total, key_.cuts[0].lanes, lane + 1);
-  if (population_.weights.empty()) return;
+  if (!mixed()) return;
   const int64_t first = DrawsBefore(cursor.table, cursor.first_row);
   const int64_t end = DrawsBefore(cursor.table, cursor.end_row);
   // A lane goes on from where the epochs before left it, so that none of its records comes again
   // before the others have.
-  cursor.shift = key_.epoch * (end - first) - first;
+  cursor.shift = key_.epoch * (end - first);
   // It has as large a part of the table as of the draws, and one record at least.
   const auto row_at = [&](int64_t draw) {
     const __uint128_t rows = population_.tables[cursor.table]->num_rows();
@@ -69,11 +132,7 @@ void Sequence::EnterLane(Cursor& cursor, int64_t lane) const {
 Sequence::Cursor& Sequence::Seek(int64_t position, int64_t& place) {
   Spot spot = TraceToFirstCut(key_.cuts, population_.total, position);
   size_t table = 0;
-  if (!population_.weights.empty()) {
-    const int64_t first = LaneStart(population_.total, key_.cuts[0].lanes, spot.lane);
-    std::tie(table, spot.place) = Draw(first + spot.place);
-    spot.end = DrawsBefore(table, first + spot.end);
-  }
+  if (mixed()) std::tie(table, spot.place) = DrawAt(spot);
   const int64_t name =
       spot.reading_lane * std::ssize(population_.tables) + static_cast<int64_t>(table);
   if (last_cursor_.first != name) {
@@ -84,7 +143,10 @@ Sequence::Cursor& Sequence::Seek(int64_t position, int64_t& place) {
   const bool entering = cursor.lane != spot.lane;
   if (entering) EnterLane(cursor, spot.lane);
   place = spot.place + cursor.shift;
-  cursor.end = spot.end + cursor.shift;
+  if (entering || cursor.spot_end != spot.end) {
+    cursor.spot_end = spot.end;
+    cursor.end = (mixed() ? EndOfDraws(cursor, spot) : spot.end) + cursor.shift;
+  }
   if (entering || place < cursor.window->begin || place >= cursor.window->end) {
     cursor.window = MakeWindow(cursor, place);
   }
@@ -98,15 +160,19 @@ std::shared_ptr<const Window> Sequence::WindowAfter(Cursor& cursor, const Window
 std::shared_ptr<const Window> Sequence::MakeWindow(Cursor& cursor, int64_t place) {
   const ChunkTable& table = *population_.tables[cursor.table];
   const int64_t lane_size = cursor.end_row - cursor.first_row;
-  const int64_t pass = population_.weights.empty() ? key_.epoch : place / lane_size;
+  const int64_t pass = mixed() ? place / lane_size : key_.epoch;
 
   std::erase_if(orders_, [](const auto& entry) { return entry.second.expired(); });
   std::weak_ptr<const ChunkOrder>& known = orders_[{cursor.table, pass}];
   cursor.order = known.lock();
   if (!cursor.order) {
     const uint64_t key = HashCombine(HashCombine(Scramble(key_.seed), cursor.table), pass);
+    const uint64_t bytes = windows_[cursor.table];
+    // Each open chain takes a decoder, so the sources of a mixture share those too.
+    const int64_t most_chains =
+        mixed() && keyed() ? static_cast<int64_t>(CeilDiv(bytes, kWindowPerChain)) : INT64_MAX;
     known = cursor.order = std::make_shared<ChunkOrder>(
-        table, key_.shuffle ? std::optional(key) : std::nullopt, key_.window);
+        table, key_.shuffle ? std::optional(key) : std::nullopt, bytes, most_chains);
   }
   auto window = std::make_shared<Window>(
       cursor.order->WindowAt(cursor.first_row, cursor.end_row, place % lane_size));

@@ -8,6 +8,7 @@
 
 #include "order/chunk_order.h"
 #include "order/lanes.h"
+#include "order/mixture_pattern.h"
 
 namespace recordmill {
 
@@ -25,7 +26,13 @@ struct OrderKey {
   int64_t epoch = 0;
   uint64_t window = 0;
   std::vector<Cut> cuts;
+  int version = 1;
 };
+
+/// Each table's window in a shuffled epoch: bytes per lane, or kWholeData. In version 1 each has
+/// all of `window`. In version 2 they share it by weight. A table that fits in its share is then
+/// one permutation over all lanes, and leaves the rest of its share to the others.
+std::vector<uint64_t> WindowsOfTables(const Population& population, uint64_t window, int version);
 
 /// Maps the positions of one epoch to seats. Any position can be asked for, but each lane is
 /// quickest in ascending order. One thread at a time.
@@ -38,8 +45,9 @@ class Sequence {
     int64_t lane = -1;
     int64_t first_row = 0;  ///< The lane's run of the table's permuted rows.
     int64_t end_row = 0;
-    int64_t shift = 0;  ///< In a mixture, from the draws of an epoch to the places of the lane.
+    int64_t shift = 0;  ///< In a mixture, from the table's draws in the lane to its places there.
     int64_t end = 0;    ///< The place at which it will leave the lane.
+    int64_t spot_end = -1;  ///< The Spot::end from which `end` was worked out.
     std::shared_ptr<const Window> window;
     std::shared_ptr<const ChunkOrder> order;  ///< Kept so that the next window finds it made.
   };
@@ -63,11 +71,22 @@ class Sequence {
   /// numbered lane after lane, so that no rounding adds up over the lanes.
   std::pair<size_t, int64_t> Draw(int64_t draw) const;
   int64_t DrawsBefore(size_t table, int64_t draw) const;
+  /// For a keyed mixture. Each table has as many of the lane's places as under Draw(), in every
+  /// epoch, which is what lets a lane go on where the epochs before left it.
+  const MixturePattern& PatternOf(int64_t lane);
+  /// The table of a spot, and how many places of its lane before it draw from that table too.
+  std::pair<size_t, int64_t> DrawAt(const Spot& spot);
+  /// Spot::end, counted in the same way.
+  int64_t EndOfDraws(const Cursor& cursor, const Spot& spot);
+  bool mixed() const { return !population_.weights.empty(); }
+  bool keyed() const { return key_.shuffle && key_.version >= 2; }
   void EnterLane(Cursor& cursor, int64_t lane) const;
   std::shared_ptr<const Window> MakeWindow(Cursor& cursor, int64_t place);
 
   const Population& population_;
   OrderKey key_;
+  std::vector<uint64_t> windows_;                         // By table.
+  std::unordered_map<int64_t, MixturePattern> patterns_;  // By lane.
   std::vector<uint64_t> weight_before_;
   std::vector<int64_t> first_chunk_;
   std::unordered_map<int64_t, Cursor> cursors_;

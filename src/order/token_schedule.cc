@@ -14,6 +14,20 @@ constexpr int64_t kPoolPlaces = 4096;
 /// Places in a pool.
 using Batch = std::vector<uint32_t>;
 
+/// Each rank sorts the lengths of all ranks, so this is most of its planning. Lengths seldom have
+/// more than two bytes, which makes it many times faster than a sort by comparisons.
+void RadixSort(std::vector<uint32_t>& values) {
+  const uint32_t largest = values.empty() ? 0 : std::ranges::max(values);
+  std::vector<uint32_t> sorted(values.size());
+  for (int shift = 0; shift < 32 && largest >> shift != 0; shift += 8) {
+    std::array<uint32_t, 256> starts{};
+    for (const uint32_t value : values) ++starts[value >> shift & 255];
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), uint32_t{0});
+    for (const uint32_t value : values) sorted[starts[value >> shift & 255]++] = value;
+    values.swap(sorted);
+  }
+}
+
 class TokenSchedule final : public Schedule {
  public:
   TokenSchedule(const LoaderOptions& options, int64_t total, Bookmark from, LengthsAt lengths)
@@ -36,7 +50,7 @@ class TokenSchedule final : public Schedule {
     Batch left(positions.size());
     std::iota(left.begin(), left.end(), 0);
     for (size_t visit = 0; visit + 1 < at_.visits.size(); ++visit) {
-      const std::vector<std::vector<Batch>> dealt = Deal(left, visit);
+      const std::vector<std::vector<Batch>> dealt = Deal(left, visit, std::nullopt);
       left.clear();
       for (const std::vector<Batch>& batches : dealt) {
         for (size_t step = at_.visits[visit].steps; step < batches.size(); ++step) {
@@ -45,7 +59,7 @@ class TokenSchedule final : public Schedule {
       }
       std::ranges::sort(left);
     }
-    return MakeRound(std::move(Deal(left, at_.visits.size() - 1)[options_.rank]));
+    return MakeRound(std::move(Deal(left, at_.visits.size() - 1, options_.rank)[options_.rank]));
   }
 
  private:
@@ -60,21 +74,31 @@ class TokenSchedule final : public Schedule {
         at_.epoch);
   }
 
-  /// Every rank's batches, equal in number, in the order of delivery.
-  std::vector<std::vector<Batch>> Deal(const Batch& places, size_t visit) const {
+  /// Every rank's batches, equal in number, in the order of delivery. With `only`, the other ranks'
+  /// are merely counted, and left out.
+  std::vector<std::vector<Batch>> Deal(const Batch& places, size_t visit,
+                                       std::optional<int64_t> only) const {
     const int64_t ranks = at_.visits[visit].world_size;
     std::vector<Batch> shares(ranks);
-    for (size_t i = 0; i < places.size(); ++i)
-      shares[(at_.position + i) % ranks].push_back(places[i]);
-    std::vector<std::vector<Batch>> dealt;
+    int64_t next_rank = at_.position % ranks;
+    for (const uint32_t place : places) {
+      shares[next_rank].push_back(place);
+      if (++next_rank == ranks) next_rank = 0;
+    }
+    const auto wanted = [&](int64_t rank) { return only.value_or(rank) == rank; };
+    std::vector<std::vector<Batch>> dealt(ranks);
     size_t steps = 0;
-    for (Batch& share : shares)
-      steps = std::max(steps, dealt.emplace_back(Pack(std::move(share))).size());
+    for (int64_t rank = 0; rank < ranks; ++rank) {
+      if (wanted(rank)) dealt[rank] = Pack(std::move(shares[rank]));
+      steps = std::max(steps, wanted(rank) ? dealt[rank].size() : CountBatches(shares[rank]));
+    }
 
     // All ranks go from short to long in the same shuffled order, so their steps cost alike.
     const Permutation shuffled(
         steps, HashCombine(HashCombine(HashText(options_.seed, "pool"), at_.epoch), at_.position));
-    for (std::vector<Batch>& batches : dealt) {
+    for (int64_t rank = 0; rank < ranks; ++rank) {
+      if (!wanted(rank)) continue;
+      std::vector<Batch>& batches = dealt[rank];
       SplitUpTo(steps, batches);
       if (!options_.shuffle) continue;
       std::vector<Batch> ordered(steps);
@@ -90,13 +114,33 @@ class TokenSchedule final : public Schedule {
     std::vector<Batch> batches;
     for (const uint32_t place : share) {
       const int64_t rows = batches.empty() ? 0 : std::ssize(batches.back());
-      if (rows == 0 || rows == options_.batch_size ||
-          (rows + 1) * std::max<int64_t>(lengths_[place], 1) > *options_.max_tokens) {
-        batches.emplace_back();
-      }
+      if (StartsBatch(rows, lengths_[place])) batches.emplace_back();
       batches.back().push_back(place);
     }
     return batches;
+  }
+
+  /// As many as Pack() makes.
+  size_t CountBatches(const Batch& share) const {
+    std::vector<uint32_t> lengths(share.size());
+    for (size_t i = 0; i < share.size(); ++i) lengths[i] = lengths_[share[i]];
+    RadixSort(lengths);
+    size_t batches = 0;
+    int64_t rows = 0;
+    for (const uint32_t length : lengths) {
+      if (StartsBatch(rows, length)) {
+        ++batches;
+        rows = 0;
+      }
+      ++rows;
+    }
+    return batches;
+  }
+
+  /// Whether a record starts a new batch, after `rows` records that are no longer than it.
+  bool StartsBatch(int64_t rows, uint32_t length) const {
+    return rows == 0 || rows == options_.batch_size ||
+           (rows + 1) * std::max<int64_t>(length, 1) > *options_.max_tokens;
   }
 
   /// Halves the batches with the most rows. With fewer rows than steps, the last stay empty.

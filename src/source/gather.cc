@@ -9,12 +9,18 @@
 #include "base/skip_log.h"
 #include "base/threads.h"
 #include "columns/take.h"
+#include "columns/value_bytes.h"
 
 namespace recordmill {
 namespace {
 
 /// How much of whole chunks one call holds at a time.
 constexpr uint64_t kLoadedAtOnce = 32 * kMiB;
+
+/// Records this close together share a read, which holds the bytes between them too.
+constexpr uint64_t kNearbyBytes = 4 * kKiB;
+/// The memory for the rows that one step of a scan gathers, where each step may read all files.
+constexpr uint64_t kScannedAtOnce = 64 * kMiB;
 
 std::vector<size_t> Indices(size_t count) {
   std::vector<size_t> indices(count);
@@ -58,6 +64,13 @@ Gathered ReadAtOnce(const Source& source, std::span<const Pick> picks, std::vect
   return GatherRows(source, picks, refs, may_skip);
 }
 
+/// The memory that loading some rows of a chunk may take beyond those rows themselves.
+uint64_t BytesHeldFor(const Source& source, int64_t chunk, size_t wanted) {
+  const uint64_t bytes = source.chunks().bytes(chunk);
+  const bool nearby = bytes <= 4 * kNearbyBytes * wanted;
+  return nearby || WorthLoadingWhole(source, chunk, wanted) ? bytes : 0;
+}
+
 /// Calls `read` for groups of picks whose chunks fit in memory together, and joins the results.
 Gathered ReadInParts(const Source& source, std::span<const Pick> picks,
                      const std::function<Gathered(std::span<const size_t>)>& read) {
@@ -71,11 +84,9 @@ Gathered ReadInParts(const Source& source, std::span<const Pick> picks,
       held = 0;
     }
     const int64_t chunk = picks[order[starts[group]]].chunk;
-    if (WorthLoadingWhole(source, chunk, starts[group + 1] - starts[group])) {
-      held += source.chunks().bytes(chunk);
-    }
+    held += BytesHeldFor(source, chunk, starts[group + 1] - starts[group]);
   }
-  if (cuts.size() == 1) return read(Indices(picks.size()));
+  if (cuts.size() == 1 || source.costs().empty_chunks) return read(Indices(picks.size()));
 
   // Too many chunks to hold: decode a few at a time, and then put the rows in order.
   cuts.push_back(order.size());
@@ -101,6 +112,24 @@ Gathered ReadInParts(const Source& source, std::span<const Pick> picks,
   return out;
 }
 
+/// ScanChunks() in as few calls of Gather() as memory allows.
+void ScanInBulk(const Source& source, const std::function<void(int64_t, const Gathered&)>& visit) {
+  constexpr uint64_t kBookkeeping = 128;  // Bytes per row.
+  const ChunkTable& chunks = source.chunks();
+  uint64_t most_rows = 1;  // The first chunk shows how large the selected columns are.
+  for (int64_t chunk = 0; chunk < chunks.size();) {
+    const int64_t first_row = chunks.first_row(chunk);
+    std::vector<Pick> picks;
+    while (chunk < chunks.size() && picks.size() < most_rows) {
+      std::ranges::copy(PicksOf(chunks, chunk++), std::back_inserter(picks));
+    }
+    const Gathered rows = ReadRows(source, picks);
+    const uint64_t row_bytes = ValueBytes(*rows.batch) / picks.size() + kBookkeeping;
+    most_rows = std::max<uint64_t>(kScannedAtOnce / row_bytes, 1);
+    visit(first_row, rows);
+  }
+}
+
 }  // namespace
 
 Damage DamageOf(const Source& source, const Pick& pick, const BadRow& bad) {
@@ -119,6 +148,20 @@ std::vector<Damage> SkippedIn(const Source& source) {
   return all->entries();
 }
 
+uint64_t StoredRowBytes(const ChunkTable& chunks) {
+  return std::max<uint64_t>(chunks.total_bytes() / std::max<int64_t>(chunks.num_rows(), 1), 1);
+}
+
+bool ReadsRowsAlone(const Source& source) {
+  const ChunkTable& chunks = source.chunks();
+  return chunks.size() > 0 && source.CanLoadRows(0) && !source.remote() &&
+         source.costs().page_bytes <= 4 * StoredRowBytes(chunks) + 16 * kKiB;
+}
+
+bool ReadsRowsAtFullSpeed(const Source& source) {
+  return ReadsRowsAlone(source) && StoredRowBytes(source.chunks()) >= kNearbyBytes;
+}
+
 bool WorthLoadingWhole(const Source& source, int64_t chunk, size_t wanted) {
   return !source.CanLoadRows(chunk) ||
          static_cast<int64_t>(wanted) * 2 > source.chunks().rows(chunk);
@@ -135,8 +178,22 @@ Gathered DecodeSoundRows(size_t count,
   } catch (const BadRow& bad) {
     first = bad;
   }
-  // Trying each row alone is linear however many are bad, and meets them in order.
+  // Most often that is the only bad row, and one more call decodes the others.
   Gathered out;
+  std::vector<size_t> others = all;
+  std::erase(others, first->row);
+  try {
+    out.batch = decode(others);
+  } catch (const BadRow&) {
+    out.batch = nullptr;
+  }
+  if (out.batch) {
+    on_bad(*first);
+    out.lost.push_back(first->row);
+    return out;
+  }
+
+  // Trying each row alone is linear however many are bad, and meets them in order.
   std::vector<size_t> sound;
   for (const size_t& row : all) {
     CheckInterrupt();
@@ -244,6 +301,7 @@ std::vector<Pick> PicksOf(const ChunkTable& chunks, int64_t chunk) {
 }
 
 void ScanChunks(const Source& source, const std::function<void(int64_t, const Gathered&)>& visit) {
+  if (source.costs().gather_reads) return ScanInBulk(source, visit);
   const ChunkTable& chunks = source.chunks();
   const int threads = AvailableCores();
   for (int64_t first = 0, end = 0; first < chunks.size(); first = end) {

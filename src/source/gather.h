@@ -52,6 +52,14 @@ Damage DamageOf(const Source& source, const Pick& pick, const BadRow& bad);
 /// What has been left out of any of its data sets so far, by file and offset.
 std::vector<Damage> SkippedIn(const Source& source);
 
+/// The average weight of a row; 1 at least.
+uint64_t StoredRowBytes(const ChunkTable& chunks);
+
+/// Whether a row can be read alone, with no request and little more than its own bytes.
+bool ReadsRowsAlone(const Source& source);
+/// Whether its rows are also so large that reading many in one call would gain little.
+bool ReadsRowsAtFullSpeed(const Source& source);
+
 /// Whether ResolvePicks() loads the whole chunk for this many of its rows.
 bool WorthLoadingWhole(const Source& source, int64_t chunk, size_t wanted);
 
@@ -84,7 +92,7 @@ std::vector<uint64_t> ChancesOf(std::span<const RowRef> rows);
 std::vector<Pick> PicksOf(const ChunkTable& chunks, int64_t chunk);
 
 /// Decodes every chunk, on all cores, and calls visit(first row, rows) for each in order, on the
-/// caller's thread.
+/// caller's thread. Where ReadCosts::gather_reads, one call may have the rows of several chunks.
 void ScanChunks(const Source& source, const std::function<void(int64_t, const Gathered&)>& visit);
 
 }  // namespace recordmill

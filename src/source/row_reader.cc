@@ -3,7 +3,7 @@
 namespace recordmill {
 namespace {
 
-constexpr size_t kBlockSize = 256 * kKiB - kPadding;
+constexpr size_t kLargestBlock = 256 * kKiB - kPadding;
 
 }  // namespace
 
@@ -67,8 +67,10 @@ void RowReader::AddPayload(Bytes payload, std::deque<Item>& out) {
   }
   if (tally.rows == 0) return;
   if (!memory_ || memory_->capacity() - memory_->size() < payload.size()) {
+    // Blocks start small and double, since a queue may hold the rows of thousands of tiny files.
+    const size_t block = memory_ ? std::min(2 * memory_->capacity(), kLargestBlock) : 1;
     memory_ = std::make_shared<Buffer>();
-    memory_->Reserve(std::max(payload.size(), kBlockSize));
+    memory_->Reserve(std::max(payload.size(), block));
   }
   memory_->Append(payload);
   const Bytes copy = memory_->bytes().last(payload.size());

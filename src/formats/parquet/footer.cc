@@ -13,6 +13,7 @@
 #include "base/limits.h"
 #include "formats/parquet/nodes.h"
 #include "formats/parquet/thrift.h"
+#include "formats/parquet/values.h"
 #include "index/sniff.h"
 
 namespace recordmill::pq {
@@ -151,6 +152,7 @@ ColumnChunk MakeColumnChunk(const parquet::ColumnChunkMetaData& stored, const Le
     const bool told = sizes != nullptr && sizes->unencoded_byte_array_data_bytes;
     column.decoded_bytes +=
         told ? Plausible(*sizes->unencoded_byte_array_data_bytes) : column.uncompressed_bytes;
+    column.may_expand = !told && std::ranges::any_of(stored.encodings(), UsesDictionary);
   }
   return column;
 }

@@ -54,6 +54,16 @@ struct ColumnChunk {
   uint32_t pages = 1;             ///< An estimate.
   uint32_t encodings = ~0U;       ///< A bit for each encoding that a data page may have.
   arrow::Compression::type codec = arrow::Compression::UNCOMPRESSED;
+  /// Whether the values may be strings from a dictionary, of which the footer counts each only
+  /// once.
+  bool may_expand = false;
+
+  /// False if the writer gave the dictionary up part of the way, as it does when values seldom
+  /// repeat.
+  bool only_dictionary_pages() const {
+    constexpr uint32_t kPlain = 1;
+    return (encodings & kPlain) == 0 || encodings == ~0U;
+  }
 };
 
 struct RowGroup {

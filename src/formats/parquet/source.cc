@@ -1,15 +1,18 @@
 #include "formats/parquet/source.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <numeric>
 #include <unordered_map>
 
 #include "base/interruptible.h"
+#include "base/lazy.h"
 #include "columns/matrix.h"
 #include "columns/null_array.h"
 #include "columns/take.h"
 #include "formats/parquet/assemble.h"
+#include "formats/parquet/decoded_sizes.h"
 #include "formats/parquet/describe.h"
 #include "formats/parquet/merge.h"
 #include "formats/parquet/row_packer.h"
@@ -23,7 +26,17 @@ struct Shared {
   Shared(std::vector<Footer> files, std::shared_ptr<SkipLog> log)
       : table(std::move(files)), fields(MergeFields(table.files)), skip_log(std::move(log)) {}
 
+  /// Made at the first call, which may read a little of the files.
+  const Table& TableUnder(ChunkRules rules) const {
+    if (IsVersion1(rules)) return table;
+    const auto& sizes = decoded_sizes.Get([&] { return DecodedSizes(table.files); });
+    const int number = static_cast<int>(rules) - static_cast<int>(ChunkRules::kLargePieces);
+    return recut.at(number).Get([&] { return Table(table, rules, sizes); });
+  }
+
   const Table table;
+  Lazy<std::vector<uint64_t>> decoded_sizes;
+  std::array<Lazy<Table>, 3> recut;  // One for each cut of order version 2.
   const std::vector<MergedField> fields;
   const std::shared_ptr<SkipLog> skip_log;
   Caches caches;
@@ -74,9 +87,11 @@ void TakeUnpacked(const arrow::Schema& schema, std::span<const RowRef> rows,
 
 class ParquetSource final : public Source {
  public:
-  ParquetSource(std::shared_ptr<Shared> shared, std::vector<const MergedField*> columns)
+  ParquetSource(std::shared_ptr<Shared> shared, std::vector<const MergedField*> columns,
+                ChunkRules rules = ChunkRules::kVersion1)
       : shared_(std::move(shared)),
-        table_(shared_->table),
+        rules_(rules),
+        table_(shared_->TableUnder(rules)),
         columns_(std::move(columns)),
         schema_(SchemaOf(columns_)),
         packer_(*schema_) {}
@@ -100,6 +115,17 @@ class ParquetSource final : public Source {
       return false;
     }
     return HasManyPages(chunk, leaves);
+  }
+
+  /// Judged by the first row group.
+  ReadCosts costs() const override {
+    ReadCosts costs;
+    if (table_.pieces.empty()) return costs;
+    for (const int leaf : Leaves(table_.pieces[0].file)) {
+      const ColumnChunk& column = table_.GroupOf(table_.pieces[0]).columns[leaf];
+      costs.page_bytes += column.uncompressed_bytes / column.pages;
+    }
+    return costs;
   }
 
   RowAccess StoredRowAccess(int64_t chunk) const override {
@@ -139,7 +165,12 @@ class ParquetSource final : public Source {
   SourcePtr Select(const std::vector<std::string>& names) const override {
     std::vector<const MergedField*> columns;
     for (const int at : FindColumns(*schema_, names)) columns.push_back(columns_[at]);
-    return std::make_shared<ParquetSource>(shared_, std::move(columns));
+    return std::make_shared<ParquetSource>(shared_, std::move(columns), rules_);
+  }
+
+  SourcePtr Under(ChunkRules rules) const override {
+    if (&shared_->TableUnder(rules) == &table_) return shared_from_this();
+    return std::make_shared<ParquetSource>(shared_, columns_, rules);
   }
 
   SourcePtr InStorageOrder() const override {
@@ -251,6 +282,7 @@ class ParquetSource final : public Source {
   }
 
   std::shared_ptr<Shared> shared_;
+  ChunkRules rules_;
   const Table& table_;
   std::vector<const MergedField*> columns_;
   std::shared_ptr<arrow::Schema> schema_;

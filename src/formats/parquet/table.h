@@ -1,8 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "base/chunk_table.h"
+#include "format/source.h"
 #include "formats/parquet/footer.h"
 #include "formats/parquet/page_map.h"
 #include "recordmill/description.h"
@@ -16,21 +18,25 @@ struct Piece {
   RowRange rows{};
 };
 
-/// The files of a data set, cut into chunks. The cut depends on the footers alone.
+/// The files of a data set, cut into chunks. The cut depends on the stored bytes alone.
 struct Table {
+  /// The cut of order version 1, which needs only the footers.
   explicit Table(std::vector<Footer> footers);
+  /// The files and the fingerprint of `first`, in a cut of version 2. `sizes` are DecodedSizes().
+  Table(const Table& first, ChunkRules rules, const std::vector<uint64_t>& sizes);
 
   const RowGroup& GroupOf(const Piece& piece) const {
     return files[piece.file].groups[piece.group];
   }
 
-  std::vector<Footer> files;
+  std::shared_ptr<const std::vector<Footer>> owned_files;
+  const std::vector<Footer>& files;
   std::vector<Piece> pieces;
   ChunkTable chunks;
   uint64_t fingerprint = 0;
 };
 
-/// An estimate of the memory that all its columns take.
+/// The footer's estimate of the memory that all its columns take.
 uint64_t DecodedBytes(const RowGroup& group);
 
 }  // namespace recordmill::pq
