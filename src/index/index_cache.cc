@@ -3,9 +3,9 @@
 #include <map>
 
 #include "base/checksum.h"
+#include "base/environment.h"
 #include "base/threads.h"
 #include "base/wire.h"
-#include "index/side_cache.h"
 
 // A catalog has, for each shard in turn, the size of its stored index and that index's head. Heads
 // carry their own checksum and identity.
@@ -15,17 +15,32 @@ namespace {
 
 constexpr int kRequestsAtOnce = 32;
 
+std::string DefaultFolder() {
+  for (const auto& [variable, below] : {std::pair{"RECORDMILL_CACHE_DIR", ""},
+                                        {"XDG_CACHE_HOME", "/recordmill"},
+                                        {"HOME", "/.cache/recordmill"}}) {
+    const std::string value = EnvironmentVariable(variable);
+    if (!value.empty()) return value + below;
+  }
+  return "";
+}
+
 }  // namespace
+
+std::string IndexFolder(const OpenOptions& options) {
+  if (!options.cache_index) return "";
+  return options.index.empty() ? DefaultFolder() : options.index;
+}
 
 bool IndexCache::IsComplete(const Found& found) {
   return std::ranges::all_of(found, [](const auto& index) { return index.has_value(); });
 }
 
 IndexCache::IndexCache(const RecordFormat& format, const OpenOptions& options)
-    : storage_(options.storage),
+    : folder_(IndexFolder(options)),
+      storage_(options.storage),
       variant_(fmt::format("{} {} {}", format.traits().name, options.payload,
                            format.IndexVariant(options))) {
-  folder_ = IndexFolder(options);
   for (const auto& [key, value] : options.options) variant_ += fmt::format(" {}={}", key, value);
   FileSystemFor(folder_, storage_);  // A malformed URL is the caller's mistake, not the cache's.
 }

@@ -1,7 +1,6 @@
 #include "index/side_cache.h"
 
 #include "base/checksum.h"
-#include "base/environment.h"
 #include "base/fail.h"
 
 // An entry is its content, its identity, and the CRC-32C of both.
@@ -17,20 +16,8 @@ std::string TrailerOf(const SideCache::Key& key, std::string_view content) {
 
 }  // namespace
 
-std::string IndexFolder(const OpenOptions& options) {
-  if (!options.cache_index) return "";
-  if (!options.index.empty()) return options.index;
-  for (const auto& [variable, below] : {std::pair{"RECORDMILL_CACHE_DIR", ""},
-                                        {"XDG_CACHE_HOME", "/recordmill"},
-                                        {"HOME", "/.cache/recordmill"}}) {
-    const std::string value = EnvironmentVariable(variable);
-    if (!value.empty()) return value + below;
-  }
-  return "";
-}
-
-SideCache::SideCache(const OpenOptions& options)
-    : folder_(IndexFolder(options)), storage_(options.storage) {
+SideCache::SideCache(std::string folder, StorageOptions storage)
+    : folder_(std::move(folder)), storage_(std::move(storage)) {
   FileSystemFor(folder_, storage_);  // A malformed URL is the caller's mistake, not the cache's.
 }
 

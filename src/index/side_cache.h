@@ -19,7 +19,8 @@ class SideCache {
     std::string identity;  ///< All that the result depends on.
   };
 
-  explicit SideCache(const OpenOptions& options);
+  /// With an empty `folder` it keeps nothing.
+  SideCache(std::string folder, StorageOptions storage);
 
   bool enabled() const { return !folder_.empty(); }
   /// For a result that depends on the present content of `files`, and on `variant`.
@@ -35,8 +36,5 @@ class SideCache {
   StorageOptions storage_;
   mutable std::atomic<bool> warned_ = false;
 };
-
-/// The folder of the indexes; empty if none are kept.
-std::string IndexFolder(const OpenOptions& options);
 
 }  // namespace recordmill

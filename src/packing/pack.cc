@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "columns/cast.h"
+#include "format/origin.h"
 #include "packing/packed_source.h"
 #include "recordmill/dataset.h"
 
@@ -97,7 +98,10 @@ Dataset Dataset::Pack(int64_t length, const PackOptions& options) const {
   for (const auto& field : documents->schema()->fields()) {
     columns.push_back(ColumnOf(*field, length, options));
   }
-  packing::Plan plan = packing::PlanFor(documents, rules, SideCache(Anchored(OpenOptions())));
+  const std::shared_ptr<const Origin> origin = documents->origin();
+  const SideCache cache(origin ? origin->index_folder : "",
+                        origin ? origin->storage : StorageOptions());
+  packing::Plan plan = packing::PlanFor(documents, rules, cache);
   WarnOfLoss(plan.counts, length);
   return Dataset(packing::MakePackedSource(documents, std::move(plan), std::move(columns)));
 }

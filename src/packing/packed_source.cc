@@ -90,6 +90,11 @@ class PackedSource final : public SourceView {
   RowAccess StoredRowAccess(int64_t chunk) const override {
     return base()->StoredRowAccess(BaseChunk(chunk));
   }
+  ReadCosts costs() const override {
+    // Any row takes laying out its whole run, which under best fit costs as much as reading that.
+    const bool by_run = plan_.rules.method == PackMethod::kBestFit && chunks().size() > 0;
+    return {.page_bytes = std::max(base()->costs().page_bytes, by_run ? chunks().bytes(0) : 0)};
+  }
   ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> rows) const override {
     return rows.empty() ? std::make_shared<PackedChunk>() : Read(chunk, rows, std::nullopt);
   }

@@ -5,6 +5,7 @@
 #include "formats/tokens/headers.h"
 #include "formats/tokens/megatron.h"
 #include "formats/tokens/source.h"
+#include "index/index_cache.h"
 
 namespace recordmill {
 namespace {
@@ -78,7 +79,7 @@ class Tokens final : public TableFormat {
   SourcePtr Open(const Layout& layout, const OpenOptions& options,
                  const std::shared_ptr<SkipLog>& skip_log) const override {
     const tokens::TokenOptions parsed(options.options);
-    const SideCache cache(options);
+    const SideCache cache(IndexFolder(options), options.storage);
     std::vector<std::optional<tokens::TokenShard>> opened(layout.shards.size());
     std::vector<std::optional<Damage>> losses(opened.size());
     const bool remote = !opened.empty() && layout.shards[0].file->remote();
