@@ -166,13 +166,18 @@ class Loader:
         """The place after the last delivered batch: plain JSON data, the same on every rank."""
         return dict(json.loads(self._ranked.core().save_state()))
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next loop go on from there, on any world size."""
+    def load_state_dict(self, state: Mapping[str, Any], remix: bool = False) -> None:
+        """Makes the next loop go on from there, on any world size.
+
+        With `remix`, this mixture may differ in its weights, total and sources. A new epoch begins,
+        in which each source that is still there goes on where it was.
+        """
         if not isinstance(state, Mapping):
             raise ArgumentTypeError(
                 f"a state is the dict from state_dict(), not {type(state).__name__}"
             )
-        self._ranked.move("load_state", json.dumps(dict(state), default=int))
+        text = json.dumps(dict(state), default=int)
+        self._ranked.move("remix" if flag("remix", remix) else "load_state", text)
 
     def __iter__(self) -> Iterator[Any]:
         if (caller := sys._getframe().f_back) is not None:

@@ -14,6 +14,8 @@ from recordmill._arguments import whole_number
 from recordmill._errors import ArgumentError, warn
 from recordmill._lock import OwnerLock
 
+Move = Literal["load_state", "remix", "set_epoch"]
+
 
 class Ranks(NamedTuple):
     rank: int
@@ -99,7 +101,7 @@ def settled_ranks(rank: int | None, world_size: int | None) -> Ranks | None:
 class History(NamedTuple):
     """All that a pickled loader needs besides its arguments."""
 
-    moves: list[tuple[Literal["load_state", "set_epoch"], Any]]
+    moves: list[tuple[Move, Any]]
     ranks: Ranks  # At the time of pickling.
     settled_alone_in: int | None
 
@@ -114,7 +116,7 @@ class RankedCore:
         self.settled = settled is not None
         # The calls to repeat on a remade core. A state is loaded from its own text each time,
         # since loading fits it to the world size.
-        self._moves: list[tuple[Literal["load_state", "set_epoch"], Any]] = []
+        self._moves: list[tuple[Move, Any]] = []
         # The process in which a first batch settled the ranks for want of a group, if one did.
         self._settled_alone_in: int | None = None
         # A spawned DataLoader worker has no group, and reads for the rank that sent it the loader.
@@ -147,13 +149,13 @@ class RankedCore:
         self.core()
         return self._ranks
 
-    def move(self, method: Literal["load_state", "set_epoch"], argument: Any) -> None:
+    def move(self, method: Move, argument: Any) -> None:
         if self.settled:
             getattr(self._core, method)(argument)
             return
         with self._lock.usable():
             getattr(self.core(), method)(argument)
-            earlier = [] if method == "load_state" else self._moves
+            earlier = self._moves if method == "set_epoch" else []
             self._moves = [*earlier, (method, argument)]
 
     def settle(self) -> _core.Loader:

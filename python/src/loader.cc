@@ -117,6 +117,8 @@ void BindLoader(nb::module_& module) {
       .def("save_state", &Loader::SaveState)
       .def("load_state",
            [](Loader& self, const std::string& state) { Blocking([&] { self.LoadState(state); }); })
+      .def("remix",
+           [](Loader& self, const std::string& state) { Blocking([&] { self.Remix(state); }); })
       .def("skipped", [](const Loader& self) { return DamageOut(self.skipped()); });
   module.def("loader", [](const Dataset& data, const LoaderOptions& options) {
     return Blocking([&] { return Loader(data, options); });

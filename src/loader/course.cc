@@ -18,7 +18,8 @@ Course::Course(std::shared_ptr<const LoaderData> data, LoaderOptions options, Le
 
 void Course::WeighMixture() {
   const Population& population = data_->population;
-  const Sequence sequence = MakeSequence(StartOf(0));
+  const Sequence sequence = MakeSequence(StartOf(population.first_epoch));
+  carries_over_ = !population.backlogs.empty();
   for (size_t table = 0; table < population.tables.size(); ++table) {
     const int64_t draws = sequence.Draws(table);
     carries_over_ |= draws != 0 && draws != population.tables[table]->num_rows();
@@ -37,7 +38,8 @@ Course Course::Resumed(Bookmark& saved) const {
   if (saved.pool_lengths) MakeSchedule(saved, 1)->Next();  // Throws if they have changed.
   Course next = *this;
   const int64_t position = std::max(saved.position, saved.pool_end);
-  if (carries_over_ && !saved.cuts.empty() && (saved.epoch > 0 || position > 0)) {
+  if (carries_over_ && !saved.cuts.empty() &&
+      (saved.epoch > data_->population.first_epoch || position > 0)) {
     next.first_lanes_ = saved.cuts[0].lanes;
     next.window_ = saved.window;
   }
@@ -53,6 +55,12 @@ Course Course::Resumed(Bookmark& saved) const {
 }
 
 Bookmark Course::StartOf(int64_t epoch) const {
+  if (const int64_t first = data_->population.first_epoch; epoch < first) {
+    WrongCall(
+        "this mixture began with a remix in epoch {}, so it has no epoch {}; count epochs from "
+        "loader.epoch",
+        first, epoch);
+  }
   Bookmark start{epoch, 0, window_, {{0, first_lanes_}}};
   if (first_lanes_ != lanes()) start.cuts.push_back({0, lanes()});
   return start;

@@ -4,6 +4,7 @@
 
 #include "base/muted_warnings.h"
 #include "loader/lengths.h"
+#include "loader/remix.h"
 #include "loader/settings.h"
 
 namespace recordmill {
@@ -81,6 +82,17 @@ Courses::Resumption Courses::Resume(const std::string& state) const {
   return {std::move(saved.at), course, lasts ? course : fresh_};
 }
 
+Courses::Resumption Courses::Remix(const std::string& state) const {
+  if (data_->population.weights.empty()) {
+    WrongCall("only a mixture can be remixed; mix() takes a single data set too");
+  }
+  const LoaderOptions& options = fresh_->options();
+  auto data = recordmill::Remix(fresh_->data(), ReadMixture(state, options), options);
+  const int64_t epoch = data->population.first_epoch;
+  const auto course = std::make_shared<const Course>(fresh_->On(std::move(data)));
+  return {course->StartOf(epoch), course, course};
+}
+
 const Course& Courses::Version1() const {
   if (fresh_->options().order == 1) return *fresh_;
   return version1_.Get([&] {
@@ -117,6 +129,7 @@ Course Courses::InVersion1Chunks(const SavedState& saved) const {
 }
 
 Course Courses::InVersion2Chunks(const SavedState& saved) const {
+  if (saved.remixed) return fresh_->On(AsRemixed(fresh_->data(), *saved.remixed));
   // Without cuts, the state leaves its epoch's order to this loader.
   if (!DependsOnChunks(fresh_->options()) || saved.at.cuts.empty() ||
       saved.HasChunksOf(fresh_->data())) {

@@ -34,6 +34,8 @@ class Courses {
 
   /// Throws, naming the difference, unless the state belongs to these records and these options.
   Resumption Resume(const std::string& state) const;
+  /// The start of a new epoch, in which each source that the state has too goes on where it was.
+  Resumption Remix(const std::string& state) const;
 
  private:
   CoursePtr MakeFresh(const LoaderOptions& options, Course::Lengths lengths) const;

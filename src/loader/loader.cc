@@ -97,8 +97,7 @@ class Loader::Impl {
     return steps;
   }
 
-  void LoadState(const std::string& text) {
-    Courses::Resumption next = courses.Resume(text);
+  void ResumeAt(Courses::Resumption next) {
     MoveTo({std::move(next.course), std::move(next.later), std::move(next.at), true});
   }
 
@@ -207,7 +206,9 @@ std::string Loader::SaveState() const {
   return WriteState(now.course->data(), now.course->options(), now.course->ToSave(now.at));
 }
 
-void Loader::LoadState(const std::string& state) { impl_->LoadState(state); }
+void Loader::LoadState(const std::string& state) { impl_->ResumeAt(impl_->courses.Resume(state)); }
+
+void Loader::Remix(const std::string& state) { impl_->ResumeAt(impl_->courses.Remix(state)); }
 
 std::vector<Damage> Loader::skipped() const { return SkippedIn(*impl_->source()); }
 

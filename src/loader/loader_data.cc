@@ -17,13 +17,24 @@ SourcePtr ToShuffle(const SourcePtr& part, ChunkRules rules) {
 
 }  // namespace
 
+uint64_t ChunkSizesOf(const ChunkTable& chunks) {
+  uint64_t hash = 0;
+  for (int64_t chunk = 0; chunk < chunks.size(); ++chunk) {
+    hash = HashCombine(HashCombine(hash, chunks.rows(chunk)), chunks.bytes(chunk));
+  }
+  return hash;
+}
+
 LoaderData::LoaderData(const std::vector<SourcePtr>& given, std::vector<uint64_t> weights,
-                       int64_t total, MixedColumns columns, bool shuffle, ChunkRules rules)
+                       int64_t total, MixedColumns columns, bool shuffle, ChunkRules rules,
+                       const Remixed& remixed)
     : columns(columns), shuffled(shuffle), rules(rules) {
   for (const SourcePtr& part : given) {
-    parts.push_back(shuffle ? ToShuffle(part, rules) : part->Under(rules));
+    const ChunkRules own = remixed.rules.empty() ? rules : remixed.rules[parts.size()];
+    parts.push_back(shuffle ? ToShuffle(part, own) : part->Under(own));
     const ChunkTable& table = parts.back()->chunks();
     population.tables.push_back(&table);
+    part_hashes.push_back({parts.back()->Fingerprint(), ChunkSizesOf(table)});
     uint64_t& largest = largest_chunks.emplace_back(0);
     for (int64_t chunk = 0; chunk < table.size(); ++chunk) {
       largest = std::max(largest, table.bytes(chunk));
@@ -35,11 +46,9 @@ LoaderData::LoaderData(const std::vector<SourcePtr>& given, std::vector<uint64_t
   for (const uint64_t weight : weights) fingerprint = HashCombine(fingerprint, weight);
   population.weights = std::move(weights);
   population.total = total;
-
-  const ChunkTable& chunks = source->chunks();
-  for (int64_t chunk = 0; chunk < chunks.size(); ++chunk) {
-    chunk_sizes = HashCombine(HashCombine(chunk_sizes, chunks.rows(chunk)), chunks.bytes(chunk));
-  }
+  population.backlogs = remixed.backlogs;
+  population.first_epoch = remixed.first_epoch;
+  chunk_sizes = ChunkSizesOf(source->chunks());
 }
 
 std::shared_ptr<const LoaderData> Recut(std::shared_ptr<const LoaderData> data, ChunkRules rules) {

@@ -8,13 +8,31 @@
 
 namespace recordmill {
 
+/// Tells one part of a mixture from another in a saved state.
+struct PartHashes {
+  uint64_t fingerprint = 0;
+  uint64_t chunk_sizes = 0;  ///< ChunkSizesOf() the part.
+};
+
+/// What a remix gives a mixture to start from.
+struct Remixed {
+  int64_t first_epoch = 0;
+  /// For each part. A backlog needs the chunks that it was made with.
+  std::vector<Backlog> backlogs;
+  std::vector<ChunkRules> rules;
+};
+
+/// A hash of the rows and the weight of each chunk, by which windows are cut.
+uint64_t ChunkSizesOf(const ChunkTable& chunks);
+
 /// What a loader draws from, in the chunks that one set of rules gives it. Immutable.
 struct LoaderData {
   /// No weights: one part, unmixed. `total` is the number of records per epoch.
   LoaderData(const std::vector<SourcePtr>& given, std::vector<uint64_t> weights, int64_t total,
-             MixedColumns columns, bool shuffle, ChunkRules rules);
+             MixedColumns columns, bool shuffle, ChunkRules rules, const Remixed& remixed = {});
 
   std::vector<SourcePtr> parts;
+  std::vector<PartHashes> part_hashes;
   SourcePtr source;  ///< The parts, one after another.
   MixedColumns columns;
   bool shuffled;
@@ -22,8 +40,7 @@ struct LoaderData {
   Population population;
   /// Of the records, the views and the weights.
   uint64_t fingerprint = 0;
-  /// A hash of the rows and the weight of each chunk, by which windows are cut.
-  uint64_t chunk_sizes = 0;
+  uint64_t chunk_sizes = 0;              ///< ChunkSizesOf() `source`.
   std::vector<uint64_t> largest_chunks;  ///< The weight of each part's heaviest.
 };
 

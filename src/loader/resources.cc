@@ -53,7 +53,13 @@ struct Need {
 std::vector<Need> NeedsOf(const LoaderData& data, const LoaderOptions& options,
                           const Bookmark& from) {
   const Population& population = data.population;
-  const std::vector<uint64_t> windows = WindowsOfTables(population, from.window, options.order);
+  std::vector<uint64_t> windows = WindowsOfTables(population, from.window, options.order);
+  // After a remix a table finishes its pass in the windows that it had, which may be larger.
+  for (size_t table = 0; table < population.backlogs.size(); ++table) {
+    for (const LaneSpan& span : population.backlogs[table].spans) {
+      windows[table] = std::max(windows[table], span.cutting.window);
+    }
+  }
   const uint64_t lanes_per_rank = LanesPerRank(from.cuts.back().lanes, options);
   const bool mixed = !population.weights.empty();
   std::vector<Need> needs(windows.size());

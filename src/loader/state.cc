@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <cassert>
+#include <charconv>
 #include <set>
 
 #include "base/fail.h"
@@ -16,6 +17,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr const char* kChunkSizes = "chunk_sizes";
+constexpr const char* kRemixEpoch = "remix_epoch";
 constexpr const char* kUnitBudget = "unit_length_budget";
 
 template <typename T>
@@ -91,6 +93,9 @@ void CheckData(const Json& state, const LoaderData& data) {
   if (!SkippedIn(*data.source).empty()) {
     difference += "; damage that was found at open, and may be newer than the state, is left out";
   }
+  if (!data.population.weights.empty() && state.contains("sources")) {
+    difference += ". To go on in a mixture that has changed, pass remix=True";
+  }
   WrongCall("the state is from other data: {}", difference);
 }
 
@@ -122,6 +127,10 @@ bool MisreadLengths(const Json& state, const LoaderData& data, const LoaderOptio
   return field && HadUnitLengths(field->type());
 }
 
+uint64_t WindowIn(const Json& value, int64_t least) {
+  return value == "all" ? LoaderOptions::kWholeData : NumberIn(value, "window", least, INT64_MAX);
+}
+
 Bookmark ReadBookmark(const Json& state, int64_t records, const LoaderOptions& options) {
   Bookmark at{NumberIn(state.at("epoch"), "epoch", 0, INT32_MAX),
               NumberIn(state.at("position"), "position", 0, std::max<int64_t>(records - 1, 0))};
@@ -148,11 +157,117 @@ Bookmark ReadBookmark(const Json& state, int64_t records, const LoaderOptions& o
     at.unit_length_budget = NumberIn(state.at(kUnitBudget), kUnitBudget, 1, INT32_MAX);
   }
   if (at.cuts.empty() && (at.position > 0 || at.pool_end > 0)) Malformed("it has no lanes");
-  if (!at.cuts.empty()) {
-    at.window = state.at("window") == "all" ? LoaderOptions::kWholeData
-                                            : NumberIn(state.at("window"), "window", 1, INT64_MAX);
-  }
+  if (!at.cuts.empty()) at.window = WindowIn(state.at("window"), 1);
   return at;
+}
+
+/// Places and passes stay so far below 2^63 that no sum of a few overflows.
+constexpr int64_t kMostPlaces = int64_t{1} << 60;
+
+uint64_t HexIn(const Json& value) {
+  const auto text = value.get<std::string>();
+  uint64_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number, 16);
+  if (Hex(number) != text) Malformed("a source's hash is impossible");
+  return number;
+}
+
+Json CuttingJson(const Cutting& cutting) {
+  return {WindowJson(cutting.window), cutting.most_chains};
+}
+
+Cutting CuttingIn(const Json& value) {
+  return {WindowIn(value.at(0), 1), NumberIn(value.at(1), "window", 1, INT32_MAX)};
+}
+
+Json BacklogJson(const Backlog& backlog) {
+  Json spans = Json::array();
+  for (const LaneSpan& span : backlog.spans) {
+    spans.push_back(
+        {span.first_row, span.end_row, span.begin, span.end, CuttingJson(span.cutting)});
+  }
+  return {
+      {"stream", backlog.stream}, {"next_pass", backlog.next_pass}, {"spans", std::move(spans)}};
+}
+
+Backlog BacklogIn(const Json& value, int64_t records) {
+  const int64_t most_passes = kMostPlaces / std::max<int64_t>(records, 1);
+  Backlog backlog{NumberIn(value.at("stream"), "backlog", 0, INT32_MAX),
+                  NumberIn(value.at("next_pass"), "backlog", 0, most_passes)};
+  int64_t room = kMostPlaces;
+  for (const Json& fields : value.at("spans")) {
+    LaneSpan& span = backlog.spans.emplace_back();
+    span.first_row = NumberIn(fields.at(0), "backlog", 0, records);
+    span.end_row = NumberIn(fields.at(1), "backlog", span.first_row + 1, records);
+    span.begin = NumberIn(fields.at(2), "backlog", 0, kMostPlaces);
+    span.end = NumberIn(fields.at(3), "backlog", span.begin + 1,
+                        std::min(backlog.next_pass * span.lane_size(), span.begin + room));
+    span.cutting = CuttingIn(fields.at(4));
+    room -= span.size();
+  }
+  return backlog;
+}
+
+/// What a remix needs in order to follow this mixture without its data.
+Json SourcesJson(const LoaderData& data, const LoaderOptions& options, const Bookmark& at) {
+  const Population& population = data.population;
+  // Between two epochs the window may be open. No pass is under way then, so any will do.
+  const uint64_t window = at.cuts.empty() ? kWholeData : at.window;
+  const std::vector<Cutting> cuttings = CuttingsOfTables(
+      population, {.shuffle = options.shuffle, .window = window, .version = options.order});
+  Json sources = Json::array();
+  for (size_t i = 0; i < data.parts.size(); ++i) {
+    Json source{{"fingerprint", Hex(data.part_hashes[i].fingerprint)},
+                {kChunkSizes, Hex(data.part_hashes[i].chunk_sizes)},
+                {"records", population.tables[i]->num_rows()},
+                {"weight", population.weights.empty() ? 1 : population.weights[i]},
+                {"window", CuttingJson(cuttings[i])}};
+    if (!population.backlogs.empty()) source["backlog"] = BacklogJson(population.backlogs[i]);
+    sources.push_back(std::move(source));
+  }
+  return sources;
+}
+
+/// Leaves `at` to the caller, who knows the options that it has to fit.
+SavedMixture MixtureIn(const Json& state) {
+  SavedMixture mixture{.total = NumberIn(state.at("records"), "records", 0, kMostPlaces)};
+  const bool remixed = state.contains(kRemixEpoch);
+  if (remixed) {
+    const int64_t epoch = NumberIn(state.at("epoch"), "epoch", 0, INT32_MAX);
+    mixture.first_epoch = NumberIn(state.at(kRemixEpoch), kRemixEpoch, 0, epoch);
+  }
+  int64_t weights = 0;
+  for (const Json& source : state.at("sources")) {
+    SavedPart& part = mixture.parts.emplace_back();
+    part.hashes = {HexIn(source.at("fingerprint")), HexIn(source.at(kChunkSizes))};
+    part.records = NumberIn(source.at("records"), "records", 0, kMostPlaces);
+    const bool may_be_drawn = part.records > 0 || mixture.total == 0;
+    part.weight =
+        NumberIn(source.at("weight"), "weight", 0, may_be_drawn ? kMostPlaces - weights : 0);
+    weights += static_cast<int64_t>(part.weight);
+    part.cutting = CuttingIn(source.at("window"));
+    if (remixed) part.backlog = BacklogIn(source.at("backlog"), part.records);
+  }
+  if (mixture.parts.empty() || (weights == 0 && mixture.total > 0)) Malformed("it has no sources");
+  return mixture;
+}
+
+SavedMixture ReadForRemix(const Json& state, const LoaderOptions& options) {
+  if (VersionOf(state) == 1 || options.order == 1) {
+    WrongCall(
+        "a remix needs order version 2, in both the state and the loader; a run that began in "
+        "version 1 can only be resumed as it was");
+  }
+  CheckOptions(state, options, {"batch_size", "last", "lanes", "window", "max_tokens", "length"});
+  if (state.contains("pool")) {
+    WrongCall(
+        "this state is from inside a pool of token batches, whose records come out of order; "
+        "remix a state from the end of an epoch, or use pack() instead of max_tokens");
+  }
+  SavedMixture mixture = MixtureIn(state);
+  mixture.at = ReadBookmark(state, mixture.total, {});
+  if (mixture.total > kMostPlaces / (mixture.at.epoch + 1)) Malformed("its epoch is impossible");
+  return mixture;
 }
 
 SavedState Read(const Json& state, const LoaderData& data, const LoaderOptions& options) {
@@ -164,6 +279,7 @@ SavedState Read(const Json& state, const LoaderData& data, const LoaderOptions& 
                misread ? std::set<std::string>{"max_tokens", "length"} : std::set<std::string>());
   SavedState saved{ReadBookmark(state, data.population.total, options)};
   if (state.contains(kChunkSizes)) saved.chunk_sizes = state.at(kChunkSizes).get<std::string>();
+  if (state.contains(kRemixEpoch)) saved.remixed = MixtureIn(state);
   if (!misread) return saved;
 
   const Json& old = state.at("options");
@@ -201,12 +317,22 @@ std::string WriteState(const LoaderData& data, const LoaderOptions& options, con
   if (at.pool_lengths) state["pool"]["lengths"] = *at.pool_lengths;
   for (const PoolVisit& visit : at.visits)
     state["pool"]["visits"].push_back({visit.world_size, visit.steps});
+  if (!data.population.backlogs.empty()) state[kRemixEpoch] = data.population.first_epoch;
+  if (options.order > 1) state["sources"] = SourcesJson(data, options, at);
   return state.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 int VersionOfState(const std::string& text) {
   try {
     return VersionOf(Parse(text));
+  } catch (const Json::exception& error) {
+    Malformed(error.what());
+  }
+}
+
+SavedMixture ReadMixture(const std::string& text, const LoaderOptions& options) {
+  try {
+    return ReadForRemix(Parse(text), options);
   } catch (const Json::exception& error) {
     Malformed(error.what());
   }

@@ -1,5 +1,7 @@
 #include "order/sequence.h"
 
+#include <cassert>
+
 namespace recordmill {
 namespace {
 
@@ -46,10 +48,21 @@ std::vector<uint64_t> WindowsOfTables(const Population& population, uint64_t win
   return windows;
 }
 
+std::vector<Cutting> CuttingsOfTables(const Population& population, const OrderKey& key) {
+  // Each open chain takes a decoder, so the sources of a mixture share those too.
+  const bool shared = !population.weights.empty() && key.shuffle && key.version >= 2;
+  std::vector<Cutting> cuttings;
+  for (const uint64_t window : WindowsOfTables(population, key.window, key.version)) {
+    const uint64_t chains = shared ? CeilDiv(window, kWindowPerChain) : UINT64_MAX;
+    cuttings.push_back({window, static_cast<int64_t>(std::min<uint64_t>(chains, INT32_MAX))});
+  }
+  return cuttings;
+}
+
 Sequence::Sequence(const Population& population, OrderKey key)
     : population_(population),
       key_(std::move(key)),
-      windows_(WindowsOfTables(population, key_.window, key_.version)),
+      cuttings_(CuttingsOfTables(population, key_)),
       weight_before_{0},
       first_chunk_{0} {
   for (const uint64_t weight : population.weights)
@@ -110,23 +123,38 @@ int64_t Sequence::EndOfDraws(const Cursor& cursor, const Spot& spot) {
   return DrawsBefore(cursor.table, first + spot.end) - DrawsBefore(cursor.table, first);
 }
 
+int64_t Sequence::StreamOf(size_t table) const {
+  return population_.backlogs.empty() ? static_cast<int64_t>(table)
+                                      : population_.backlogs[table].stream;
+}
+
 void Sequence::EnterLane(Cursor& cursor, int64_t lane) const {
   cursor.lane = lane;
-  cursor.first_row = LaneStart(population_.total, key_.cuts[0].lanes, lane);
-  cursor.end_row = LaneStart(population_.total, key_.cuts[0].lanes, lane + 1);
-  if (!mixed()) return;
-  const int64_t first = DrawsBefore(cursor.table, cursor.first_row);
-  const int64_t end = DrawsBefore(cursor.table, cursor.end_row);
-  // A lane goes on from where the epochs before left it, so that none of its records comes again
-  // before the others have.
-  cursor.shift = key_.epoch * (end - first);
-  // It has as large a part of the table as of the draws, and one record at least.
-  const auto row_at = [&](int64_t draw) {
-    const __uint128_t rows = population_.tables[cursor.table]->num_rows();
-    return static_cast<int64_t>(rows * draw / Draws(cursor.table));
-  };
-  cursor.first_row = row_at(first);
-  cursor.end_row = std::max(row_at(end), cursor.first_row + 1);
+  LaneSpan own{.first_row = LaneStart(population_.total, key_.cuts[0].lanes, lane),
+               .end_row = LaneStart(population_.total, key_.cuts[0].lanes, lane + 1),
+               .end = LaneSpan::kEndless,
+               .cutting = cuttings_[cursor.table]};
+  cursor.spans.clear();
+  if (mixed()) {
+    const int64_t first = DrawsBefore(cursor.table, own.first_row);
+    const int64_t end = DrawsBefore(cursor.table, own.end_row);
+    // A lane goes on from where the epochs before left it, so that none of its records comes again
+    // before the others have.
+    cursor.shift = (key_.epoch - population_.first_epoch) * (end - first);
+    // It has as large a part of the table as of the draws, and one record at least.
+    const auto row_at = [&](int64_t draw) {
+      const __uint128_t rows = population_.tables[cursor.table]->num_rows();
+      return static_cast<int64_t>(rows * draw / Draws(cursor.table));
+    };
+    own.first_row = row_at(first);
+    own.end_row = std::max(row_at(end), own.first_row + 1);
+    if (!population_.backlogs.empty()) {
+      const Backlog& backlog = population_.backlogs[cursor.table];
+      cursor.spans = ShareOf(backlog, first, end, Draws(cursor.table));
+      own.begin = backlog.next_pass * own.lane_size();
+    }
+  }
+  cursor.spans.push_back(own);
 }
 
 Sequence::Cursor& Sequence::Seek(int64_t position, int64_t& place) {
@@ -159,29 +187,84 @@ std::shared_ptr<const Window> Sequence::WindowAfter(Cursor& cursor, const Window
 
 std::shared_ptr<const Window> Sequence::MakeWindow(Cursor& cursor, int64_t place) {
   const ChunkTable& table = *population_.tables[cursor.table];
-  const int64_t lane_size = cursor.end_row - cursor.first_row;
-  const int64_t pass = mixed() ? place / lane_size : key_.epoch;
+  auto span = cursor.spans.begin();
+  int64_t span_start = 0;  // Among the cursor's places.
+  while (place - span_start >= span->size()) {
+    span_start += span->size();
+    ++span;
+  }
+  const int64_t in_span_lane = span->begin + (place - span_start);
+  const int64_t in_pass = in_span_lane % span->lane_size();
+  const int64_t pass = mixed() ? in_span_lane / span->lane_size() : key_.epoch;
 
   std::erase_if(orders_, [](const auto& entry) { return entry.second.expired(); });
   std::weak_ptr<const ChunkOrder>& known = orders_[{cursor.table, pass}];
   cursor.order = known.lock();
   if (!cursor.order) {
-    const uint64_t key = HashCombine(HashCombine(Scramble(key_.seed), cursor.table), pass);
-    const uint64_t bytes = windows_[cursor.table];
-    // Each open chain takes a decoder, so the sources of a mixture share those too.
-    const int64_t most_chains =
-        mixed() && keyed() ? static_cast<int64_t>(CeilDiv(bytes, kWindowPerChain)) : INT64_MAX;
-    known = cursor.order = std::make_shared<ChunkOrder>(
-        table, key_.shuffle ? std::optional(key) : std::nullopt, bytes, most_chains);
+    const uint64_t key =
+        HashCombine(HashCombine(Scramble(key_.seed), StreamOf(cursor.table)), pass);
+    known = cursor.order =
+        std::make_shared<ChunkOrder>(table, key_.shuffle ? std::optional(key) : std::nullopt,
+                                     span->cutting.window, span->cutting.most_chains);
   }
-  auto window = std::make_shared<Window>(
-      cursor.order->WindowAt(cursor.first_row, cursor.end_row, place % lane_size));
-  window->begin += place - place % lane_size;
-  window->end += place - place % lane_size;
+  auto window =
+      std::make_shared<Window>(cursor.order->WindowAt(span->first_row, span->end_row, in_pass));
+  window->begin += place - in_pass;
+  window->end += place - in_pass;
+  // A span of the backlog may have only a part of the window.
+  window->offset += std::max<int64_t>(span_start - window->begin, 0);
+  window->begin = std::max(window->begin, span_start);
+  window->end = span_start + std::min(window->end - span_start, span->size());
   window->pass = pass;
   window->first_chunk = first_chunk_[cursor.table];
   for (int64_t& chunk : window->chunks) chunk += window->first_chunk;
   return window;
+}
+
+std::vector<std::vector<std::pair<int64_t, int64_t>>> Sequence::UnreadPlaces(
+    int64_t position) const {
+  std::vector<std::vector<std::pair<int64_t, int64_t>>> unread(key_.cuts[0].lanes);
+  // Each reading lane has one of the next so many positions, and every so manyth after it.
+  const int64_t stride = key_.cuts.back().lanes;
+  for (int64_t first = position; first < position + stride; ++first) {
+    for (int64_t next = first; next < population_.total;) {
+      const Spot spot = TraceToFirstCut(key_.cuts, population_.total, next);
+      unread[spot.lane].emplace_back(spot.place, spot.end);
+      next += (spot.end - spot.place) * stride;
+    }
+  }
+  return unread;
+}
+
+std::vector<Backlog> Sequence::BacklogsAt(int64_t position, std::span<const Cutting> cuttings) {
+  assert(mixed() && position >= key_.cuts.back().position);
+  const auto unread_places = UnreadPlaces(position);
+  std::vector<Backlog> backlogs;
+  for (size_t table = 0; table < population_.tables.size(); ++table) {
+    if (Draws(table) == 0) {
+      const bool remixed = !population_.backlogs.empty();
+      backlogs.push_back(remixed ? population_.backlogs[table] : Backlog{StreamOf(table)});
+      continue;
+    }
+    std::vector<LaneSpan> unread;
+    for (int64_t lane = 0; lane < std::ssize(unread_places); ++lane) {
+      Cursor cursor{.table = table};
+      const auto draws_before = [&](int64_t place) {
+        return EndOfDraws(cursor, {.lane = lane, .end = place});
+      };
+      const int64_t size = LaneSize(population_.total, key_.cuts[0].lanes, lane);
+      if (size == 0 || draws_before(size) == 0) continue;
+      EnterLane(cursor, lane);
+      cursor.spans.back().cutting = cuttings[table];
+      for (const auto& [begin, end] : unread_places[lane]) {
+        AddPlaces(cursor.spans, cursor.shift + draws_before(begin),
+                  cursor.shift + draws_before(end), unread);
+      }
+      AddPlaces(cursor.spans, cursor.shift + draws_before(size), LaneSpan::kEndless, unread);
+    }
+    backlogs.push_back(MakeBacklog(StreamOf(table), std::move(unread)));
+  }
+  return backlogs;
 }
 
 std::vector<Pick> Sequence::PicksAt(std::span<const int64_t> positions) {

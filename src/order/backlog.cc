@@ -1,0 +1,92 @@
+#include "order/backlog.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/bytes.h"
+
+namespace recordmill {
+namespace {
+
+/// A span is cut where its first passes end. The rest stays in one, which keeps a state small where
+/// a tiny table is read many times in each epoch.
+constexpr int kPassesKeptApart = 3;
+
+void AddByPass(LaneSpan span, std::vector<LaneSpan>& out) {
+  for (int pass = 0; pass < kPassesKeptApart && span.size() > 0; ++pass) {
+    LaneSpan& first = out.emplace_back(span);
+    first.end = std::min(span.end, (span.first_pass() + 1) * span.lane_size());
+    span.begin = first.end;
+  }
+  if (span.size() > 0) out.push_back(span);
+}
+
+/// Joins the spans that go on from each other, which an earlier sharing-out had cut apart.
+std::vector<LaneSpan> Joined(std::vector<LaneSpan> spans) {
+  const auto lane_of = [](const LaneSpan& s) {
+    return std::tuple(s.first_row, s.end_row, s.cutting);
+  };
+  std::ranges::sort(spans, {},
+                    [&](const LaneSpan& s) { return std::tuple(lane_of(s), s.begin, s.end); });
+  std::vector<LaneSpan> joined;
+  for (const LaneSpan& span : spans) {
+    if (!joined.empty() && lane_of(joined.back()) == lane_of(span) &&
+        joined.back().end == span.begin) {
+      joined.back().end = span.end;
+    } else {
+      joined.push_back(span);
+    }
+  }
+  return joined;
+}
+
+}  // namespace
+
+void AddPlaces(const std::vector<LaneSpan>& spans, int64_t begin, int64_t end,
+               std::vector<LaneSpan>& out) {
+  for (const LaneSpan& span : spans) {
+    // Here `begin` and `end` count from the start of `span`.
+    const int64_t from = std::clamp<int64_t>(begin, 0, span.size());
+    const int64_t to = std::clamp<int64_t>(end, 0, span.size());
+    if (from < to) {
+      LaneSpan& part = out.emplace_back(span);
+      part.begin = span.begin + from;
+      part.end = span.begin + to;
+    }
+    if (end <= span.size() || span.end == LaneSpan::kEndless) return;
+    begin -= span.size();
+    if (end != LaneSpan::kEndless) end -= span.size();
+  }
+}
+
+std::vector<LaneSpan> ShareOf(const Backlog& backlog, int64_t first, int64_t end, int64_t draws) {
+  std::vector<LaneSpan> share;
+  for (auto next = backlog.spans.begin(); next != backlog.spans.end();) {
+    std::vector<LaneSpan> pass;
+    __uint128_t places = 0;
+    for (const int64_t number = next->first_pass();
+         next != backlog.spans.end() && next->first_pass() == number; ++next) {
+      places += pass.emplace_back(*next).size();
+    }
+    AddPlaces(pass, static_cast<int64_t>(places * first / draws),
+              static_cast<int64_t>(places * end / draws), share);
+  }
+  return share;
+}
+
+Backlog MakeBacklog(int64_t stream, std::vector<LaneSpan> unread) {
+  Backlog backlog{stream};
+  unread = Joined(std::move(unread));
+  for (const LaneSpan& span : unread) {
+    const int64_t last_begun = span.end == LaneSpan::kEndless ? span.begin : span.end;
+    backlog.next_pass = std::max(backlog.next_pass, CeilDiv(last_begun, span.lane_size()));
+  }
+  for (LaneSpan& span : unread) {
+    if (span.end == LaneSpan::kEndless) span.end = backlog.next_pass * span.lane_size();
+    AddByPass(span, backlog.spans);
+  }
+  std::ranges::stable_sort(backlog.spans, {}, &LaneSpan::first_pass);
+  return backlog;
+}
+
+}  // namespace recordmill
