@@ -8,17 +8,24 @@
 namespace recordmill {
 namespace {
 
-/// A span is cut where its first passes end. The rest stays in one, which keeps a state small where
-/// a tiny table is read many times in each epoch.
-constexpr int kPassesKeptApart = 3;
-
-void AddByPass(LaneSpan span, std::vector<LaneSpan>& out) {
-  for (int pass = 0; pass < kPassesKeptApart && span.size() > 0; ++pass) {
-    LaneSpan& first = out.emplace_back(span);
-    first.end = std::min(span.end, (span.first_pass() + 1) * span.lane_size());
-    span.begin = first.end;
+/// The spans, cut where their passes end, in the order of the passes. A tiny table that is read
+/// very often in each epoch can have too many for that, and then the last passes of a span stay in
+/// one.
+std::vector<LaneSpan> ByPass(const std::vector<LaneSpan>& spans) {
+  constexpr size_t kMostParts = 4096;
+  constexpr size_t kLeastPasses = 3;
+  std::vector<LaneSpan> parts;
+  for (LaneSpan span : spans) {
+    const size_t passes = std::max(kMostParts / spans.size(), kLeastPasses);
+    for (size_t pass = 0; pass < passes && span.size() > 0; ++pass) {
+      LaneSpan& first = parts.emplace_back(span);
+      first.end = std::min(span.end, (span.first_pass() + 1) * span.lane_size());
+      span.begin = first.end;
+    }
+    if (span.size() > 0) parts.push_back(span);
   }
-  if (span.size() > 0) out.push_back(span);
+  std::ranges::stable_sort(parts, {}, &LaneSpan::first_pass);
+  return parts;
 }
 
 /// Joins the spans that go on from each other, which an earlier sharing-out had cut apart.
@@ -61,11 +68,12 @@ void AddPlaces(const std::vector<LaneSpan>& spans, int64_t begin, int64_t end,
 
 std::vector<LaneSpan> ShareOf(const Backlog& backlog, int64_t first, int64_t end, int64_t draws) {
   std::vector<LaneSpan> share;
-  for (auto next = backlog.spans.begin(); next != backlog.spans.end();) {
+  const std::vector<LaneSpan> parts = ByPass(backlog.spans);
+  for (auto next = parts.begin(); next != parts.end();) {
     std::vector<LaneSpan> pass;
     __uint128_t places = 0;
     for (const int64_t number = next->first_pass();
-         next != backlog.spans.end() && next->first_pass() == number; ++next) {
+         next != parts.end() && next->first_pass() == number; ++next) {
       places += pass.emplace_back(*next).size();
     }
     AddPlaces(pass, static_cast<int64_t>(places * first / draws),
@@ -83,7 +91,7 @@ Backlog MakeBacklog(int64_t stream, std::vector<LaneSpan> unread) {
   }
   for (LaneSpan& span : unread) {
     if (span.end == LaneSpan::kEndless) span.end = backlog.next_pass * span.lane_size();
-    AddByPass(span, backlog.spans);
+    if (span.size() > 0) backlog.spans.push_back(span);
   }
   std::ranges::stable_sort(backlog.spans, {}, &LaneSpan::first_pass);
   return backlog;
