@@ -39,8 +39,8 @@ def run(mixture, state, steps, world_size=1, remix=True, batch_size=4, **options
 
 
 def counts_of(seen, source):
-    own = [number - source * BASE for number in seen if number // BASE == source]
-    return np.bincount(np.int64(own), minlength=SIZES[source])
+    numbers = np.int64(seen)
+    return np.bincount(numbers[numbers // BASE == source] % BASE, minlength=SIZES[source])
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -63,10 +63,11 @@ def test_each_record_comes_equally_often_across_remixes_and_resumes(sources, see
     # size, past all that were begun, every record must have come equally often.
     for source, size in enumerate(SIZES):
         counts = counts_of(seen, source)
-        missing = (int(counts.max()) + 1) * size - int(counts.sum())
+        passes = 9000 // size + 2  # More than four epochs of any of those totals can have begun.
+        missing = passes * size - int(counts.sum())
         alone = rm.mix([sources[source]], total=missing)
         batches, _ = run(alone, state, 1, batch_size=missing, **fixed)
-        assert set(counts + counts_of(ids(batches), source)) == {counts.max() + 1}
+        assert set(counts + counts_of(batches[0]["id"], source)) == {passes}
 
 
 @pytest.mark.parametrize("window", [None, 900])
