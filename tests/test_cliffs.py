@@ -22,7 +22,8 @@ SHUFFLED = np.random.default_rng(0).permutation(ROWS)
 def folder(tmp_path_factory):
     """20 MB in five chunks of gzip, and a table with the same ids."""
     folder = tmp_path_factory.mktemp("cliffs")
-    noise = np.random.default_rng(0).integers(0, 4, (ROWS, 256)).astype("f4")
+    noise = np.zeros((ROWS, 256), "f4")
+    noise[:, :32] = np.random.default_rng(0).random((ROWS, 32))
     with rm.Writer(folder / "a.tfrecord.gz") as writer:
         writer.write_batch({"id": np.arange(ROWS), "x": noise})
     pq.write_table(pa.table({"id": np.arange(ROWS), "y": -np.arange(ROWS)}), folder / "b.parquet")
@@ -80,7 +81,7 @@ def test_forty_sources_on_eight_ranks_of_a_machine_are_read_once(data, passes, m
 def test_a_window_that_does_not_fit_is_read_in_bulk_with_one_warning(data, passes):
     loader, got = data.batches(16, shuffle=True, window="all", memory="16MiB"), []
     with pytest.warns(rm.DataWarning, match="raise `memory`"):
-        assert passes(lambda: got.extend(loader)) < 12  # One step at a time would take 1,200.
+        assert passes(lambda: got.extend(loader)) < 12  # One step at a time would take 1,250.
     assert ids(got) == ids(data.batches(16, shuffle=True, window="all"))
     next(iter(loader))
 

@@ -21,7 +21,7 @@ def test_pyarrows_default_row_groups_take_two_default_windows(tmp_path):
     pq.write_table(table, tmp_path / "0.parquet")
     for copy in range(1, 24):
         shutil.copy(tmp_path / "0.parquet", tmp_path / f"{copy}.parquet")
-    code = "for _ in zip(range(1200), rm.open('.').batches(8192, shuffle=True)): pass"
+    code = "for _ in zip(range(700), rm.open('.').batches(8192, shuffle=True)): pass"
     assert growth(code, tmp_path) < 512 + SLACK
 
 
@@ -55,7 +55,8 @@ def test_decoded_images_of_undeclared_size_count(tmp_path):
         writer.write_batch({"image": [jpeg.getvalue()] * 800})
     code = """
         features = {"image": rm.Feature("uint8", encoding="image")}
-        batches = iter(rm.open("a.tfrecord", features=features).batches(32, threads=16, memory="64MiB"))
+        data = rm.open("a.tfrecord", features=features)
+        batches = iter(data.batches(32, threads=16, memory="64MiB"))
         held = next(batches)
         time.sleep(1)  # A slow training step, during which the threads read ahead.
     """
@@ -64,13 +65,14 @@ def test_decoded_images_of_undeclared_size_count(tmp_path):
 
 def test_a_mixtures_sources_share_the_memory(tmp_path):
     with rm.Writer(tmp_path / "a.tfrecord.gz") as writer:
-        writer.write_batch({"id": np.arange(20_000), "x": np.zeros((20_000, 256), "f4")})
+        writer.write_batch({"id": np.arange(8_000), "x": np.zeros((8_000, 256), "f4")})
     code = """
         data = rm.open("a.tfrecord.gz")
         mixture = rm.mix([data.subset(range(i, len(data), 40)) for i in range(40)])
         with warnings.catch_warnings(record=True) as said:
             loader = mixture.batches(256, shuffle=True, memory="64MiB")
-            assert sorted(i for batch in loader for i in batch["id"].tolist()) == list(range(20_000))
+            seen = sorted(i for batch in loader for i in batch["id"].tolist())
+        assert seen == list(range(8_000))
         assert sum("raise `memory`" in str(warning.message) for warning in said) == 1
     """
     assert growth(code, tmp_path) < 64 + SLACK

@@ -129,6 +129,19 @@ def test_token_batches_stay_under_their_budget(data):
         data.batches(max_tokens=20, length="tokens")
 
 
+def test_token_batches_and_their_states_are_the_same_after_len(data):
+    mixture = rm.mix([data[:50], data[50:]], total=30_000)  # Several pools.
+
+    def epochs(counted):
+        loader, steps = world(mixture, 3, None, max_tokens=900, length="tokens")[1], []
+        for _ in range(2):
+            assert not counted or len(loader) > 0
+            steps += [(ids([batch]), loader.state_dict()) for batch in loader]
+        return steps
+
+    assert epochs(counted=True) == epochs(counted=False)
+
+
 def test_what_trainers_do_to_a_loader(data):
     (loader,) = world(data, 1, 50)
     epoch = [ids([batch]) for batch in world(data, 1, 50)[0]]

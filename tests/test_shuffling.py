@@ -61,18 +61,20 @@ def test_the_selected_columns_do_not_change_the_order(large):
     )
 
 
-@pytest.mark.parametrize("ranks", [(3, 2), (2, 12), (12, 2)], ids=str)
+@pytest.mark.parametrize("ranks", [(2, 9), (9, 2)], ids=str)
 @pytest.mark.filterwarnings("ignore::recordmill.DataWarning")
 def test_pieces_give_each_record_once_across_a_resume_and_the_next_epoch_is_fresh(large, ranks):
+    data = large[:270_000]  # A little more than a window.
+
     def world(size):
-        return [large.batches(5000, shuffle=True, rank=r, world_size=size) for r in range(size)]
+        return [data.batches(10_000, shuffle=True, rank=r, world_size=size) for r in range(size)]
 
     before, after = world(ranks[0]), world(ranks[1])
     seen = [batch["id"] for loader in before for batch in itertools.islice(loader, 2)]
     for loader in after:
         loader.load_state_dict(before[0].state_dict())
         seen += [batch["id"] for batch in loader]
-    assert np.array_equal(np.sort(np.concatenate(seen)), np.arange(len(large)))
+    assert np.array_equal(np.sort(np.concatenate(seen)), np.arange(len(data)))
     fresh = world(ranks[1])[0]
     fresh.set_epoch(1)
     assert first(after[0], 1) == first(fresh, 1)

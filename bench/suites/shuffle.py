@@ -2,9 +2,9 @@
 
 The data is 3 GB in rows of 1 KiB, sorted into 100 classes, and the batch size is 256. The rows are
 zeros, so that the files are quick to write, and Parquet's row groups have 128 MB. Recordmill runs
-with its defaults. Classes are counted in a rank's first 3,000 batches, which span three windows, and
-peak memory is that of the whole process. tf.data reads the TFRecord shards in random order, four at
-a time, through a shuffle buffer.
+with its defaults. Classes are counted in a rank's first 3,000 batches, which span three windows,
+and peak memory is that of the whole process. tf.data reads the TFRecord shards in random order,
+four at a time, through a shuffle buffer.
 """
 
 import itertools

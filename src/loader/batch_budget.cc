@@ -27,7 +27,8 @@ size_t BatchBudget::tasks() const {
 }
 
 int64_t BatchBudget::rows_together() const {
-  if (limits_.most_rows_together == 0 || rows_ == 0) return 0;
+  if (limits_.most_rows_together == 0) return 0;
+  if (rows_ == 0) return 1;
   const uint64_t seen = CeilDiv(bytes_, rows_);
   return RowsThatFit(rows_ < kRowsOfASample ? std::max(seen, limits_.guessed_row_bytes) : seen);
 }

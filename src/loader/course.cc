@@ -71,7 +71,8 @@ Sequence Course::MakeSequence(const Bookmark& from) const {
           {options_.shuffle, options_.seed, from.epoch, from.window, from.cuts, options_.order}};
 }
 
-std::unique_ptr<Schedule> Course::MakeSchedule(const Bookmark& from, int64_t round_rows) const {
+std::unique_ptr<Schedule> Course::MakeSchedule(const Bookmark& from, int64_t round_rows,
+                                               std::shared_ptr<const PoolPlans> plans) const {
   const int64_t total = data_->population.total;
   if (!options_.max_tokens) return MakeRowSchedule(options_, total, from, round_rows);
 
@@ -92,15 +93,16 @@ std::unique_ptr<Schedule> Course::MakeSchedule(const Bookmark& from, int64_t rou
     }
     return lengths;
   };
-  return MakeTokenSchedule(options, total, from, lengths_at);
+  return MakeTokenSchedule(options, total, from, lengths_at, std::move(plans));
 }
 
-int64_t Course::CountSteps(const Bookmark& from) const {
+int64_t Course::CountSteps(const Bookmark& from, PoolPlans* plans) const {
   if (!options_.max_tokens) return CountRowSteps(options_, data_->population.total - from.position);
   const auto schedule = MakeSchedule(from, 1);
   int64_t steps = 0;
   while (const std::optional<Round> round = schedule->Next()) {
     steps += std::ssize(round->steps);
+    if (plans != nullptr) plans->push_back({round->steps.size(), round->lengths_crc});
     CheckInterrupt();
   }
   return steps;

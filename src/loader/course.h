@@ -34,9 +34,11 @@ class Course {
 
   /// Both results must not outlive this object.
   Sequence MakeSequence(const Bookmark& from) const;
-  std::unique_ptr<Schedule> MakeSchedule(const Bookmark& from, int64_t round_rows) const;
-  /// To the end of the epoch. With a token budget this plans all those steps.
-  int64_t CountSteps(const Bookmark& from) const;
+  std::unique_ptr<Schedule> MakeSchedule(const Bookmark& from, int64_t round_rows,
+                                         std::shared_ptr<const PoolPlans> plans = nullptr) const;
+  /// To the end of the epoch. With a token budget this plans all those steps, and appends to
+  /// `plans` what spares a schedule from the same bookmark most of that work.
+  int64_t CountSteps(const Bookmark& from, PoolPlans* plans = nullptr) const;
 
  private:
   int64_t lanes() const { return options_.lanes.value_or(options_.world_size); }

@@ -44,6 +44,8 @@ class Loader::Impl {
     /// Counts the calls that have moved the loader. A pass that began before one moves it no more.
     uint64_t moves = 0;
     std::optional<int64_t> steps{};  ///< Of the epoch of `at`, once they have been counted.
+    std::shared_ptr<const PoolPlans>
+        plans{};  ///< From that count, for a pass from the epoch's start.
 
     Bookmark StartOfNextPass() const { return resuming ? at : course->StartOf(at.epoch); }
   };
@@ -82,6 +84,7 @@ class Loader::Impl {
     if (moves != place_.moves) return;
     if (to.epoch != place_.at.epoch) {
       place_.steps.reset();
+      place_.plans.reset();
       ended = std::exchange(place_.course, place_.later);
     }
     place_.at = to;
@@ -91,9 +94,13 @@ class Loader::Impl {
   int64_t CountSteps() {
     const Place now = place();
     if (now.steps) return *now.steps;
-    const int64_t steps = now.course->CountSteps(now.course->StartOf(now.at.epoch));
+    const auto plans = std::make_shared<PoolPlans>();
+    const int64_t steps = now.course->CountSteps(now.course->StartOf(now.at.epoch), plans.get());
     const std::lock_guard lock(ForkSafeMutex());
-    if (place_.moves == now.moves && place_.at.epoch == now.at.epoch) place_.steps = steps;
+    if (place_.moves == now.moves && place_.at.epoch == now.at.epoch) {
+      place_.steps = steps;
+      place_.plans = plans;
+    }
     return steps;
   }
 
@@ -137,9 +144,11 @@ struct Epoch::Impl {
     const Bookmark from = place.StartOfNextPass();
     const Resources resources = ChooseResources(data, course->options(), from);
     if (!resources.warning.empty() && !loader->warned.exchange(true)) Warn(resources.warning);
-    auto planner = std::make_unique<Planner>(*data.source, course->MakeSequence(from),
-                                             course->MakeSchedule(from, resources.budget.task_rows),
-                                             resources.budget);
+    auto planner =
+        std::make_unique<Planner>(*data.source, course->MakeSequence(from),
+                                  course->MakeSchedule(from, resources.budget.task_rows,
+                                                       place.resuming ? nullptr : place.plans),
+                                  resources.budget);
     pipeline = std::make_unique<Pipeline>(
         Pipeline::Setup{data.source, loader->padding, course->options().seed, from.epoch,
                         resources.threads, resources.fetchers, resources.batches,

@@ -127,7 +127,7 @@ void WarnOfSmallWindow(const Population& population, const LoaderOptions& option
                      options.memory ? "" : "; set `memory` to choose for yourself"));
     return;
   }
-  if (options.order == 1 || options.window || total <= window.bytes) return;
+  if (options.order == 1 || options.window || total <= 2 * window.bytes) return;
   int64_t chunks = 0;
   for (const ChunkTable* table : population.tables) chunks += table->size();
   const uint64_t chunk_bytes = total / chunks;

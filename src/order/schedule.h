@@ -51,6 +51,8 @@ struct Round {
   std::vector<int64_t> positions;  ///< Ascending.
   std::vector<PlannedStep> steps;
   bool scattered = false;  ///< The positions stray from the rank's own lanes.
+  uint32_t lengths_crc =
+      0;  ///< Under a token budget, a round is a pool, and this is as in PoolPlan.
 };
 
 /// Deals the positions of an epoch to steps and ranks. Every rank gets as many steps.
@@ -66,11 +68,22 @@ std::unique_ptr<Schedule> MakeRowSchedule(const LoaderOptions& options, int64_t 
                                           Bookmark from, int64_t round_rows);
 int64_t CountRowSteps(const LoaderOptions& options, int64_t positions);
 
+/// What a rank has to know of the other ranks' records in one pool of token batches.
+struct PoolPlan {
+  size_t steps = 0;
+  uint32_t lengths_crc = 0;
+};
+/// Of each pool of an epoch, from its start.
+using PoolPlans = std::vector<PoolPlan>;
+
 /// The lengths of the records at some ascending positions.
 using LengthsAt = std::function<std::vector<uint32_t>(std::span<const int64_t>)>;
 
-/// Batches under `options.max_tokens`, which no single length exceeds.
+/// Batches under `options.max_tokens`, which no single length exceeds. `plans` is null, or comes
+/// from the rounds of a schedule with the same arguments; the rank then looks only at its own
+/// lengths.
 std::unique_ptr<Schedule> MakeTokenSchedule(const LoaderOptions& options, int64_t total,
-                                            Bookmark from, LengthsAt lengths);
+                                            Bookmark from, LengthsAt lengths,
+                                            std::shared_ptr<const PoolPlans> plans = nullptr);
 
 }  // namespace recordmill

@@ -1,3 +1,4 @@
+#include <cassert>
 #include <numeric>
 #include <utility>
 
@@ -30,8 +31,13 @@ void RadixSort(std::vector<uint32_t>& values) {
 
 class TokenSchedule final : public Schedule {
  public:
-  TokenSchedule(const LoaderOptions& options, int64_t total, Bookmark from, LengthsAt lengths)
-      : options_(options), total_(total), at_(std::move(from)), lengths_at_(std::move(lengths)) {}
+  TokenSchedule(const LoaderOptions& options, int64_t total, Bookmark from, LengthsAt lengths,
+                std::shared_ptr<const PoolPlans> plans)
+      : options_(options),
+        total_(total),
+        at_(std::move(from)),
+        lengths_at_(std::move(lengths)),
+        plans_(std::move(plans)) {}
 
   std::optional<Round> Next() override {
     if (at_.position == total_) return std::nullopt;
@@ -42,12 +48,14 @@ class TokenSchedule final : public Schedule {
     }
     if (at_.visits.empty() || at_.visits.back().world_size != ranks)
       at_.visits.push_back({ranks, 0});
-    std::vector<int64_t> positions(at_.pool_end - at_.position);
-    std::iota(positions.begin(), positions.end(), at_.position);
-    lengths_ = lengths_at_(positions);
+    lengths_.resize(at_.pool_end - at_.position);
+    if (plans_) return PlannedRound(plans_->at(pools_++));
+    // Lane after lane, so that the look-ups stay within one window at a time.
+    const int64_t lanes = at_.cuts.back().lanes;
+    for (int64_t lane = 0; lane < lanes; ++lane) FetchLengths(lane, lanes);
     NoteLengths();
 
-    Batch left(positions.size());
+    Batch left(lengths_.size());
     std::iota(left.begin(), left.end(), 0);
     for (size_t visit = 0; visit + 1 < at_.visits.size(); ++visit) {
       const std::vector<std::vector<Batch>> dealt = Deal(left, visit, std::nullopt);
@@ -63,6 +71,30 @@ class TokenSchedule final : public Schedule {
   }
 
  private:
+  /// Fills in the lengths of every `stride`th place of the pool from `first` on, and lists those.
+  Batch FetchLengths(int64_t first, int64_t stride) {
+    Batch places;
+    std::vector<int64_t> positions;
+    for (int64_t place = first; place < std::ssize(lengths_); place += stride) {
+      places.push_back(place);
+      positions.push_back(at_.position + place);
+    }
+    const std::vector<uint32_t> found = lengths_at_(positions);
+    for (size_t i = 0; i < places.size(); ++i) lengths_[places[i]] = found[i];
+    return places;
+  }
+
+  /// The same as Deal() gives this rank, from its own lengths alone.
+  Round PlannedRound(const PoolPlan& plan) {
+    assert(at_.visits.size() == 1);
+    const int64_t ranks = options_.world_size;
+    const int64_t first = (options_.rank - at_.position % ranks + ranks) % ranks;
+    at_.pool_lengths = plan.lengths_crc;
+    std::vector<Batch> batches = Pack(FetchLengths(first, ranks));
+    Arrange(plan.steps, batches);
+    return MakeRound(std::move(batches));
+  }
+
   /// Which records a visit took follows from the lengths, so those must not have changed since.
   void NoteLengths() {
     const uint32_t crc = Crc32c(
@@ -93,20 +125,22 @@ class TokenSchedule final : public Schedule {
       steps = std::max(steps, wanted(rank) ? dealt[rank].size() : CountBatches(shares[rank]));
     }
 
+    for (int64_t rank = 0; rank < ranks; ++rank) {
+      if (wanted(rank)) Arrange(steps, dealt[rank]);
+    }
+    return dealt;
+  }
+
+  /// Makes a rank's batches `steps` in number, and puts them in the order of delivery.
+  void Arrange(size_t steps, std::vector<Batch>& batches) const {
+    SplitUpTo(steps, batches);
+    if (!options_.shuffle) return;
     // All ranks go from short to long in the same shuffled order, so their steps cost alike.
     const Permutation shuffled(
         steps, HashCombine(HashCombine(HashText(options_.seed, "pool"), at_.epoch), at_.position));
-    for (int64_t rank = 0; rank < ranks; ++rank) {
-      if (!wanted(rank)) continue;
-      std::vector<Batch>& batches = dealt[rank];
-      SplitUpTo(steps, batches);
-      if (!options_.shuffle) continue;
-      std::vector<Batch> ordered(steps);
-      for (size_t step = 0; step < steps; ++step)
-        ordered[step] = std::move(batches[shuffled(step)]);
-      batches = std::move(ordered);
-    }
-    return dealt;
+    std::vector<Batch> ordered(steps);
+    for (size_t step = 0; step < steps; ++step) ordered[step] = std::move(batches[shuffled(step)]);
+    batches = std::move(ordered);
   }
 
   std::vector<Batch> Pack(Batch share) const {
@@ -155,7 +189,7 @@ class TokenSchedule final : public Schedule {
   }
 
   Round MakeRound(std::vector<Batch> batches) {
-    Round round{.scattered = at_.visits.size() > 1};
+    Round round{.scattered = at_.visits.size() > 1, .lengths_crc = at_.pool_lengths.value_or(0)};
     const auto first = static_cast<size_t>(at_.visits.back().steps);
     Batch own;
     for (size_t step = first; step < batches.size(); ++step)
@@ -183,14 +217,18 @@ class TokenSchedule final : public Schedule {
   int64_t total_;
   Bookmark at_;
   LengthsAt lengths_at_;
+  std::shared_ptr<const PoolPlans> plans_;
+  size_t pools_ = 0;               // How many of `plans_` have been used.
   std::vector<uint32_t> lengths_;  // Of the current pool.
 };
 
 }  // namespace
 
 std::unique_ptr<Schedule> MakeTokenSchedule(const LoaderOptions& options, int64_t total,
-                                            Bookmark from, LengthsAt lengths) {
-  return std::make_unique<TokenSchedule>(options, total, std::move(from), std::move(lengths));
+                                            Bookmark from, LengthsAt lengths,
+                                            std::shared_ptr<const PoolPlans> plans) {
+  return std::make_unique<TokenSchedule>(options, total, std::move(from), std::move(lengths),
+                                         std::move(plans));
 }
 
 }  // namespace recordmill
