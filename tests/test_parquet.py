@@ -254,3 +254,22 @@ def test_a_time_with_nanoseconds_is_cut_as_pyarrow_cuts_it(tmp_path):
     table = pa.table({"x": pa.array([123456789], pa.time64("ns"))})
     pq.write_table(table, tmp_path / "a")
     assert [rm.open(tmp_path / "a")[0]] == table.to_pylist()
+
+
+@pytest.mark.parametrize("writer", ["polars", "duckdb"])
+def test_an_empty_list_is_no_null_whatever_the_statistics_count(writer, shared_data):
+    data = rm.open(shared_data.parent / f"cases/files/data/empty_list_{writer}.parquet")
+    tokens = data.take(range(3))["tokens"]
+    assert (type(tokens.values), tokens.mask) == (np.ndarray, None)
+    assert tokens.tolist() == [[1], [], [2, 3]]
+
+
+def test_version_2_pages_that_count_values_as_rows_are_found(tmp_path):
+    rows = [[n, n] for n in range(400)]
+    settings = {"data_page_version": "2.0", "max_rows_per_page": 20, "use_dictionary": False}
+    path = write(tmp_path, {"x": rows}, compression="none", **settings)
+    # In Thrift: 40 values, no nulls and 20 rows. Arrow before version 12 wrote 40 rows.
+    right, wrong = b"\x15\x50\x15\x00\x15\x28", b"\x15\x50\x15\x00\x15\x50"
+    assert path.read_bytes().count(right) == 20
+    path.write_bytes(path.read_bytes().replace(right, wrong))
+    assert rm.open(path).take([333, 7])["x"].tolist() == [rows[333], rows[7]]

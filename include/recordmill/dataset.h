@@ -60,6 +60,8 @@ class Dataset {
   int64_t size() const;
   std::shared_ptr<arrow::Schema> schema() const;
   Description Describe() const;
+  /// The class names that the files declare for a column. Throws if they declare none.
+  std::vector<std::string> Classes(const std::string& column) const;
   std::vector<ChunkLocation> chunks() const;
   RowLocation Locate(int64_t row) const;
   /// The first row with this `_key`. The first call reads that column, and keeps it in memory.
@@ -74,6 +76,7 @@ class Dataset {
   /// The rows in the order given. Each chunk is visited once.
   std::shared_ptr<arrow::RecordBatch> Take(std::span<const int64_t> rows) const;
 
+  /// "a/b" names the member b of the struct a, through lists too, unless a column has that name.
   Dataset Select(const std::vector<std::string>& columns) const;
   /// With the int64 column `_row`: each row's number in this data set. Later views keep it.
   Dataset WithRowNumbers() const;

@@ -34,6 +34,10 @@ struct Description {
   std::vector<ShardSummary> shards{};
   std::map<std::string, ColumnSummary> columns{};  ///< Those that the format has figures for.
   std::string metadata = "{}";  ///< A JSON object; its keys depend on the format.
+  /// The class names that the files declare, by column.
+  std::map<std::string, std::vector<std::string>> classes{};
+  /// The columns whose values come from folder names or a table's log, not from the files.
+  std::vector<std::string> partition_columns{};
 };
 
 /// The dimension of a sparse column. Its rows are lists of samples, and those are lists of

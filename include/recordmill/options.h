@@ -23,6 +23,7 @@ struct Feature {
     kZlib,    ///< The same, as an RFC 1950 stream.
     kTensor,  ///< A bytes value holds a TensorProto.
     kImage,   ///< A bytes value holds a JPEG or PNG file.
+    kJson,    ///< Text holds JSON. A list of such values becomes one JSON array.
   };
 
   /// A number type, boolean(), large_binary() or large_utf8(). Null keeps the stored type.
@@ -81,6 +82,8 @@ struct OpenOptions {
   StorageOptions storage{};
   bool mmap = false;
   Progress progress{};
+  /// For shards that names or metadata promise, but that are not there. kSkip warns of them.
+  OnError missing_shards = OnError::kRaise;
 };
 
 }  // namespace recordmill

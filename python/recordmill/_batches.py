@@ -15,6 +15,7 @@ from recordmill._errors import ArgumentError
 from recordmill._json import parse_all, parse_one
 from recordmill._padding import Padded, Padder
 from recordmill._sparse import Sparse
+from recordmill._times import python_values
 
 Output: TypeAlias = Literal["numpy", "torch", "arrow"]
 Fill: TypeAlias = float | Mapping[str, Any] | None
@@ -80,7 +81,7 @@ class Maker:
             )
         if pa.types.is_temporal(column.type) and not pa.types.is_time(column.type):
             return column.to_numpy(zero_copy_only=False, writable=True)
-        return self.objects(column.to_pylist())
+        return self.objects(python_values(column))
 
     def objects(self, values: list[Any]) -> Objects:
         return np.fromiter(values, object, len(values)).view(Objects)
@@ -100,6 +101,9 @@ def as_tensors(name: str, column: Any) -> Any:
     if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
         return torch.from_numpy(column)
     if isinstance(column, Ragged | Sparse):
+        # Some writers' statistics count an empty list as a null, so items may only seem to lack.
+        if np.ma.isMaskedArray(column.values) and not np.ma.is_masked(column.values):
+            column.values = column.values.data
         for part in ("values", "offsets", "mask", "indices", "sample_offsets"):
             if hasattr(column, part):
                 setattr(column, part, as_tensors(name, getattr(column, part)))

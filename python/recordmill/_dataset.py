@@ -86,6 +86,10 @@ class Dataset:
         """What on_error="skip" has left out so far."""
         return [Damage(*fields) for fields in self._core.skipped()]
 
+    def classes(self, column: str) -> list[str]:
+        """The class names that the files declare for a column, in the order of their numbers."""
+        return self._core.classes(text("column", column))
+
     def locate(self, index: int) -> Location:
         return make_location(self._core.locate(row_number(index, len(self))))
 
@@ -132,7 +136,8 @@ class Dataset:
 
     def to_pandas(self) -> Any:
         """All rows, in memory, as a pandas.DataFrame."""
-        return pa.table(self).to_pandas()
+        # What pandas noted in a file, such as its index, need not hold for a view of many files.
+        return pa.table(self).to_pandas(ignore_metadata=True)
 
     def _rows_that_fit(self, most: int) -> int:
         """Judged by the first row, decoded: an episode of images can take a hundred megabytes."""
@@ -156,7 +161,7 @@ class Dataset:
         """Its batches come whole."""
 
     def select(self, columns: Iterable[str]) -> "Dataset":
-        """Only these columns; the others are not decoded."""
+        """Only these columns; the others are not decoded. "a/b" is a member of a struct."""
         listed = names(columns)
         return self._view(self._core.select(listed), Dataset.select, listed)
 

@@ -11,7 +11,7 @@ from recordmill import _core
 from recordmill._arguments import choice, names, optional_number, text, whole_number
 from recordmill._errors import ArgumentError, ArgumentTypeError
 
-_ENCODINGS = (None, "raw", "zlib", "tensor", "image")
+_ENCODINGS = (None, "raw", "zlib", "tensor", "image", "json")
 
 
 def _arrow_type(dtype: Any) -> pa.DataType | None:
@@ -41,10 +41,11 @@ class Feature:
 
     shape: None stands for an axis that varies; without a shape, the stored one is kept.
     default: stands in for an absent value; `optional` masks it instead.
-    key: the column's name in the file, if that differs. A list of names, or a pattern such as
-        "I*", puts single-valued columns side by side as one matrix.
+    key: the column's name in the file, if that differs; "a/b" is a struct's member. A list of
+        names, or a pattern such as "I*", puts single-valued columns side by side as one matrix.
     buckets: maps each id to a number below this, by remainder or, for bytes and text, by hash.
-    encoding: "raw", "zlib", "tensor" or "image", for an array inside a bytes value.
+    encoding: "raw", "zlib", "tensor" or "image", for an array inside a bytes value; "json" for
+        text that holds JSON, which then comes as Python values.
     resize: an image's (height, width).
     sparse: index and value pairs; the last axis of `shape` is the dimension.
     """

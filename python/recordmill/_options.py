@@ -28,6 +28,7 @@ class OpenOptions(TypedDict, total=False):
     options: Mapping[str, object] | None
     on_error: Literal["raise", "skip"]
     max_errors: int | None
+    missing_shards: Literal["raise", "skip"]
     index: Path | bool | None
     storage_options: Mapping[str, Any] | None
     mmap: bool
@@ -90,6 +91,9 @@ def open_options(given: OpenOptions) -> _core.OpenOptions:
         options=format_options(given.get("options")),
         skip=bool(choice("on_error", given.get("on_error", "raise"), ("raise", "skip"))),
         max_errors=optional_number("max_errors", given.get("max_errors")),
+        skip_missing=bool(
+            choice("missing_shards", given.get("missing_shards", "raise"), ("raise", "skip"))
+        ),
         index=b"" if index is None or isinstance(index, bool) else paths(index)[0],
         cache_index=index is not False,
         storage=storage(given.get("storage_options")),

@@ -70,6 +70,10 @@ void BindDataset(nb::module_& module) {
            [](const Dataset& self) {
              return DescriptionOut(Blocking([&] { return self.Describe(); }));
            })
+      .def("classes",
+           [](const Dataset& self, const std::string& column) {
+             return Blocking([&] { return self.Classes(column); });
+           })
       .def("chunks", Chunks)
       .def("fingerprint",
            [](const Dataset& self) { return Blocking([&] { return self.Fingerprint(); }); })

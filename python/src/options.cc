@@ -41,7 +41,8 @@ void BindOptions(nb::module_& module) {
           [](OpenOptions* self, std::optional<std::vector<std::string>> columns, Features features,
              std::string split, std::string format, std::string payload, FormatOptions options,
              bool skip, std::optional<uint64_t> max_errors, const nb::bytes& index,
-             bool cache_index, const StorageOptions& storage, bool mmap, Progress progress) {
+             bool cache_index, const StorageOptions& storage, bool mmap, Progress progress,
+             bool skip_missing) {
             new (self) OpenOptions{std::move(columns),
                                    std::move(features),
                                    std::move(split),
@@ -54,11 +55,12 @@ void BindOptions(nb::module_& module) {
                                    cache_index,
                                    storage,
                                    mmap,
-                                   std::move(progress)};
+                                   std::move(progress),
+                                   skip_missing ? OnError::kSkip : OnError::kRaise};
           },
           "columns"_a.none(), "features"_a, "split"_a, "format"_a, "payload"_a, "options"_a,
           "skip"_a, "max_errors"_a.none(), "index"_a, "cache_index"_a, "storage"_a, "mmap"_a,
-          "progress"_a.none());
+          "progress"_a.none(), "skip_missing"_a);
 }
 
 }  // namespace recordmill::python

@@ -6,6 +6,7 @@
 #include "columns/cast.h"
 #include "columns/encodings.h"
 #include "columns/image_column.h"
+#include "columns/json_values.h"
 #include "columns/null_array.h"
 #include "columns/take.h"
 #include "columns/tensor_proto.h"
@@ -92,6 +93,23 @@ void Settle(Feature& feature, const TypePtr& stored, const Conversion::Sample& s
   }
 }
 
+/// Each row becomes one JSON text, whatever lists it had.
+void SettleJson(Feature& feature, const TypePtr& stored) {
+  const arrow::Type::type element = ElementType(stored)->id();
+  if (element != arrow::Type::NA && !arrow::is_base_binary_like(element)) {
+    throw BadData(Kind::kSchema,
+                  fmt::format("the json encoding needs text, and it holds {}", TypeName(stored)));
+  }
+  if ((feature.dtype && !arrow::is_string(feature.dtype->id())) ||
+      (feature.shape && !feature.shape->empty()) || feature.buckets != 0 || feature.sparse) {
+    throw BadData(Kind::kInvalidArgument,
+                  "the json encoding gives values as they were written, so it takes no dtype, "
+                  "shape, buckets or sparse");
+  }
+  feature.dtype = arrow::large_utf8();
+  feature.shape = Shape{};
+}
+
 /// A declaration may widen a sparse column, so that several data sets agree.
 int64_t DimensionFor(const Feature& feature, const arrow::Field& stored) {
   const int64_t found = *SparseDim(stored);
@@ -148,6 +166,13 @@ Conversion::Conversion(const std::string& name, Feature feature, const arrow::Fi
     : feature_(std::move(feature)) {
   const bool nullable = feature_.optional && !feature_.default_value;
   try {
+    if (feature_.encoding == Encoding::kJson) {
+      SettleJson(feature_, stored.type());
+      // JSON has a null of its own, so an absent value needs no `optional`.
+      field_ = JsonTextField(name, stored.nullable() && !feature_.default_value);
+      if (feature_.default_value) default_row_ = JoinJsonValues(*DefaultRow(feature_));
+      return;
+    }
     if (feature_.buckets != 0) {
       SettleBuckets(feature_);
       Buckets::CheckIds(stored.type());
@@ -210,6 +235,7 @@ ArrayPtr Conversion::Apply(const ArrayPtr& stored) const {
 
 ArrayPtr Conversion::Convert(const ArrayPtr& stored) const {
   if (feature_.encoding == Encoding::kNone && stored->type->Equals(field_->type())) return stored;
+  if (feature_.encoding == Encoding::kJson) return JoinJsonValues(*stored);
   if (SparseDim(*field_)) return CastSparse(stored, feature_.dtype);
   const Shape& shape = *feature_.shape;
   Nested column(stored);

@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <array>
 #include <cmath>
 
 #include "base/status.h"
@@ -50,6 +51,31 @@ void AppendBytes(std::string_view bytes, Style style, std::string& out) {
     out += JsonText(bytes.substr(0, kPreviewBytes));
     if (bytes.size() > kPreviewBytes) out += fmt::format("... ({} bytes)", bytes.size());
   }
+}
+
+/// Arrow prints no year beyond 32,767. The calendar repeats every 400 years, so such a time is
+/// moved by whole cycles, and its year is corrected in the text.
+std::string ScalarText(const arrow::ArrayData& column, int64_t row) {
+  constexpr int64_t kCycleDays = 146'097;
+  constexpr std::array<int64_t, 3> kTicksPerDay = {86'400, 86'400'000, 86'400'000'000};
+  const auto scalar = Unwrap(arrow::MakeArray(column.Slice(row, 1))->GetScalar(0));
+  int64_t cycles = 0;
+  const auto move = [&](auto& value, int64_t ticks_per_day) {
+    const int64_t cycle = kCycleDays * ticks_per_day;
+    if (std::abs(value / cycle) < 64) return;
+    cycles = value / cycle;
+    value %= cycle;
+  };
+  if (auto* date = dynamic_cast<arrow::Date32Scalar*>(scalar.get())) move(date->value, 1);
+  if (auto* date = dynamic_cast<arrow::Date64Scalar*>(scalar.get()))
+    move(date->value, kTicksPerDay[1]);
+  if (auto* time = dynamic_cast<arrow::TimestampScalar*>(scalar.get())) {
+    const auto unit = static_cast<const arrow::TimestampType&>(*column.type).unit();
+    if (unit != arrow::TimeUnit::NANO) move(time->value, kTicksPerDay[unit]);
+  }
+  std::string text = scalar->ToString();
+  if (cycles == 0) return text;
+  return fmt::format("{}{}", std::stoi(text) + 400 * cycles, text.substr(4));
 }
 
 void AppendValue(const arrow::ArrayData& column, int64_t row, Style style, std::string& out);
@@ -130,7 +156,7 @@ void AppendValue(const arrow::ArrayData& column, int64_t row, Style style, std::
     }
     out += '}';
   } else {
-    out += JsonText(Unwrap(arrow::MakeArray(column.Slice(row, 1))->GetScalar(0))->ToString());
+    out += JsonText(ScalarText(column, row));
   }
 }
 

@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "columns/nested.h"
 #include "columns/take.h"
+#include "columns/widen.h"
 #include "recordmill/options.h"
 
 namespace recordmill {
@@ -15,20 +16,30 @@ namespace {
 
 constexpr const char* kSourceColumn = "_source";
 
+bool IsSingleBesideList(const TypePtr& type, const TypePtr& other) {
+  return type->id() != arrow::Type::NA && ShapeOf(type).empty() &&
+         ShapeOf(other) == std::vector{Feature::kVarying};
+}
+
 /// The field that holds the values of both, or null.
 std::shared_ptr<arrow::Field> Widen(const std::shared_ptr<arrow::Field>& a, const arrow::Field& b) {
   auto field = a->WithNullable(a->nullable() || b.nullable());
   if (SparseDim(*a) != SparseDim(b)) return nullptr;
   if (IsJsonText(*a) != IsJsonText(b)) return nullptr;
-  if (a->type()->Equals(b.type())) return field;
-  // Inference calls a length fixed if it happens to be, so a varying axis takes a fixed one in.
-  const std::vector<int64_t> varying{Feature::kVarying};
-  const TypePtr listed = arrow::large_list(ElementType(a->type()));
-  const bool one_varies = ShapeOf(a->type()) == varying || ShapeOf(b.type()) == varying;
-  const bool flat = ShapeOf(a->type()).size() <= 1 && ShapeOf(b.type()).size() <= 1;
-  return one_varies && flat && ElementType(b.type())->Equals(ElementType(a->type()))
-             ? field->WithType(listed)
-             : nullptr;
+  const std::vector<int64_t> a_shape = ShapeOf(a->type());
+  const std::vector<int64_t> b_shape = ShapeOf(b.type());
+  // Two fixed shapes, as of decoded images, are likelier a mistake than a wish for ragged batches.
+  const auto is_fixed = [](const auto& shape) {
+    return std::ranges::count(shape, Feature::kVarying) == 0;
+  };
+  if (a_shape != b_shape && is_fixed(a_shape) && is_fixed(b_shape)) return nullptr;
+  // Inference calls a length fixed if it happens to be, so a varying axis takes a single value in.
+  const auto as_list = [](const TypePtr& type, bool single) {
+    return single ? arrow::large_list(type) : type;
+  };
+  const TypePtr type = WiderType(as_list(a->type(), IsSingleBesideList(a->type(), b.type())),
+                                 as_list(b.type(), IsSingleBesideList(b.type(), a->type())));
+  return type ? field->WithType(type) : nullptr;
 }
 
 ArrayPtr AsVarying(const ArrayPtr& column) {
@@ -37,6 +48,14 @@ ArrayPtr AsVarying(const ArrayPtr& column) {
   Buffer present;
   for (int64_t row = 0; row < column->length; ++row) present.Push<uint8_t>(column->IsValid(row));
   return WithPresence(lists, present.bytes());
+}
+
+/// For a message: the first file of each.
+std::string NameFiles(const Source& a, const Source& b) {
+  const std::vector<ShardSummary> of_a = a.Describe().shards;
+  const std::vector<ShardSummary> of_b = b.Describe().shards;
+  return of_a.empty() || of_b.empty() ? ""
+                                      : fmt::format(" ({} and {})", of_a[0].path, of_b[0].path);
 }
 
 std::shared_ptr<arrow::Schema> CommonSchema(const std::vector<SourcePtr>& parts) {
@@ -60,10 +79,16 @@ std::shared_ptr<arrow::Schema> CommonSchema(const std::vector<SourcePtr>& parts)
       }
       const auto both = Widen(field, *other);
       if (!both) {
+        size_t earlier = 0;
+        while (earlier + 1 < i &&
+               Widen(parts[earlier]->schema()->GetFieldByName(field->name()), *other)) {
+          ++earlier;
+        }
         Fail(Kind::kSchema, {},
-             "column '{}' is {} in data set 0 but {} in data set {}; declare it alike with "
+             "column '{}' is {} in data set {} but {} in data set {}{}; declare it alike with "
              "`features`, or make them agree with `transforms`",
-             field->name(), DescribeType(*field), DescribeType(*other), i);
+             field->name(), DescribeType(*parts[earlier]->schema()->GetFieldByName(field->name())),
+             earlier, DescribeType(*other), i, NameFiles(*parts[earlier], *parts[i]));
       }
       field = both;
     }
@@ -197,11 +222,32 @@ class Concatenation final : public Source {
     std::vector<ArrayPtr> held;
     std::vector<const arrow::ArrayData*> arrays;
     for (const BatchPtr& batch : batches) {
-      const ArrayPtr array = batch->column_data(column);
-      arrays.push_back(
-          held.emplace_back(array->type->Equals(type) ? array : AsVarying(array)).get());
+      ArrayPtr array = batch->column_data(column);
+      if (IsSingleBesideList(array->type, type)) array = AsVarying(array);
+      try {
+        held.push_back(WidenArray(array, type));
+      } catch (const BadData&) {
+        ThrowFirstMisfit(*schema_->field(column), *array, std::ssize(held), places);
+        throw;
+      }
+      arrays.push_back(held.back().get());
     }
     return TakeRows(type, arrays, places);
+  }
+
+  /// Throws BadRow for the first of a part's values that does not fit the field.
+  static void ThrowFirstMisfit(const arrow::Field& field, const arrow::ArrayData& values,
+                               int64_t part, std::span<const RowOf> places) {
+    const arrow::ArrayData* const only = &values;
+    for (size_t row = 0; row < places.size(); ++row) {
+      if (places[row].part != part) continue;
+      const RowOf one{0, places[row].row};
+      try {
+        WidenArray(TakeRows(values.type, {&only, 1}, {&one, 1}), field.type());
+      } catch (const BadData& bad) {
+        throw BadRow(row, bad.kind(), fmt::format("column '{}': {}", field.name(), bad.what()));
+      }
+    }
   }
 
   /// The column of MixedColumns::kApart for a part's `rows`, which are not copied.

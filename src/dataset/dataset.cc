@@ -10,6 +10,7 @@
 #include "base/skip_log.h"
 #include "base/threads.h"
 #include "dataset/key_index.h"
+#include "dataset/members.h"
 #include "dataset/subset.h"
 #include "source/gather.h"
 
@@ -20,6 +21,16 @@ void CheckRow(int64_t row, int64_t size) {
   if (row < 0 || row >= size) {
     Fail(Kind::kOutOfRange, {}, "row {} is out of range for a data set of {} rows", row, size);
   }
+}
+
+/// Files can give a member of any of their columns, but one that was selected away must stay gone.
+SourcePtr WithMembersOfColumns(const SourcePtr& source, std::vector<std::string> names) {
+  const std::vector<std::string> columns = source->schema()->field_names();
+  std::erase_if(names, [&](const std::string& name) {
+    return name.find('/') == std::string::npos ||
+           std::ranges::none_of(columns, [&](const auto& c) { return name.starts_with(c + "/"); });
+  });
+  return WithMembers(source, names);
 }
 
 }  // namespace
@@ -90,6 +101,17 @@ Description Dataset::Describe() const { return source_->Describe(); }
 uint64_t Dataset::Fingerprint() const { return source_->Fingerprint(); }
 std::vector<Damage> Dataset::skipped() const { return SkippedIn(*source_); }
 
+std::vector<std::string> Dataset::Classes(const std::string& column) const {
+  FindColumns(*WithMembersOfColumns(source_, {column})->schema(), {column});
+  Description description = Describe();
+  const auto found = description.classes.find(column);
+  if (found != description.classes.end()) return std::move(found->second);
+  std::vector<std::string> declared;
+  for (const auto& [name, classes] : description.classes) declared.push_back(name);
+  WrongCall("the files declare no class names for column '{}', or not all the same{}", column,
+            declared.empty() ? "" : "; they do for: " + ListNames(declared));
+}
+
 std::vector<ChunkLocation> Dataset::chunks() const {
   std::vector<ChunkLocation> all;
   for (int64_t chunk = 0; chunk < source_->chunks().size(); ++chunk) {
@@ -111,8 +133,9 @@ BatchPtr Dataset::Take(std::span<const int64_t> rows) const {
 }
 
 Dataset Dataset::Select(const std::vector<std::string>& columns) const {
-  FindColumns(*schema(), columns);
-  return Dataset(source_->Select(columns));
+  const SourcePtr source = WithMembersOfColumns(source_, columns);
+  FindColumns(*source->schema(), columns);
+  return Dataset(source->Select(columns));
 }
 
 Dataset Dataset::Slice(int64_t begin, int64_t end) const {

@@ -80,6 +80,12 @@ class Join final : public SourceView {
     return Paired(pairing_, SelectFields(*schema_, FindColumns(*schema_, columns)));
   }
 
+  Description Describe() const override {
+    Description description = base()->Describe();
+    description.classes.merge(right_->Describe().classes);
+    return description;
+  }
+
   SourcePtr Under(ChunkRules rules) const override {
     if (rules == pairing_->rules()) return shared_from_this();
     return Paired(pairing_->Under(rules), schema_);

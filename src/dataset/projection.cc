@@ -13,7 +13,7 @@ namespace recordmill {
 
 Projection::Projection(const arrow::Schema& stored, const OpenOptions& options, bool own_schema,
                        const Features& given, const std::string& path, const Sample& sample,
-                       bool complete)
+                       bool complete, int members)
     : metadata_(stored.metadata()) {
   std::map<std::string, Feature> features;
   for (const Features* list : {&given, &options.features}) {
@@ -26,7 +26,10 @@ Projection::Projection(const arrow::Schema& stored, const OpenOptions& options, 
   }
 
   std::vector<std::string> names;
-  if (own_schema || options.features.empty()) names = stored.field_names();
+  if (own_schema || options.features.empty()) {
+    names = stored.field_names();
+    names.resize(names.size() - members);
+  }
   const auto add = [&](const std::string& name) {
     if (std::ranges::find(names, name) == names.end()) names.push_back(name);
   };
@@ -56,14 +59,14 @@ Projection::Projection(const arrow::Schema& stored, const OpenOptions& options, 
 
     Column& column = columns_.emplace_back();
     try {
-      arrow::FieldVector members;
+      arrow::FieldVector matrix;
       if (feature != nullptr && MayBeMatrix(*feature)) {
         for (const std::string& key : MatrixKeys(*feature, stored.field_names())) {
-          members.push_back(or_absent(find(key), key));
+          matrix.push_back(or_absent(find(key), key));
         }
       }
-      if (!members.empty()) {
-        column.matrix = std::make_shared<Matrix>(name, *feature, std::move(members));
+      if (!matrix.empty()) {
+        column.matrix = std::make_shared<Matrix>(name, *feature, std::move(matrix));
         column.field = column.matrix->field();
         continue;
       }
@@ -90,6 +93,25 @@ Projection Projection::Select(const std::vector<std::string>& columns) const {
     selected.columns_.push_back(columns_[column]);
   selected.Link();
   return selected;
+}
+
+Projection Projection::With(const std::shared_ptr<arrow::Field>& stored) const {
+  Projection wider;
+  wider.metadata_ = metadata_;
+  wider.columns_ = columns_;
+  wider.columns_.push_back({.field = stored, .stored = stored->name()});
+  wider.Link();
+  return wider;
+}
+
+std::optional<std::string> Projection::StoredName(const std::string& name) const {
+  return columns_[FindColumns(*schema_, {name})[0]].stored;
+}
+
+bool Projection::PassesOuterColumn(const std::string& name) const {
+  return std::ranges::any_of(columns_, [&](const Column& column) {
+    return column.stored && !column.conversion && name.starts_with(*column.stored + "/");
+  });
 }
 
 Projection Projection::Redeclared(const arrow::Schema& stored, const Redeclare& redeclare) const {
@@ -198,6 +220,24 @@ BatchPtr ProjectedSource::Gather(std::span<const RowRef> rows) const {
 
 SourcePtr ProjectedSource::Select(const std::vector<std::string>& columns) const {
   return Make(base(), projection_.Select(columns));
+}
+
+SourcePtr ProjectedSource::WithMember(const std::string& name) const {
+  if (!projection_.PassesOuterColumn(name)) return nullptr;
+  // A feature may be reading that member already.
+  const bool present = base()->schema()->GetFieldIndex(name) >= 0;
+  const SourcePtr stored = present ? base() : base()->WithMember(name);
+  return stored ? Make(stored, projection_.With(stored->schema()->GetFieldByName(name))) : nullptr;
+}
+
+Description ProjectedSource::Describe() const {
+  Description description = base()->Describe();
+  const auto stored = description.classes;
+  for (const std::string& name : schema()->field_names()) {
+    const auto found = stored.find(projection_.StoredName(name).value_or(name));
+    if (found != stored.end()) description.classes[name] = found->second;
+  }
+  return description;
 }
 
 SourcePtr ProjectedSource::InStorageOrder() const {

@@ -20,12 +20,19 @@ class Projection {
 
   /// Applies `options.features` and `options.columns`. With `own_schema`, features override single
   /// columns, on top of those in `given`. `path` names the data in errors. Unless `complete`, the
-  /// stored schema may still grow, so a column that it lacks reads as absent.
+  /// stored schema may still grow, so a column that it lacks reads as absent. Its last `members`
+  /// fields are parts of others, and become columns only where the options name them.
   Projection(const arrow::Schema& stored, const OpenOptions& options, bool own_schema,
              const Features& given, const std::string& path, const Sample& sample,
-             bool complete = true);
+             bool complete = true, int members = 0);
 
   Projection Select(const std::vector<std::string>& columns) const;
+  /// With one more stored column, as it is.
+  Projection With(const std::shared_ptr<arrow::Field>& stored) const;
+  /// The stored column that this one is made from, if it is made from one.
+  std::optional<std::string> StoredName(const std::string& name) const;
+  /// Whether a name such as "a/b" starts with a column that is a stored one, unchanged.
+  bool PassesOuterColumn(const std::string& name) const;
 
   /// Is shown a converted column's settled feature, and its stored field, which is null if the
   /// files never have it. Gives the feature to use instead, or nullopt to keep it.
@@ -80,6 +87,8 @@ class ProjectedSource final : public SourceView {
   std::shared_ptr<arrow::Schema> schema() const override { return projection_.schema(); }
   BatchPtr Gather(std::span<const RowRef> rows) const override;
   SourcePtr Select(const std::vector<std::string>& columns) const override;
+  SourcePtr WithMember(const std::string& name) const override;
+  Description Describe() const override;
   SourcePtr InStorageOrder() const override;
   SourcePtr Under(ChunkRules rules) const override;
 

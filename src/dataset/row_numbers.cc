@@ -72,6 +72,11 @@ class NumberedSource final : public SourceView {
     return std::make_shared<NumberedSource>(base()->Select(others), place);
   }
 
+  SourcePtr WithMember(const std::string& name) const override {
+    SourcePtr wider = base()->WithMember(name);
+    return wider ? std::make_shared<NumberedSource>(std::move(wider), place_) : nullptr;
+  }
+
   SourcePtr Under(ChunkRules rules) const override {
     SourcePtr other = base()->Under(rules);
     if (other == base()) return shared_from_this();

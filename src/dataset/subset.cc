@@ -160,6 +160,11 @@ class Subset final : public SourceView {
     return std::make_shared<Subset>(base()->Select(columns), choice_, chunks_);
   }
 
+  SourcePtr WithMember(const std::string& name) const override {
+    SourcePtr wider = base()->WithMember(name);
+    return wider ? std::make_shared<Subset>(std::move(wider), choice_, chunks_) : nullptr;
+  }
+
   SourcePtr Under(ChunkRules rules) const override {
     SourcePtr other = base()->Under(rules);
     if (other == base()) return shared_from_this();

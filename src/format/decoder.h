@@ -60,6 +60,10 @@ class Decoder {
   /// A decoder of just these columns, in this order, that skips the work for the others. Open
   /// always calls it, so a column that cannot be read should throw Error here and no earlier.
   virtual std::shared_ptr<const Decoder> Select(std::span<const int> columns) const = 0;
+  /// As Source::WithMember().
+  virtual std::shared_ptr<const Decoder> WithMember(const std::string& /*name*/) const {
+    return nullptr;
+  }
   /// The batch owns fresh buffers, and never points into the rows. Throws BadRow.
   virtual std::shared_ptr<arrow::RecordBatch> Decode(std::span<const Row> rows) const = 0;
   /// Whether the survey has checked all that Decode() does, so that no surveyed row can fail.

@@ -49,11 +49,13 @@ struct FormatTraits {
   bool writable = false;  ///< Whether it has an Encoder.
   /// Whether each file records one run of a program. A stream of several then names each row's.
   bool file_per_run = false;
-  /// Whether such files are often logs or notes beside data of another format. In a folder or a
-  /// pattern they then count only if there is no other data.
+  /// Whether such files are often logs or notes beside data of another format. They then do not
+  /// keep a folder from being read by its metadata.
   bool secondary = false;
   /// Whether values nest freely, so that a front should hand lists and dicts over as JSON text.
   bool takes_json = false;
+  /// Whether its other readers pass over files whose names start with an underscore.
+  bool hides_underscored = false;
 };
 
 /// All that is particular to one format. One immutable instance is listed in formats/registry.cc.

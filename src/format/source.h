@@ -85,6 +85,10 @@ class Source : public std::enable_shared_from_this<Source> {
 
   /// The same rows and chunks with only these columns, in this order; all of them exist.
   virtual SourcePtr Select(const std::vector<std::string>& columns) const = 0;
+  /// The same rows, chunks and columns, and last a new column `name`, such as "a/b", which holds a
+  /// member of another and is read without the rest of that. Null if there is no such member, or if
+  /// this Source cannot read it apart; WithMembers() in dataset/members.h then reads the whole.
+  virtual SourcePtr WithMember(const std::string& /*name*/) const { return nullptr; }
   /// The same rows, in the order that reads fastest; for a reader that will shuffle them anyway.
   virtual SourcePtr InStorageOrder() const { return shared_from_this(); }
   /// The same rows and columns in the chunks of those rules; this very Source if they are its own.

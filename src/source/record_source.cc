@@ -183,6 +183,11 @@ class RecordSource final : public Source {
                                           decoder_->Select(FindColumns(*schema(), columns)));
   }
 
+  SourcePtr WithMember(const std::string& name) const override {
+    std::shared_ptr<const Decoder> wider = decoder_->WithMember(name);
+    return wider ? std::make_shared<RecordSource>(files_, std::move(wider)) : nullptr;
+  }
+
   RowLocation Locate(int64_t row) const override {
     const Pick pick = chunks().Find(row);
     return files_->WithMap(pick.chunk, [&](uint32_t shard, Bytes bytes) {

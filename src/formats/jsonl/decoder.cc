@@ -32,7 +32,8 @@ void PrefetchLine(Bytes line) {
 
 class ObjectDecoder final : public Decoder {
  public:
-  explicit ObjectDecoder(std::vector<Column> columns) : columns_(std::move(columns)) {
+  ObjectDecoder(std::shared_ptr<const Shape> root, std::vector<Column> columns)
+      : root_(std::move(root)), columns_(std::move(columns)) {
     arrow::FieldVector fields;
     arrow::FieldVector members;
     for (const Column& column : columns_) {
@@ -53,7 +54,15 @@ class ObjectDecoder final : public Decoder {
   std::shared_ptr<const Decoder> Select(std::span<const int> columns) const override {
     std::vector<Column> kept;
     for (const int column : columns) kept.push_back(columns_[column]);
-    return std::make_shared<ObjectDecoder>(std::move(kept));
+    return std::make_shared<ObjectDecoder>(root_, std::move(kept));
+  }
+
+  std::shared_ptr<const Decoder> WithMember(const std::string& name) const override {
+    std::optional<Plan> plan = PlanPath(*root_, name);
+    if (!plan) return nullptr;
+    std::vector<Column> columns = columns_;
+    columns.push_back({plan->AsField(name), {}, *std::move(plan)});
+    return std::make_shared<ObjectDecoder>(root_, std::move(columns));
   }
 
   BatchPtr Decode(std::span<const Row> rows) const override {
@@ -103,6 +112,7 @@ class ObjectDecoder final : public Decoder {
     });
   }
 
+  std::shared_ptr<const Shape> root_;
   std::vector<Column> columns_;
   Plan record_{.step = Plan::kStruct};  // The columns that are top-level keys.
   std::shared_ptr<arrow::Schema> schema_;
@@ -149,7 +159,8 @@ std::set<std::string> NamedColumns(const OpenOptions& options) {
 }  // namespace
 
 std::shared_ptr<const Decoder> MakeObjectDecoder(const DecoderSetup& setup) {
-  const Shape root = MergeFindings(setup).root;
+  const auto shared = std::make_shared<const Shape>(MergeFindings(setup).root);
+  const Shape& root = *shared;
   const std::vector<std::string> as_json = NamesOption(setup.options.options, "json");
   for (const std::string& name : as_json) {
     if (root.keys.Find(name) || !setup.complete || root.members.empty()) continue;
@@ -165,7 +176,7 @@ std::shared_ptr<const Decoder> MakeObjectDecoder(const DecoderSetup& setup) {
     std::optional<Plan> plan = root.keys.Find(name) ? std::nullopt : PlanPath(root, name);
     if (plan) columns.push_back({plan->AsField(name), {}, *std::move(plan)});
   }
-  return std::make_shared<ObjectDecoder>(std::move(columns));
+  return std::make_shared<ObjectDecoder>(shared, std::move(columns));
 }
 
 }  // namespace recordmill::jsonl

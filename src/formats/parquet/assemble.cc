@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "columns/null_array.h"
 #include "columns/take.h"
+#include "columns/widen.h"
 #include "formats/parquet/leaf_array.h"
 
 namespace recordmill::pq {
@@ -107,7 +108,7 @@ class Assembler {
 
   ArrayPtr Build(const Node& node, const TypePtr& type, int64_t length) {
     if (node.field->type()->id() == arrow::Type::NA) return NullArray(type, length);
-    if (node.children.empty()) return BuildLeaf(node, type, length);
+    if (node.children.empty()) return WidenArray(BuildLeaf(node, length), type);
     if (type->id() == arrow::Type::STRUCT) return BuildStruct(node, type, length);
     return BuildList(node, type, length);
   }
@@ -127,7 +128,8 @@ class Assembler {
     return array;
   }
 
-  ArrayPtr BuildLeaf(const Node& node, const TypePtr& type, int64_t length) {
+  ArrayPtr BuildLeaf(const Node& node, int64_t length) {
+    const TypePtr& type = node.field->type();
     LeafRows& leaf = LeafOf(node);
     Buffer present;
     if (std::cmp_not_equal(leaf.values.count, length)) {

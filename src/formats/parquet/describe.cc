@@ -7,6 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "source/class_names.h"
+
 namespace recordmill::pq {
 namespace {
 
@@ -23,7 +25,7 @@ std::string Codecs(const Footer& footer) {
 
 /// Known for a flat column whose statistics count its nulls in every file.
 std::optional<int64_t> CountPresent(std::span<const Footer> files, const MergedField& column) {
-  if (column.field->type()->num_fields() > 0) return std::nullopt;
+  if (column.stored_type->num_fields() > 0) return std::nullopt;
   int64_t present = 0;
   for (size_t at = 0; at < files.size(); ++at) {
     const Node* node = column.nodes[at];
@@ -62,10 +64,13 @@ std::string Metadata(std::span<const Footer> files) {
 Description DescribeFiles(std::span<const Footer> files,
                           std::span<const MergedField* const> columns) {
   Description description{.format = "parquet", .metadata = Metadata(files)};
+  ClassNames classes;
   for (const Footer& footer : files) {
+    classes.Add(footer.metadata.get());
     description.shards.push_back(
         {footer.file->path(), footer.file->size(), footer.rows, Codecs(footer)});
   }
+  description.classes = classes.Agreed();
   for (const MergedField* column : columns) {
     if (const auto present = CountPresent(files, *column)) {
       description.columns[column->field->name()].present = *present;

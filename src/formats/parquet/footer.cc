@@ -11,6 +11,7 @@
 
 #include "base/checksum.h"
 #include "base/limits.h"
+#include "columns/normalize.h"
 #include "formats/parquet/nodes.h"
 #include "formats/parquet/thrift.h"
 #include "index/sniff.h"
@@ -290,6 +291,7 @@ void Parse(Bytes bytes, const FooterOptions& options, Footer& footer) {
                   "the schema cannot be read: " + status.message());
   }
   footer.fields = MakeNodes(manifest, levels);
+  footer.levels = std::move(levels);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <arrow/type_fwd.h>
 #include <arrow/util/type_fwd.h>
 
+#include <bitset>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -19,6 +20,9 @@ struct Extent {
   uint64_t end = 0;
   uint64_t size() const { return end - begin; }
 };
+
+/// A bit for each definition level.
+using LevelSet = std::bitset<256>;
 
 /// A stored column: the primitive at the end of one path through the schema.
 struct Leaf {
@@ -71,6 +75,8 @@ struct Footer {
   std::vector<Node> fields{};
   std::vector<RowGroup> groups{};
   std::vector<std::optional<int64_t>> nulls{};  ///< By leaf, where the statistics count them all.
+  /// By leaf: the definition levels that may occur. All bits are set where the footer cannot tell.
+  std::vector<LevelSet> levels{};
   int64_t rows = 0;
   std::string created_by{};
   std::shared_ptr<const arrow::KeyValueMetadata> metadata{};

@@ -9,6 +9,7 @@
 #include "formats/parquet/encoder.h"
 #include "formats/parquet/excerpt.h"
 #include "formats/parquet/pages.h"
+#include "formats/parquet/probe.h"
 #include "formats/parquet/source.h"
 
 namespace recordmill {
@@ -38,7 +39,8 @@ class Parquet final : public TableFormat, public OptionalChecksums, public RowDr
                      .options = {"int96_unit", "trust_statistics"},
                      .checksums = true,
                      .own_schema = true,
-                     .writable = true}) {}
+                     .writable = true,
+                     .hides_underscored = true}) {}
 
   std::unique_ptr<Encoder> MakeEncoder(const EncoderSetup& setup) const override {
     return MakeParquetEncoder(setup);
@@ -77,6 +79,8 @@ class Parquet final : public TableFormat, public OptionalChecksums, public RowDr
     for (const std::optional<Damage>& loss : losses) {
       if (loss) skip_log->Report(*loss);
     }
+    pq::TellEmptyListsFromNulls(footers);
+    if (!options.options.contains("int96_unit")) pq::FitInt96Unit(footers);
     return pq::MakeSource(std::move(footers), options, skip_log);
   }
 

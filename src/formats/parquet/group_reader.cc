@@ -30,7 +30,7 @@ class GroupReader::LeafReader {
       : group_(group),
         leaf_(group.footer_.leaves[leaf]),
         column_(group.group_.columns[leaf]),
-        plan_(std::move(group.plans_.at(leaf))),
+        plan_(group.plans_.at(leaf)),
         pages_(group.fetcher_, group.footer_, leaf_, column_),
         decoder_(leaf_),
         wanted_(group.ranges_) {}
@@ -183,6 +183,8 @@ GroupReader::GroupReader(const Footer& footer, const RowGroup& group,
   }
   fetcher_.Expect(std::exchange(extents, {}));
   for (const int leaf : leaves) {
+    // A struct and a member of it may both be asked for.
+    if (plans_.contains(leaf)) continue;
     const Plan& plan = plans_[leaf] =
         WithPlace([&] { return MakePlan(leaf); },
                   [&] { return fmt::format("column '{}'", footer.leaves[leaf].path); });

@@ -1,23 +1,37 @@
 #pragma once
 
+#include <list>
 #include <span>
 #include <vector>
 
-#include "columns/types.h"
 #include "formats/parquet/footer.h"
-#include "recordmill/error.h"
+#include "source/merged_columns.h"
 
 namespace recordmill::pq {
 
-/// A column of the data set, matched by name across its files.
-struct MergedField {
-  std::shared_ptr<arrow::Field> field{};
-  std::vector<const Node*> nodes{};  ///< By file; null where a file lacks it.
-  std::optional<Error> clash{};      ///< Set where two files give it types that do not agree.
+struct MergedField : MergedColumn {
+  /// By file; null where a file lacks it. For a member they span only the leaves that it needs.
+  std::vector<const Node*> nodes{};
 };
 
-/// The columns in the order that they first appear. One that some file lacks is nullable, and so
-/// is a struct's member. Of two columns with one name in a file, the first counts.
-std::vector<MergedField> MergeFields(std::span<const Footer> files);
+/// The columns of a set of files, which must outlive this. Thread-safe.
+class MergedFields {
+ public:
+  explicit MergedFields(std::span<const Footer> files);
+
+  const std::vector<MergedField>& columns() const { return columns_; }
+  /// The member that a name such as "a/b" spells, or null. It lasts as long as this does.
+  const MergedField* FindMember(const std::string& name);
+
+ private:
+  struct PrunedField {
+    MergedField field;
+    std::list<Node> nodes;
+  };
+
+  std::span<const Footer> files_;
+  std::vector<MergedField> columns_;
+  std::list<PrunedField> members_;  // Guarded by ForkSafeMutex().
+};
 
 }  // namespace recordmill::pq

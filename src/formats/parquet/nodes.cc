@@ -1,42 +1,13 @@
 #include "formats/parquet/nodes.h"
 
-#include <arrow/type_traits.h>
-
-#include <arrow/extension_type.h>
-#include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/schema.h>
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "columns/types.h"
+#include "columns/normalize.h"
 
 namespace recordmill::pq {
 namespace {
-
-/// Extensions and dictionaries say how a writer held the values, not what they are.
-TypePtr Unwrapped(const TypePtr& type) {
-  if (type->id() == arrow::Type::EXTENSION) {
-    return Unwrapped(static_cast<const arrow::ExtensionType&>(*type).storage_type());
-  }
-  if (type->id() == arrow::Type::DICTIONARY) {
-    return Unwrapped(static_cast<const arrow::DictionaryType&>(*type).value_type());
-  }
-  return type;
-}
-
-TypePtr LeafType(const TypePtr& type) {
-  const arrow::Type::type id = type->id();
-  if (arrow::is_string(id) || id == arrow::Type::STRING_VIEW) return arrow::large_utf8();
-  if (arrow::is_binary(id) || id == arrow::Type::BINARY_VIEW ||
-      id == arrow::Type::FIXED_SIZE_BINARY) {
-    return arrow::large_binary();
-  }
-  if (id == arrow::Type::DECIMAL32 || id == arrow::Type::DECIMAL64) {
-    const auto& decimal = static_cast<const arrow::DecimalType&>(*type);
-    return arrow::decimal128(decimal.precision(), decimal.scale());
-  }
-  return type;
-}
 
 /// Writers differ in what they call a map's key and value.
 void NameEntries(Node& entries) {
@@ -53,12 +24,7 @@ void NameEntries(Node& entries) {
 TypePtr GroupType(const TypePtr& type, const std::vector<Node>& children) {
   arrow::FieldVector fields;
   for (const Node& child : children) fields.push_back(child.field);
-  if (type->id() == arrow::Type::STRUCT) return arrow::struct_(fields);
-  if (type->id() == arrow::Type::MAP) return std::make_shared<arrow::MapType>(fields[0]);
-  if (type->id() != arrow::Type::FIXED_SIZE_LIST) return arrow::large_list(fields[0]);
-  const int32_t size = static_cast<const arrow::FixedSizeListType&>(*type).list_size();
-  if (size < 0) Corrupt("the schema has a list of {} items", size);
-  return arrow::fixed_size_list(fields[0], size);
+  return NormalGroupType(*type, fields);
 }
 
 /// A null leaves its level in every leaf below, so one leaf without such a level rules it out.
@@ -90,7 +56,7 @@ Node MakeNode(const parquet::arrow::SchemaField& stored, std::span<const LevelSe
   if (node.first_leaf == node.end_leaf) {
     type = arrow::null();
   } else if (stored.is_leaf()) {
-    type = LeafType(type);
+    type = NormalLeafType(type);
   } else {
     if (type->id() != arrow::Type::STRUCT) {
       // libparquet gives a list the levels of its items.
@@ -100,7 +66,9 @@ Node MakeNode(const parquet::arrow::SchemaField& stored, std::span<const LevelSe
     if (type->id() == arrow::Type::MAP) NameEntries(node.children[0]);
     type = GroupType(type, node.children);
   }
-  const bool nullable = type->id() == arrow::Type::NA || MayBeNull(node, levels);
+  // The null type of a list's items may only mean that all its lists are empty.
+  const bool in_list = node.repetition > 0;
+  const bool nullable = (type->id() == arrow::Type::NA && !in_list) || MayBeNull(node, levels);
   node.field = arrow::field(stored.field->name(), type, nullable,
                             UserMetadata(stored.field->metadata().get()));
   return node;
@@ -108,13 +76,14 @@ Node MakeNode(const parquet::arrow::SchemaField& stored, std::span<const LevelSe
 
 }  // namespace
 
-std::shared_ptr<const arrow::KeyValueMetadata> UserMetadata(const arrow::KeyValueMetadata* all) {
-  if (all == nullptr) return nullptr;
-  auto kept = std::make_shared<arrow::KeyValueMetadata>();
-  for (const auto& [key, value] : all->sorted_pairs()) {
-    if (!key.starts_with("ARROW:") && !key.starts_with("PARQUET:")) kept->Append(key, value);
-  }
-  return kept->size() > 0 ? kept : nullptr;
+void Restate(Node& node, std::span<const LevelSet> levels) {
+  for (Node& child : node.children) Restate(child, levels);
+  const TypePtr& type = node.field->type();
+  const bool is_group = !node.children.empty() && type->id() != arrow::Type::NA;
+  // What is required stays so, as the entries and keys of a map must.
+  const bool nullable = node.field->nullable() && MayBeNull(node, levels);
+  node.field = node.field->WithType(is_group ? GroupType(type, node.children) : type);
+  node.field = node.field->WithNullable(nullable);
 }
 
 std::vector<Node> MakeNodes(const parquet::arrow::SchemaManifest& manifest,

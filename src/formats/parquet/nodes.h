@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bitset>
 #include <span>
 #include <vector>
 
@@ -12,11 +11,8 @@ struct SchemaManifest;
 
 namespace recordmill::pq {
 
-/// A bit for each definition level.
-using LevelSet = std::bitset<256>;
-
-/// Keeps what describes the data, such as a unit, and drops Arrow's own notes. Null for none.
-std::shared_ptr<const arrow::KeyValueMetadata> UserMetadata(const arrow::KeyValueMetadata* all);
+/// Settles anew what is nullable in a field, now that more is known of its leaves' `levels`.
+void Restate(Node& node, std::span<const LevelSet> levels);
 
 /// One file's top-level fields, from libparquet's reading of its schema. `levels` has, for each
 /// leaf, the levels that may occur in it; they settle what is nullable. Throws BadData.

@@ -58,7 +58,9 @@ PageMap PageMap::FromPages(PageReader& reader, const Leaf& leaf, const ColumnChu
       levels += header.count;
       if (leaf.max_repetition == 0) {
         next.first_row += header.count;
-      } else if (header.type == PageHeader::kDataV2 && header.rows > 0) {
+      } else if (header.type == PageHeader::kDataV2 && header.rows > 0 &&
+                 header.rows != header.count) {
+        // Where the two are equal, it may be Arrow before version 12, which counted values as rows.
         next.first_row += header.rows;
       } else {
         const Page page = reader.Read(header, column.extent.end);

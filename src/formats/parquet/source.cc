@@ -3,17 +3,13 @@
 #include <algorithm>
 #include <atomic>
 #include <numeric>
-#include <unordered_map>
 
-#include "base/interruptible.h"
-#include "columns/matrix.h"
 #include "columns/null_array.h"
-#include "columns/take.h"
 #include "formats/parquet/assemble.h"
 #include "formats/parquet/describe.h"
 #include "formats/parquet/merge.h"
-#include "formats/parquet/row_packer.h"
 #include "formats/parquet/table.h"
+#include "source/decoded_chunk.h"
 
 namespace recordmill::pq {
 namespace {
@@ -21,55 +17,20 @@ namespace {
 /// What all selections of columns have in common.
 struct Shared {
   Shared(std::vector<Footer> files, std::shared_ptr<SkipLog> log)
-      : table(std::move(files)), fields(MergeFields(table.files)), skip_log(std::move(log)) {}
+      : table(std::move(files)), fields(table.files), skip_log(std::move(log)) {}
 
   const Table table;
-  const std::vector<MergedField> fields;
+  MergedFields fields;
   const std::shared_ptr<SkipLog> skip_log;
   Caches caches;
   std::atomic<bool> warned_of_shuffling = false;
 };
 
-struct DecodedChunk final : Chunk {
-  /// A row's position among those held.
-  int64_t Find(int64_t row) const {
-    return rows.empty() ? row : std::ranges::lower_bound(rows, row) - rows.begin();
-  }
-
-  std::vector<int64_t> rows;      // Those held; empty for all.
-  std::vector<ArrayPtr> columns;  // Null for those that are packed.
-  Buffer packed;
-  std::optional<Damage> damage;
-
-  bool lost() const override { return damage.has_value(); }
-};
-
-std::shared_ptr<arrow::Schema> SchemaOf(std::span<const MergedField* const> columns) {
+std::shared_ptr<arrow::Schema> SchemaOf(std::span<const MergedField* const> columns,
+                                        std::span<const Footer> files) {
   arrow::FieldVector fields;
   for (const MergedField* column : columns) fields.push_back(column->field);
-  return arrow::schema(std::move(fields));
-}
-
-/// Fills in the columns that are still null.
-void TakeUnpacked(const arrow::Schema& schema, std::span<const RowRef> rows,
-                  std::span<ArrayPtr> columns) {
-  std::vector<const DecodedChunk*> chunks;
-  std::unordered_map<const Chunk*, int32_t> part_of;
-  std::vector<RowOf> places;
-  places.reserve(rows.size());
-  for (const RowRef& row : rows) {
-    CheckInterruptAt(places.size());
-    const auto* chunk = static_cast<const DecodedChunk*>(row.chunk);
-    const auto [part, fresh] = part_of.try_emplace(chunk, chunks.size());
-    if (fresh) chunks.push_back(chunk);
-    places.push_back({part->second, chunk->Find(row.row)});
-  }
-  std::vector<const arrow::ArrayData*> parts(chunks.size());
-  for (int column = 0; column < schema.num_fields(); ++column) {
-    if (columns[column]) continue;
-    for (size_t at = 0; at < chunks.size(); ++at) parts[at] = chunks[at]->columns[column].get();
-    columns[column] = TakeRows(schema.field(column)->type(), parts, places);
-  }
+  return arrow::schema(std::move(fields), files.empty() ? nullptr : files[0].metadata);
 }
 
 class ParquetSource final : public Source {
@@ -78,7 +39,7 @@ class ParquetSource final : public Source {
       : shared_(std::move(shared)),
         table_(shared_->table),
         columns_(std::move(columns)),
-        schema_(SchemaOf(columns_)),
+        schema_(SchemaOf(columns_, table_.files)),
         packer_(*schema_) {}
 
   std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
@@ -123,22 +84,19 @@ class ParquetSource final : public Source {
   }
 
   BatchPtr Gather(std::span<const RowRef> rows) const override {
-    std::vector<const uint8_t*> packed(rows.size());
-    for (size_t at = 0; at < rows.size(); ++at) {
-      CheckInterruptAt(at);
-      const auto& chunk = static_cast<const DecodedChunk&>(*rows[at].chunk);
-      if (chunk.damage) throw BadRow(at, *chunk.damage);
-      packed[at] = chunk.packed.data() + chunk.Find(rows[at].row) * packer_.row_size();
-    }
-    std::vector<ArrayPtr> columns(columns_.size());
-    packer_.Unpack(packed, columns);
-    if (std::ranges::count(columns, ArrayPtr()) > 0) TakeUnpacked(*schema_, rows, columns);
-    return MakeBatch(schema_, rows.size(), std::move(columns));
+    return GatherDecoded(schema_, packer_, rows);
   }
 
   SourcePtr Select(const std::vector<std::string>& names) const override {
     std::vector<const MergedField*> columns;
     for (const int at : FindColumns(*schema_, names)) columns.push_back(columns_[at]);
+    return std::make_shared<ParquetSource>(shared_, std::move(columns));
+  }
+
+  SourcePtr WithMember(const std::string& name) const override {
+    std::vector<const MergedField*> columns = columns_;
+    columns.push_back(shared_->fields.FindMember(name));
+    if (columns.back() == nullptr) return nullptr;
     return std::make_shared<ParquetSource>(shared_, std::move(columns));
   }
 
@@ -211,7 +169,8 @@ class ParquetSource final : public Source {
       for (int leaf = node->first_leaf; leaf < node->end_leaf; ++leaf) {
         leaves.push_back(reader.Read(leaf));
       }
-      arrays.push_back(Assemble(footer, *node, column->field->type(), rows, leaves));
+      const ArrayPtr stored = Assemble(footer, *node, column->stored_type, rows, leaves);
+      arrays.push_back(MemberArray(stored, column->path));
     }
     return arrays;
   }
@@ -257,27 +216,14 @@ class ParquetSource final : public Source {
   RowPacker packer_;
 };
 
-bool IsAskedFor(const std::string& name, const OpenOptions& options) {
-  const auto reads_it = [&](const auto& feature) {
-    return (feature.second.key.empty() ? feature.first : feature.second.key) == name ||
-           std::ranges::count(MatrixKeys(feature.second, {name}), name) > 0;
-  };
-  return !options.columns || std::ranges::count(*options.columns, name) > 0 ||
-         std::ranges::any_of(options.features, reads_it);
-}
-
 }  // namespace
 
 SourcePtr MakeSource(std::vector<Footer> files, const OpenOptions& options,
                      std::shared_ptr<SkipLog> skip_log) {
   auto shared = std::make_shared<Shared>(std::move(files), std::move(skip_log));
   std::vector<const MergedField*> columns;
-  for (const MergedField& column : shared->fields) {
-    if (!column.clash) {
-      columns.push_back(&column);
-    } else if (IsAskedFor(column.field->name(), options)) {
-      throw Error(*column.clash);
-    }
+  for (const MergedField& column : shared->fields.columns()) {
+    if (IsReadable(column, options)) columns.push_back(&column);
   }
   return std::make_shared<ParquetSource>(std::move(shared), std::move(columns));
 }

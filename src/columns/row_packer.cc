@@ -1,10 +1,10 @@
-#include "formats/parquet/row_packer.h"
+#include "columns/row_packer.h"
 
 #include <arrow/type_traits.h>
 
 #include <algorithm>
 
-namespace recordmill::pq {
+namespace recordmill {
 namespace {
 
 constexpr size_t kFewestColumns = 4;
@@ -112,4 +112,4 @@ void RowPacker::Unpack(std::span<const uint8_t* const> rows, std::span<ArrayPtr>
   }
 }
 
-}  // namespace recordmill::pq
+}  // namespace recordmill

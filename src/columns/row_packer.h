@@ -5,7 +5,7 @@
 
 #include "columns/types.h"
 
-namespace recordmill::pq {
+namespace recordmill {
 
 /// Holds a chunk's single numbers row by row. Shuffling columns costs a cache miss for each value;
 /// this way it costs one for each 64 bytes. Immutable and thread-safe.
@@ -33,4 +33,4 @@ class RowPacker {
   size_t row_size_ = 0;
 };
 
-}  // namespace recordmill::pq
+}  // namespace recordmill

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "columns/types.h"
+
+namespace recordmill {
+
+/// For Feature::Encoding::kJson: one JSON text per row, from text or bytes under any lists. Each
+/// list becomes an array, and a null in one becomes `null`. Throws BadRow for what is not JSON.
+ArrayPtr JoinJsonValues(const arrow::ArrayData& column);
+
+}  // namespace recordmill

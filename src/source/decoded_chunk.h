@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "columns/row_packer.h"
+#include "format/source.h"
+#include "recordmill/error.h"
+
+namespace recordmill {
+
+/// A chunk of a columnar file, which is decoded as it is loaded.
+struct DecodedChunk final : Chunk {
+  /// A row's position among those held.
+  int64_t Find(int64_t row) const {
+    return rows.empty() ? row : std::ranges::lower_bound(rows, row) - rows.begin();
+  }
+  bool lost() const override { return damage.has_value(); }
+
+  std::vector<int64_t> rows;      ///< Those held; empty for all.
+  std::vector<ArrayPtr> columns;  ///< Null for those that are packed.
+  Buffer packed;                  ///< By a RowPacker.
+  std::optional<Damage> damage;   ///< Set instead of the columns.
+};
+
+/// Source::Gather() for DecodedChunks with this schema, which `packer` has packed.
+BatchPtr GatherDecoded(const std::shared_ptr<arrow::Schema>& schema, const RowPacker& packer,
+                       std::span<const RowRef> rows);
+
+}  // namespace recordmill
