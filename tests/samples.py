@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from arrow_files import write_arrow
 from helpers import write_jsonl, write_tfrecord
 from recordio_files import (
     PNG,
@@ -81,6 +82,13 @@ def write_parquet(path, numbers):
     pq.write_table(pa.Table.from_pylist([*map(example_row, numbers)]), path, row_group_size=30)
 
 
+def arrow(**options):
+    def write(path, numbers):
+        write_arrow(path, pa.Table.from_pylist([*map(example_row, numbers)]), 30, **options)
+
+    return Sample("arrow", per_file(".arrow", write), example_row)
+
+
 def paddle(dialect, codec):
     def record(n):
         return fluid_record(fluid_tensor(n), fluid_tensor(steps(n), [[0, len(steps(n))]]))
@@ -152,6 +160,8 @@ SAMPLES = {
     "jsonl-gzip": jsonl("gzip"),
     "jsonl-zstd": jsonl("zstd"),
     "parquet": Sample("parquet", per_file(".parquet", write_parquet), example_row),
+    "arrow-stream": arrow(),
+    "arrow-feather": arrow(footer=True, compression="lz4"),
     "paddle-fluid": paddle("fluid", "snappy"),
     "paddle-go": paddle("go", "gzip"),
     "paddle-python": paddle("python", "none"),

@@ -66,7 +66,9 @@ def test_a_row_comes_with_its_last_byte_and_no_sooner(tmp_path, name):
     assert stream.position == 4
 
 
-@pytest.mark.parametrize("name", [name for name in SAMPLES if name != "parquet"])
+@pytest.mark.parametrize(
+    "name", [name for name, s in SAMPLES.items() if s.format not in ("parquet", "arrow")]
+)
 def test_every_format_grows_a_byte_at_a_time(tmp_path, name):
     sample = SAMPLES[name]
     sample.write(tmp_path, [range(9)])

@@ -4,6 +4,8 @@
 #include <array>
 #include <map>
 
+#include "base/fail.h"
+#include "formats/arrow/format.h"
 #include "formats/ctf/format.h"
 #include "formats/jsonl/format.h"
 #include "formats/mxnet/format.h"
@@ -22,6 +24,7 @@ std::span<const Format* const> AllFormats() {
       &TfEventsFormat(),
       &TfRecordFormat(),
       &ParquetFormat(),
+      &ArrowFormat(),
       &PaddleFormat(),
       &MxNetFormat(),
       &VorFormat(),
@@ -29,6 +32,15 @@ std::span<const Format* const> AllFormats() {
       &CtfFormat(),
   });
   return formats;
+}
+
+const Format& FormatNamed(const std::string& name) {
+  std::vector<std::string> names;
+  for (const Format* format : AllFormats()) {
+    if (format->traits().name == name) return *format;
+    names.push_back(format->traits().name);
+  }
+  WrongCall("no format is called '{}'; there are: {}", name, ListNames(names));
 }
 
 const Format& FormatOfEmptyFiles() { return TfRecordFormat(); }
@@ -71,8 +83,22 @@ bool MayBeData(const std::string& path) {
          std::ranges::count(kMetadata, name) == 0;
 }
 
+Precedence PrecedenceOf(const Format& format, std::string_view head) {
+  // This list is closed. A format that is added must not take over a folder that opens without it.
+  static const auto first =
+      std::to_array<const Format*>({&TfRecordFormat(), &ParquetFormat(), &PaddleFormat(),
+                                    &MxNetFormat(), &VorFormat(), &CtfFormat()});
+  const bool is_first = std::ranges::count(first, &format) > 0;
+  const bool is_events = &format == &TfEventsFormat();
+  if (!is_first && !is_events && &format != &JsonLinesFormat()) return Precedence::kLater;
+  // zstd is usually a packed copy of its neighbours.
+  if (SniffCompression(AsBytes(head)) == Compression::kZstd) return Precedence::kSecondary;
+  if (is_events) return Precedence::kEvents;
+  return is_first ? Precedence::kFirst : Precedence::kSecondary;
+}
+
 bool IsSecondary(const Format& format, std::string_view head) {
-  return format.traits().secondary || SniffCompression(AsBytes(head)) == Compression::kZstd;
+  return PrecedenceOf(format, head) >= Precedence::kSecondary;
 }
 
 const Format* FormatAmong(const FileSystem& system, const std::vector<FileInfo>& entries) {

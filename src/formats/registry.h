@@ -9,6 +9,9 @@ namespace recordmill {
 /// Every format, in the order that detection tries them.
 std::span<const Format* const> AllFormats();
 
+/// Throws, listing the formats, for an unknown name.
+const Format& FormatNamed(const std::string& name);
+
 /// What files are taken for when neither their content nor their names say anything.
 const Format& FormatOfEmptyFiles();
 
@@ -22,8 +25,19 @@ bool IsSideFile(const std::string& path);
 /// name is that of well-known metadata.
 bool MayBeData(const std::string& path);
 
-/// Whether a file that nobody named is left out beside other record files. That holds for a
-/// secondary format, and for zstd, which is usually a packed copy of its neighbours.
+/// Where a folder or a pattern has files of several formats, those that come first here are the
+/// data, and the others are left out. Two formats of one precedence are an error.
+enum class Precedence {
+  kFirst,      ///< The formats of the first release, but for event files.
+  kEvents,     ///< Event files.
+  kSecondary,  ///< JSON Lines, and any of the above inside zstd.
+  kLater,      ///< Every other format, so that knowing one more never changes what a folder is.
+};
+
+/// Of a file in this format that starts with `head`.
+Precedence PrecedenceOf(const Format& format, std::string_view head = {});
+
+/// Whether a file that nobody named gives way to both kFirst and kEvents.
 bool IsSecondary(const Format& format, std::string_view head);
 
 /// The format of the record files among `entries`, or null. Judges by the few largest, since each

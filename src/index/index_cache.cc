@@ -32,9 +32,11 @@ bool IndexCache::IsComplete(const Found& found) {
 }
 
 IndexCache::IndexCache(const RecordFormat& format, const OpenOptions& options)
+    : IndexCache(format, format.IndexVariant(options), options) {}
+
+IndexCache::IndexCache(const Format& format, const std::string& variant, const OpenOptions& options)
     : storage_(options.storage),
-      variant_(fmt::format("{} {} {}", format.traits().name, options.payload,
-                           format.IndexVariant(options))) {
+      variant_(fmt::format("{} {} {}", format.traits().name, options.payload, variant)) {
   if (options.cache_index) folder_ = options.index.empty() ? DefaultFolder() : options.index;
   for (const auto& [key, value] : options.options) variant_ += fmt::format(" {}={}", key, value);
   FileSystemFor(folder_, storage_);  // A malformed URL is the caller's mistake, not the cache's.

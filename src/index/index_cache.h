@@ -23,6 +23,8 @@ class IndexCache {
   static bool IsComplete(const Found& found);
 
   IndexCache(const RecordFormat& format, const OpenOptions& options);
+  /// `variant` is as RecordFormat::IndexVariant().
+  IndexCache(const Format& format, const std::string& variant, const OpenOptions& options);
 
   std::optional<ShardIndex> Find(const File& data) const;
   Found FindAll(std::span<const Shard> shards) const;

@@ -16,6 +16,7 @@ import recordio_files as recordio
 import recordmill as rm
 import run_files
 import tfds_files
+from arrow_files import write_arrow, write_saved
 from helpers import example, sized, write_ids, zstd
 from specimens import SPECIMENS, gzip_members
 
@@ -82,6 +83,21 @@ def parquet(folder):
     ]
     seeds = [parquet_files.write(folder, table, **each).read_bytes() for each in settings]
     return Target(seeds, {"format": "parquet"})
+
+
+def arrow(folder):
+    types = {
+        "number": pa.int64(),
+        "flag": pa.bool_(),
+        "text": pa.string(),
+        "list": pa.list_(pa.struct({"a": pa.int8(), "b": pa.list_(pa.binary())})),
+    }
+    table = parquet_files.random_table(types, 20)
+    table = table.append_column("coded", table["text"].dictionary_encode())
+    table = table.append_column("view", table["text"].cast(pa.string_view()))
+    settings = [{}, {"footer": True}, {"compression": "lz4"}, {"use_legacy_format": True}]
+    seeds = [write_arrow(folder / "seed", table, 12, **each).read_bytes() for each in settings]
+    return Target(seeds, {"format": "arrow"})
 
 
 def side_file(name, write, source):
@@ -199,6 +215,8 @@ TARGETS = {
     "jsonl/file": whole_file("jsonl", CHAT, ARRAY),
     "jsonl/paths": payloads("jsonl-paths", "jsonl", CHAT, ARRAY),
     "parquet": parquet,
+    "arrow": arrow,
+    "arrow-state": side_file("state.json", lambda at: write_saved(at, {"id": [1]}), "set"),
     "vor": whole_file("vor", CAPTURE),
     "flames": payloads("flames", "", *FLAMES, b"PUF0" + b"".join(FLAMES)),
     "index/zstd": index(zstd(SPECIMENS["tfrecord"].content())),

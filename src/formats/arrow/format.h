@@ -1,0 +1,10 @@
+#pragma once
+
+#include "format/format.h"
+
+namespace recordmill {
+
+/// Arrow's IPC streams and files, which Hugging Face's `datasets` and Feather write.
+const Format& ArrowFormat();
+
+}  // namespace recordmill
