@@ -35,6 +35,8 @@ require(ZSTD_LIBRARY libzstd-dev)
 # and not one that lies beside Arrow.
 find_library(SIMDJSON_LIBRARY simdjson NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
 require(SIMDJSON_LIBRARY libsimdjson-dev)
+find_library(YAML_LIBRARY yaml)
+require(YAML_LIBRARY libyaml-dev)
 find_package(fmt QUIET)
 require(fmt_FOUND libfmt-dev)
 find_package(CLI11 QUIET)
@@ -54,5 +56,5 @@ target_include_directories(recordmill_internals INTERFACE $<BUILD_INTERFACE:${PR
 target_include_directories(recordmill_internals SYSTEM INTERFACE $<BUILD_INTERFACE:${XXHASH_INCLUDE_DIR}>)
 target_link_libraries(recordmill_internals INTERFACE
   Parquet::parquet_shared Threads::Threads ${ISAL_LIBRARY} ZLIB::ZLIB fmt::fmt
-  ${ZSTD_LIBRARY} ${SIMDJSON_LIBRARY}
+  ${ZSTD_LIBRARY} ${SIMDJSON_LIBRARY} ${YAML_LIBRARY}
   $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> JPEG::JPEG PNG::PNG)

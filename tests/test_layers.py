@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["base", "columns", "io", "format", "index", "source", "flame", "formats", "dataset"]
-LAYERS += ["order", "loader", "writer", "report", "cli"]
+LAYERS = ["base", "columns", "io", "format", "index", "source", "flame", "formats", "layouts"]
+LAYERS += ["dataset", "order", "loader", "writer", "report", "cli"]
 
 
 def includes(folder):

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import shutil
+import warnings
 
 import numpy as np
 import pyarrow as pa
@@ -388,3 +389,13 @@ def test_an_unaligned_magic_number_in_a_lost_record_is_no_record(tmp_path):
     records[1] = flipped(records[1], 0)
     (tmp_path / "a.rec").write_bytes(b"".join(records))
     assert survivors(rm.open, tmp_path / "a.rec", "id") == [0, 2]
+
+
+def test_a_face_set_that_is_opened_as_images_gets_a_hint(tmp_path):
+    records = [image_record([2, 3], 0, b""), image_record(0, 1), image_record([1, 2], 2, b"")]
+    path = write_rec(tmp_path / "a.rec", records)
+    with pytest.warns(rm.DataWarning, match='2 of its rows.*payload="insightface"'):
+        assert len(rm.open(path)) == 3
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert len(rm.open(path, payload="image")) == 3

@@ -303,3 +303,17 @@ def test_the_policy_example_learns(shared_data):
     output = subprocess.check_output([sys.executable, script, folder, "--epochs=4"], text=True)
     losses = [float(line.split()[-1]) for line in output.splitlines()[1:]]
     assert losses[-1] < losses[0] / 2
+
+
+def test_class_names_come_by_column(tmp_path):
+    write_tfds(tmp_path, dictionary({"y": {"classLabel": {}}}), train=[[{"y": 1}]])
+    (tmp_path / "y.labels.txt").write_text("cat\ndog\n")
+    assert rm.open(tmp_path).classes("y") == ["cat", "dog"]
+
+
+def test_one_odd_text_does_not_fail_its_batch(tmp_path):
+    records = [{"x": b"caf\xe9"}, {"x": b"tea"}, {}]
+    write_tfds(tmp_path, dictionary({"x": {"text": {}}}), train=[records])
+    assert rm.open(tmp_path).take([0, 1])["x"][1] == "tea"
+    optional = rm.open(tmp_path, features={"x": rm.Feature(optional=True)})
+    assert optional.take([1, 2])["x"].tolist() == ["tea", None]

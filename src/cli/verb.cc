@@ -30,12 +30,13 @@ void SourceFlags::AddTo(Flags& flags) {
   const Flags own = {
       {"SOURCE", "Files, folders, globs, name@N sets or URLs", &sources_, true},
       {"--columns", "Only these columns, with commas between them", &columns_},
-      {"--split", "The split of a folder with metadata, such as train[:90%]", &options_.split},
+      {"--split", "The split of a folder, such as train, or for TFDS train[:90%]", &options_.split},
       {"--format", "The format, where the content does not tell", &options_.format},
       {"--payload", "How to read the payloads; raw gives their bytes", &options_.payload},
       {"--option", "KEY=VALUE, a setting of the format; may be repeated", &settings_},
       {"--on-error", "raise, or skip damaged records", &on_error_},
       {"--max-errors", "Fail after this many errors", &options_.max_errors},
+      {"--missing-shards", "raise, or skip those that a partial download lacks", &missing_shards_},
       {"--index", "The folder of the index, instead of the cache", &options_.index},
       {"--endpoint-url", "The object store's address, if not its provider's",
        &options_.storage.endpoint_url},
@@ -58,9 +59,13 @@ bool SourceFlags::HasPipe() const {
 OpenOptions SourceFlags::Options() const {
   OpenOptions options = options_;
   if (!columns_.empty()) options.columns = SplitList(columns_);
-  if (on_error_ != "raise" && on_error_ != "skip")
-    WrongCall("--on-error is raise or skip, not '{}'", on_error_);
-  options.on_error = on_error_ == "skip" ? OnError::kSkip : OnError::kRaise;
+  const auto policy = [](const char* flag, const std::string& value) {
+    if (value != "raise" && value != "skip")
+      WrongCall("{} is raise or skip, not '{}'", flag, value);
+    return value == "skip" ? OnError::kSkip : OnError::kRaise;
+  };
+  options.on_error = policy("--on-error", on_error_);
+  options.missing_shards = policy("--missing-shards", missing_shards_);
   options.options = ParseSettings("--option", settings_);
   options.progress = TerminalProgress();
   return options;

@@ -27,6 +27,7 @@ class SourceFlags {
   std::vector<std::string> settings_;
   std::string columns_;
   std::string on_error_ = "raise";
+  std::string missing_shards_ = "raise";
   OpenOptions options_;
 };
 

@@ -10,6 +10,15 @@
 #include "index/sniff.h"
 #include "io/folder_labels.h"
 #include "io/paths.h"
+#include "layouts/delta.h"
+#include "layouts/folder_files.h"
+#include "layouts/foreign.h"
+#include "layouts/hive.h"
+#include "layouts/leftovers.h"
+#include "layouts/listing.h"
+#include "layouts/omissions.h"
+#include "layouts/saved_dataset.h"
+#include "layouts/splits.h"
 #include "recordmill/dataset.h"
 
 namespace recordmill {
@@ -19,30 +28,6 @@ using Type = FileInfo::Type;
 
 bool Lists(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
-}
-
-void RefuseOtherCompression(const std::string& path, std::string_view head) {
-  static constexpr std::pair<std::string_view, std::string_view> kMagics[] = {
-      {"BZh", "bzip2"},
-      {"\xFD"
-       "7zXZ",
-       "xz"},
-      {"\x04\x22\x4D\x18", "LZ4"},
-      {"PK\x03\x04", "zip"}};
-  for (const auto& [magic, name] : kMagics) {
-    if (!head.starts_with(magic)) continue;
-    Fail(Kind::kUnsupported, {path, 0},
-         "this is compressed with {}; unpack it, since only gzip, zlib and zstd are read as they "
-         "lie",
-         name);
-  }
-}
-
-/// Shards of one set have the same name but for its digits.
-std::string NamePattern(const std::string& path) {
-  std::string name = BaseName(path);
-  std::erase_if(name, [](char c) { return c >= '0' && c <= '9'; });
-  return name;
 }
 
 class LayoutFinder {
@@ -56,7 +41,7 @@ class LayoutFinder {
     const std::optional<ShardName> set = ShardName::ParseSet(source);
     if (source.empty()) WrongCall("the path is empty");
     if (const std::optional<FileInfo> info = system_->Stat(source)) {
-      if (info->type == Type::kFolder) return AddFolder(source, alone);
+      if (info->type == Type::kFolder) return AddFolder(source, source, alone);
       AddFiles(source, {*info}, true);
     } else if (set && !IsGlob(BaseName(source))) {
       AddSet(source, *set);
@@ -69,7 +54,8 @@ class LayoutFinder {
 
   Layout Finish() {
     if (!options_.split.empty() && !by_convention_) {
-      WrongCall("split='{}' needs a folder whose metadata lists splits", options_.split);
+      WrongCall("split='{}' needs a folder or a pattern, whose metadata or names tell the splits",
+                options_.split);
     }
     const bool files =
         std::ranges::any_of(layout_.shards, [](const Shard& s) { return s.file != nullptr; });
@@ -88,28 +74,67 @@ class LayoutFinder {
   }
 
   void AddGlob(const std::string& pattern, bool alone) {
-    std::vector<FileInfo> found = Glob(*system_, pattern);
+    std::vector<FileInfo> found = VisibleMatches(*system_, pattern);
     if (found.empty()) Fail(Kind::kNotFound, {pattern}, "no file matches this pattern");
+    const std::string base = BaseOfPattern(*system_, pattern);
     PatternMatches matches = SortMatches(*system_, std::move(found), options_);
     const bool single = alone && matches.files.empty() && matches.folders.size() == 1;
     if (!matches.files.empty() || matches.folders.empty()) {
       std::ranges::move(matches.side_files, std::back_inserter(matches.files));
-      AddFound(pattern, std::move(matches.files), BaseName(pattern));
+      FoundFiles files{std::move(matches.files), base, BaseName(pattern)};
+      if (!options_.split.empty()) KeepSplit(files, options_);
+      const size_t before = layout_.shards.size();
+      AddFound(pattern, std::move(files));
+      if (layout_.format != nullptr && layout_.format->traits().name == "parquet") {
+        WarnOfTablesAround(*system_, base, std::span(layout_.shards).subspan(before));
+      }
     }
-    for (const std::string& folder : matches.folders) AddFolder(folder, single);
+    for (const std::string& folder : matches.folders) AddFolder(folder, base, single);
     if (!matches.left_out.empty()) {
       Warn(fmt::format("{}: left out these other files, or folders (**/* looks inside those): {}",
                        pattern, ListNames(matches.left_out, 5)));
     }
   }
 
-  void AddFolder(const std::string& folder, bool alone) {
+  /// Partitions are named by the path below `base`.
+  void AddFolder(const std::string& folder, const std::string& base, bool alone) {
     std::vector<FileInfo> entries = system_->List(folder);
     SortNaturally(entries);
+    if (AddDeltaTable(folder, entries) || AddByFormat(folder, entries, alone) ||
+        AddSavedDataset(folder, entries)) {
+      return;
+    }
+    FoundFiles found = FindFolderFiles(*system_, folder, entries, options_);
+    if (base != folder) found.base = base;
+    AddFound(folder, std::move(found));
+  }
+
+  /// Whether `format` may read a folder by its metadata. One that came later may not take it from
+  /// files that could be read before, unless those are likely to be notes.
+  bool MayClaim(const Format& format, const std::vector<FileInfo>& entries) const {
+    if (!options_.format.empty()) return &format == layout_.format;
+    return PrecedenceOf(format) != Precedence::kLater ||
+           BestPrecedence(*system_, entries).value_or(Precedence::kLater) >= Precedence::kSecondary;
+  }
+
+  bool AddDeltaTable(const std::string& folder, const std::vector<FileInfo>& entries) {
+    if (FindEntry(entries, kDeltaLog, Type::kFolder) == nullptr) return false;
+    if (!MayClaim(FormatNamed("parquet"), entries)) return false;
+    if (!options_.split.empty()) {
+      Fail(Kind::kInvalidArgument, {folder}, "a Delta table has no splits; use filter()");
+    }
+    Layout table = ReadDeltaTable(*system_, folder, options_);
+    Agree(*table.format, folder);
+    std::ranges::move(table.shards, std::back_inserter(layout_.shards));
+    if (!layout_.declared) layout_.declared = table.declared;
+    return true;
+  }
+
+  bool AddByFormat(const std::string& folder, const std::vector<FileInfo>& entries, bool alone) {
     for (const Format* format : AllFormats()) {
       if (!options_.format.empty() && format != layout_.format) continue;
       std::optional<Layout> layout = format->ReadFolder(folder, entries, options_);
-      if (!layout) continue;
+      if (!layout || !MayClaim(*format, entries)) continue;
       by_convention_ = true;
       if (!alone && (layout->has_schema() || layout->ranges)) {
         Fail(Kind::kInvalidArgument, {folder},
@@ -119,39 +144,82 @@ class LayoutFinder {
       layout->format = format;
       layout->shards.insert(layout->shards.begin(), layout_.shards.begin(), layout_.shards.end());
       layout_ = *std::move(layout);
-      return;
+      return true;
     }
-    AddFound(folder, std::move(entries), "*");
+    return false;
+  }
+
+  bool AddSavedDataset(const std::string& folder, const std::vector<FileInfo>& entries) {
+    const Format& arrow = FormatNamed("arrow");
+    if (!MayBeSavedDataset(entries)) return false;
+    if (!MayClaim(arrow, entries)) {
+      // Arrow files beside the others are named when they are left out, but those below are not.
+      if (options_.format.empty() && FindEntry(entries, "dataset_dict.json") != nullptr) {
+        Warn(folder +
+             ": left out the splits that `datasets` saved here; format=\"arrow\" reads those");
+      }
+      return false;
+    }
+    const auto files = FindSavedDataset(*system_, folder, entries, options_);
+    if (!files) return false;
+    by_convention_ = true;
+    Agree(arrow, folder);
+    for (const FileInfo& info : *files) {
+      layout_.shards.emplace_back(info.path, system_->Open(info, options_.mmap));
+    }
+    return true;
   }
 
   /// Files that the user did not name one by one, and so may not all be data.
-  void AddFound(const std::string& source, std::vector<FileInfo> found,
-                const std::string& pattern) {
+  void AddFound(const std::string& source, FoundFiles all) {
+    std::vector<FileInfo> found = std::move(all.files);
     const bool folders = std::ranges::count(found, Type::kFolder, &FileInfo::type) > 0;
     std::erase_if(found, [](const FileInfo& f) { return f.type != Type::kFile; });
     std::vector<FileInfo> json_files;
     std::ranges::copy_if(found, std::back_inserter(json_files),
                          [](const FileInfo& f) { return MayBeData(f.path); });
     std::erase_if(found, [](const FileInfo& f) { return IsSideFile(f.path); });
+    left_out_ = DropLeftovers(found, json_files.empty());
+    const size_t before = layout_.shards.size();
     if (AddDataFiles(source, found, json_files, !folders) == 0) {
-      Fail(Kind::kNotFound, {source}, "no record files are here{}",
-           folders ? "; to look in the folders below, use a pattern with **/*" : "");
+      Fail(Kind::kNotFound, {source}, "no record files are here{}", AdviceOnFolders(all, folders));
     }
-    const std::set<std::string> left_out = std::exchange(left_out_, {});
-    std::erase_if(found, [&](const FileInfo& f) { return left_out.contains(f.path); });
-    RequireWholeSets(source, found, pattern);
-    // In natural order a file comes right before its compressed copy.
-    const auto twin = std::ranges::adjacent_find(found, [](const FileInfo& a, const FileInfo& b) {
-      return a.path + ".gz" == b.path || a.path + ".zst" == b.path;
-    });
-    if (twin != found.end()) {
-      Warn(fmt::format("both {} and {} are read; if one is a copy, choose with a pattern",
-                       twin->path, std::next(twin)->path));
+    std::erase_if(found, [&](const FileInfo& f) { return left_out_.contains(f.path); });
+    RequireWholeSets(source, found, all.pattern);
+    WarnOfLeftOut(source);
+
+    const std::span<Shard> added = std::span(layout_.shards).subspan(before);
+    WarnOfRepeats(added);
+    by_convention_ = true;
+    if (layout_.format == nullptr) return;
+    // The folders of logs are runs, whatever their names.
+    const FormatTraits& traits = layout_.format->traits();
+    if (traits.open_ended || traits.file_per_run) return;
+    for (Shard& shard : added) shard.partition = PartitionOf(RelativePath(shard.path, all.base));
+    WarnOfDataBelow(*system_, source, all.unread_folders, *layout_.format, added);
+    if (!options_.split.empty() || added.size() == 1 || !added.back().partition.empty()) return;
+    WarnOfSplits(source, all.splits.empty() ? NamesOf(SplitsByName(found, all.base)) : all.splits);
+  }
+
+  static std::string AdviceOnFolders(const FoundFiles& found, bool has_folders) {
+    if (!has_folders) return "";
+    std::vector<std::string> splits;
+    for (const FileInfo& folder : found.unread_folders) {
+      if (IsSplitKeyword(BaseName(folder.path))) splits.push_back(BaseName(folder.path));
     }
-    if (!left_out.empty()) {
-      Warn(fmt::format("{}: left out, since they are not record files like the others: {}", source,
-                       ListNames({left_out.begin(), left_out.end()}, 5)));
+    const std::string advice = "; to look in the folders below, use a pattern with **/*";
+    return splits.empty() ? advice : advice + ", or `split` for one of: " + ListNames(splits);
+  }
+
+  void WarnOfLeftOut(const std::string& source) {
+    const std::set<std::string> paths = std::exchange(left_out_, {});
+    std::string advice;
+    for (const std::string& name : std::exchange(other_formats_, {})) {
+      advice += fmt::format("; format=\"{}\" reads those of that format", name);
     }
+    if (paths.empty()) return;
+    Warn(fmt::format("{}: left out, since they are not record files like the others: {}{}", source,
+                     ListNames({paths.begin(), paths.end()}, 5), advice));
   }
 
   /// Adds `found` or, if none of it is data, those of `json_files` that are, which then replace it.
@@ -206,17 +274,17 @@ class LayoutFinder {
                      source, ListNames(paths, 5)));
   }
 
-  static void RequireWholeSets(const std::string& source, const std::vector<FileInfo>& files,
-                               const std::string& pattern) {
+  void RequireWholeSets(const std::string& source, const std::vector<FileInfo>& files,
+                        const std::string& pattern) const {
     const std::string missing = MissingShards(files, pattern);
-    if (!missing.empty()) Fail(Kind::kNotFound, {source}, "{}", missing);
+    if (!missing.empty()) ReportMissingShards(options_, source, missing);
   }
 
   /// What the first file with a name pattern turned out to be.
   struct Identified {
     const Format* format;
     FileInfo file;
-    bool secondary;
+    Precedence precedence;
   };
 
   /// One file speaks for all with its name pattern: that spares reads, and keeps a shard whose
@@ -239,25 +307,28 @@ class LayoutFinder {
         if (!options_.format.empty() && format != layout_.format) {
           Fail(Kind::kUnsupported, {info.path}, "it is {}", format->traits().name);
         }
-        fresh.push_back({format, info, !named && IsSecondary(*format, head)});
-        identified_.emplace(pattern, fresh.back().secondary);
+        fresh.push_back({format, info, named ? Precedence::kFirst : PrecedenceOf(*format, head)});
+        identified_.emplace(pattern, fresh.back().precedence);
       } catch (const Error& error) {
         if (named || error.kind() != Kind::kUnsupported) throw;
         strays.emplace(pattern, error);
       }
     }
-    const bool has_primary = std::ranges::any_of(files, [&](const FileInfo& info) {
+    Precedence best = Precedence::kLater;
+    for (const FileInfo& info : files) {
       const auto found = identified_.find(NamePattern(info.path));
-      return found != identified_.end() && !found->second;
-    });
-    for (const auto& [format, info, secondary] : fresh) {
-      if (secondary && has_primary) {
+      if (found != identified_.end()) best = std::min(best, found->second);
+    }
+    for (const auto& [format, info, precedence] : fresh) {
+      if (precedence > best) {
+        other_formats_.insert(format->traits().name);
         identified_.erase(NamePattern(info.path));
         strays.emplace(NamePattern(info.path), Error(Kind::kUnsupported, {info.path}, "secondary"));
       } else if (info.size > 0 || layout_.format == nullptr) {
         Agree(*format, info.path);
       }
     }
+    if (layout_.format != nullptr) other_formats_.erase(layout_.format->traits().name);
     const auto stray = [&](const Shard& shard) {
       const std::string pattern = NamePattern(shard.path);
       return strays.contains(pattern) && !identified_.contains(pattern);
@@ -283,7 +354,9 @@ class LayoutFinder {
 
   void Agree(const Format& format, const std::string& path) {
     if (layout_.format != nullptr && layout_.format != &format) {
-      Fail(Kind::kInvalidArgument, {path}, "this is {}, but {} is {}; a data set has one format",
+      Fail(Kind::kInvalidArgument, {path},
+           "this is {}, but {} is {}; a data set has one format, so choose with a pattern or "
+           "`format`",
            format.traits().name, first_path_, layout_.format->traits().name);
     }
     if (layout_.format == nullptr) first_path_ = path;
@@ -293,10 +366,12 @@ class LayoutFinder {
   const OpenOptions& options_;
   std::shared_ptr<const FileSystem> system_;
   Layout layout_;
-  bool by_convention_ = false;
+  bool by_convention_ = false;  // Whether a source has made use of `split`.
   std::string first_path_;
-  std::map<std::string, bool> identified_;  // By name pattern: whether those files are secondary.
+  std::map<std::string, Precedence> identified_;  // By name pattern.
+  // Of the source that is being added: the files that are not read, and their formats.
   std::set<std::string> left_out_;
+  std::set<std::string> other_formats_;
 };
 
 }  // namespace
@@ -323,7 +398,7 @@ const Format* IdentifyFormat(const std::string& path, std::string_view head, boo
          sniffed.format->traits().name, CompressionName(sniffed.compression));
   }
   if (sniffed.match == Match::kYes) return sniffed.format;
-  RefuseOtherCompression(path, head);
+  RefuseForeignFile(path, head, whole);
   if (const Format* named = FormatByExtension(path)) return named;
   if (sniffed.format != nullptr || sniffed.empty) return sniffed.format;
   // A compressed stream that yields nothing is damaged, whatever it holds; reading it says how.
@@ -347,15 +422,6 @@ void CheckOptions(const Format& format, const OpenOptions& options) {
       WrongCall("{} has no option '{}'; it has: {}", traits.name, key, ListNames(traits.options));
     }
   }
-}
-
-const Format& FormatNamed(const std::string& name) {
-  std::vector<std::string> names;
-  for (const Format* format : AllFormats()) {
-    if (format->traits().name == name) return *format;
-    names.push_back(format->traits().name);
-  }
-  WrongCall("no format is called '{}'; there are: {}", name, ListNames(names));
 }
 
 std::optional<std::string> Detect(const std::string& path, const StorageOptions& storage) {

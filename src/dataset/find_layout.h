@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "format/format.h"
+#include "formats/registry.h"
 
 namespace recordmill {
 
@@ -17,8 +18,5 @@ const Format* IdentifyFormat(const std::string& path, std::string_view head, boo
 
 /// Throws for a payload or an option that the format does not have.
 void CheckOptions(const Format& format, const OpenOptions& options);
-
-/// Throws, listing the formats, for an unknown name.
-const Format& FormatNamed(const std::string& name);
 
 }  // namespace recordmill

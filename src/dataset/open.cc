@@ -4,6 +4,8 @@
 
 #include "base/skip_log.h"
 #include "dataset/find_layout.h"
+#include "dataset/members.h"
+#include "dataset/partition_columns.h"
 #include "dataset/projection.h"
 #include "dataset/subset.h"
 #include "recordmill/dataset.h"
@@ -45,6 +47,16 @@ std::vector<RowRange> RangesAsFound(const Layout& layout, const Description& fou
   return ranges;
 }
 
+/// The stored columns that the options ask for by name.
+std::vector<std::string> NamesAskedFor(const OpenOptions& options) {
+  std::vector<std::string> names = options.columns.value_or(std::vector<std::string>());
+  for (const auto& [name, feature] : options.features) {
+    names.push_back(feature.key.empty() ? name : feature.key);
+    names.insert(names.end(), feature.keys.begin(), feature.keys.end());
+  }
+  return names;
+}
+
 }  // namespace
 
 std::shared_ptr<SkipLog> MakeSkipLog(const OpenOptions& options) {
@@ -70,6 +82,10 @@ SourcePtr OpenLayout(const Layout& layout, const OpenOptions& options,
           ? OpenRecordSource(FormatForPayload(*records, options), layout, options, skip_log,
                              sources)
           : static_cast<const TableFormat*>(layout.format)->Open(layout, options, skip_log);
+  if (options.payload != "raw") source = WithPartitionColumns(source, layout);
+  const int columns = source->schema()->num_fields();
+  source = WithMembers(source, NamesAskedFor(options));
+  const int members = source->schema()->num_fields() - columns;
   if (layout.ranges) source = RangesOf(source, RangesAsFound(layout, source->Describe()));
   // Files with no rows say nothing of their columns, so none can be missed in them.
   const bool complete = source->num_rows() > 0 || source->schema()->num_fields() > 0;
@@ -79,7 +95,8 @@ SourcePtr OpenLayout(const Layout& layout, const OpenOptions& options,
           *source->schema(), options, layout.format->traits().own_schema || layout.has_schema(),
           options.payload == "raw" ? Features() : layout.features,
           layout.shards.empty() ? "" : layout.shards[0].path,
-          [&](const std::string& column) { return FirstValue(*source, column); }, complete));
+          [&](const std::string& column) { return FirstValue(*source, column); }, complete,
+          members));
 }
 
 Dataset Open(const std::vector<std::string>& sources, const OpenOptions& options) {

@@ -7,6 +7,7 @@
 #include "dataset/batch_feed.h"
 #include "dataset/find_layout.h"
 #include "dataset/open.h"
+#include "dataset/partition_columns.h"
 #include "io/local.h"
 
 namespace recordmill {
@@ -44,7 +45,7 @@ std::unique_ptr<BatchFeed> FeedOf(const std::vector<std::string>& sources,
   const bool files =
       std::ranges::all_of(layout.shards, [](const Shard& s) { return s.file != nullptr; });
   const bool needs_source = dynamic_cast<const TableFormat*>(layout.format) != nullptr ||
-                            layout.has_schema() || layout.ranges;
+                            layout.has_schema() || layout.ranges || HasPartitionColumns(layout);
   if (files && needs_source) {
     return MakeSourceFeed(OpenLayout(layout, options.open, skip_log, sources), options.batch_size);
   }

@@ -58,7 +58,7 @@ bool CanCopyPayloads(const Description& input, const Format& format,
                      const ConvertOptions& options) {
   const OpenOptions& open = options.open;
   if (input.format != format.traits().name || open.columns || !open.features.empty() ||
-      !open.payload.empty()) {
+      !open.payload.empty() || !input.partition_columns.empty()) {
     return false;
   }
   return NeedsOf(format, options.write.options).whole_payloads;

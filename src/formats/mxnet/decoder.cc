@@ -195,6 +195,20 @@ void WarnOfHeaderWithImage(const SurveyedShard& shard, const Findings& found) {
   }
 }
 
+/// InsightFace keeps its header and its identities in records that have labels, but no image.
+void WarnOfFaceSet(const DecoderSetup& setup, std::span<const Findings> findings) {
+  if (!setup.complete || !setup.options.payload.empty()) return;
+  for (size_t i = 0; i < findings.size(); ++i) {
+    const Findings& found = findings[i];
+    if (found.payload != Payload::kImage || found.bare_labels == 0) continue;
+    if (found.bare_labels == found.offsets.count) continue;
+    return Warn(
+        fmt::format("{}: {} of its rows have labels but no image. If this is an InsightFace set, "
+                    "payload=\"insightface\" leaves those out; payload=\"image\" keeps them",
+                    Printable(setup.shards[i].shard->path), found.bare_labels));
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<const Decoder> MakeRecordDecoder(const DecoderSetup& setup) {
@@ -205,6 +219,7 @@ std::shared_ptr<const Decoder> MakeRecordDecoder(const DecoderSetup& setup) {
     rows += shard.rows;
     if (setup.complete) WarnOfHeaderWithImage(shard, findings.back());
   }
+  WarnOfFaceSet(setup, findings);
   Findings all = MergeFindings(setup, findings);
   DeclareDimensions(setup.options.features, all.values);
   const auto keys = std::make_shared<const Keys>(setup, findings);

@@ -58,7 +58,7 @@ class MxNetRecordIo final : public RecordFormat, public OffsetListing {
     return MakeRecordDecoder(setup);
   }
 
-  std::string IndexVariant(const OpenOptions& /*options*/) const override { return "3"; }
+  std::string IndexVariant(const OpenOptions& /*options*/) const override { return "4"; }
 
   std::string ListingPath(const std::string& path) const override { return IdxPathFor(path); }
 

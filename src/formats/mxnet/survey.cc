@@ -47,9 +47,10 @@ class RecordSurvey final : public Survey {
   std::string Findings() const override {
     std::string out;
     const OffsetDigest& offsets = found_.offsets;
-    for (const uint64_t number : {static_cast<uint64_t>(found_.payload), offsets.count, offsets.sum,
-                                  offsets.largest, found_.largest_id, found_.least_flag,
-                                  found_.largest_flag, found_.label_arrays, found_.unparsed}) {
+    for (const uint64_t number :
+         {static_cast<uint64_t>(found_.payload), offsets.count, offsets.sum, offsets.largest,
+          found_.largest_id, found_.least_flag, found_.largest_flag, found_.label_arrays,
+          found_.bare_labels, found_.unparsed}) {
       AppendVarint(out, number);
     }
     for (const auto& [column, figures] : found_.values) {
@@ -120,6 +121,7 @@ class RecordSurvey final : public Survey {
     found_.least_flag = std::min<uint64_t>(found_.least_flag, header.flag);
     found_.largest_flag = std::max<uint64_t>(found_.largest_flag, header.flag);
     found_.label_arrays += header.flag != 0;
+    found_.bare_labels += header.flag != 0 && image->content.empty();
     return true;
   }
 
@@ -172,6 +174,7 @@ Findings Findings::Decode(std::string_view encoded) {
                  .least_flag = in.Varint(),
                  .largest_flag = in.Varint(),
                  .label_arrays = in.Varint(),
+                 .bare_labels = in.Varint(),
                  .unparsed = in.Varint()};
   if (found.payload > Payload::kSageMaker) Corrupt("its index names no known payload");
   while (!in.done()) {

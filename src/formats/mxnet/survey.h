@@ -39,6 +39,7 @@ struct Findings {
   uint64_t least_flag = UINT32_MAX;
   uint64_t largest_flag = 0;
   uint64_t label_arrays = 0;  ///< Rows whose flag is not 0.
+  uint64_t bare_labels = 0;   ///< Those of them that have no content.
 
   // Of SageMaker's records.
   uint64_t unparsed = 0;  ///< Records that became rows before the payload was known, and are none.

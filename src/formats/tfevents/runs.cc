@@ -4,7 +4,9 @@
 #include <set>
 
 #include "base/fail.h"
+#include "base/wire.h"
 #include "formats/registry.h"
+#include "formats/tfevents/event.h"
 #include "formats/tfrecord/framing.h"
 #include "io/paths.h"
 
@@ -12,6 +14,26 @@ namespace recordmill::tfevents {
 namespace {
 
 using Type = FileInfo::Type;
+
+/// Whether a file holds no summary, as when a job opened a log and wrote nothing to it.
+bool IsBlankLog(const Shard& shard) {
+  constexpr uint64_t kMostBytes = 64 * kKiB;
+  if (shard.file->size() > kMostBytes) return false;
+  const std::string text = ReadHead(*shard.file, kMostBytes);
+  const Buffer content = Buffer::CopyOf(AsBytes(text));
+  try {
+    for (ByteReader in(content.bytes()); !in.done();) {
+      const auto size = Load<uint64_t>(in.Take(TfRecordFraming::kHeaderSize).data());
+      Event event;
+      event.Parse(in.Take(size));
+      if (!event.values.empty()) return false;
+      in.Take(TfRecordFraming::kFooterSize);
+    }
+  } catch (const BadData&) {
+    return false;
+  }
+  return true;
+}
 
 class RunFinder {
  public:
@@ -104,12 +126,14 @@ std::vector<Shard> FindRuns(const std::string& folder, const std::vector<FileInf
   const Format* const other = options.format.empty() ? finder.OtherFormat(entries) : nullptr;
   if (other != nullptr && finder.shards.empty()) return {};
   finder.AddTree(entries);
+  if (other != nullptr && std::ranges::all_of(finder.shards, IsBlankLog)) return {};
   if (!finder.shards.empty()) {
     for (const std::string& failure : finder.unlisted) Warn("left out " + failure);
   }
   if (other != nullptr) {
-    Warn(fmt::format("{}: read as event files; left out those of the format {}", folder,
-                     other->traits().name));
+    Warn(fmt::format(
+        "{0}: read as event files; left out those of the format {1}, which format=\"{1}\" reads",
+        folder, other->traits().name));
   }
   return std::move(finder.shards);
 }

@@ -33,6 +33,12 @@ TypePtr StoredType(ValueKind kind) {
   return kind == ValueKind::kFloat ? arrow::float32() : arrow::int64();
 }
 
+/// TFDS stores uint64 by its bits. It does not check that text is UTF-8, so as in Parquet only the
+/// value that is not should fail, once it is used.
+bool IsStoredAsIs(const arrow::DataType& type) {
+  return type.id() == arrow::Type::UINT64 || type.id() == arrow::Type::LARGE_STRING;
+}
+
 template <typename... Args>
 [[noreturn]] void Misfit(fmt::format_string<Args...> cause, Args&&... args) {
   throw BadData(Kind::kSchema, fmt::format(cause, std::forward<Args>(args)...));
@@ -140,13 +146,13 @@ TfdsColumn::TfdsColumn(TfdsLeaf leaf) : leaf_(std::move(leaf)), axes_(leaf_.sequ
     keys_[0].nullable = leaf_.optional;
   }
 
-  const TypePtr element = shaped || kind != ValueKind::kBytes ? leaf_.dtype : arrow::large_binary();
+  const TypePtr element = shaped || plain ? leaf_.dtype : arrow::large_binary();
   const arrow::Field values(leaf_.name, StoredType(kind), false);
   if (shaped) {
     const Feature tensor{
         .dtype = element, .shape = std::vector{Feature::kVarying}, .encoding = leaf_.encoding};
     cast_.emplace(leaf_.name, tensor, values);
-  } else if (!element->Equals(values.type()) && element->id() != arrow::Type::UINT64) {
+  } else if (!element->Equals(values.type()) && !IsStoredAsIs(*element)) {
     cast_.emplace(leaf_.name, Feature{.dtype = element}, values);
   }
   field_ = arrow::field(leaf_.name, ShapedType(element, axes_), leaf_.optional && !ragged);
@@ -159,8 +165,7 @@ TfdsColumn::TfdsColumn(TfdsLeaf leaf) : leaf_(std::move(leaf)), axes_(leaf_.sequ
 }
 
 std::optional<Feature> TfdsColumn::conversion() const {
-  const bool text = leaf_.dtype->id() == arrow::Type::LARGE_STRING;
-  if (leaf_.has_stored_shape() || (leaf_.encoding == Encoding::kNone && !text)) return std::nullopt;
+  if (leaf_.has_stored_shape() || leaf_.encoding == Encoding::kNone) return std::nullopt;
   std::vector<int64_t> shape = leaf_.sequence;
   shape.insert(shape.end(), leaf_.shape.begin(), leaf_.shape.end());
   return Feature{.dtype = leaf_.dtype,
@@ -217,8 +222,7 @@ ArrayPtr TfdsColumn::Build(std::span<const ArrayPtr> stored) const {
   } catch (const BadRow& bad) {
     throw BadRow(flat.RowOfValue(static_cast<int64_t>(bad.row)), bad);
   }
-  // TFDS stores uint64 by its bits.
-  if (values->type->id() == arrow::Type::INT64) values->type = ElementType(field_->type());
+  if (!cast_) values->type = ElementType(field_->type());
 
   const size_t levels = leaf_.sequence.size();
   const bool shaped = leaf_.has_stored_shape();

@@ -11,7 +11,7 @@
 
 namespace recordmill {
 
-/// Builds one TFDS feature from the flat lists that an Example holds for it. Images, text, and
+/// Builds one TFDS feature from the flat lists that an Example holds for it. Images, and
 /// tensors stored as bytes get their sequence axes here but stay bytes, so that a view can choose
 /// among them before the work of decoding; conversion() finishes them. Immutable.
 class TfdsColumn {

@@ -3,6 +3,7 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <set>
 
 namespace recordmill {
@@ -72,6 +73,7 @@ class TfdsDecoder final : public Decoder {
   void Describe(Description& out) const override {
     out.payload = "example";
     out.metadata = metadata_;
+    nlohmann::json::parse(metadata_).at("labels").get_to(out.classes);
   }
 
  private:

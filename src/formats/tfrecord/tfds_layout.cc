@@ -73,8 +73,9 @@ class Listing {
   std::map<std::string, FileInfo> files_;
 };
 
-[[noreturn]] void FailForMissing(const Listing& listing, const TfdsInfo& info,
-                                 const std::vector<std::string>& missing, size_t needed) {
+void ReportMissing(const Listing& listing, const TfdsInfo& info,
+                   const std::vector<std::string>& missing, size_t needed,
+                   const OpenOptions& options) {
   const std::string& first = missing.front();
   const std::string stem = first.substr(0, first.find_last_not_of("0123456789-of") + 1);
   std::set<std::string> counts;
@@ -84,12 +85,14 @@ class Listing {
       counts.insert(name.substr(of));
     }
   }
-  Fail(Kind::kNotFound, {listing.PathOf(first)}, "{} of the {} shards of '{}' are missing{}: {}",
-       missing.size(), needed, info.name,
-       counts.empty() ? ", as after a partial download"
-                      : fmt::format(", and files that end in '{}' disagree with shardLengths",
-                                    *counts.begin()),
-       ListNames(missing, 5));
+  const std::string cause = fmt::format(
+      "{} of the {} shards of '{}' are missing{}: {}", missing.size(), needed, info.name,
+      counts.empty()
+          ? ", as after a partial download"
+          : fmt::format(", and files that end in '{}' disagree with shardLengths", *counts.begin()),
+      ListNames(missing, 5));
+  if (missing.size() == needed) Fail(Kind::kNotFound, {listing.PathOf(first)}, "{}", cause);
+  ReportMissingShards(options, listing.PathOf(first), cause);
 }
 
 /// Fills in the shards that `slices` touch, and the ranges within them.
@@ -112,9 +115,12 @@ void AddShards(const TfdsInfo& info, const std::vector<ShardSlice>& slices, List
       Corrupt("the file template gives two shards the name '{}'", name);
     }
     counted &= split.counted();
-    if (const FileInfo* file = listing.Find(name); fresh && file == nullptr) {
-      missing.push_back(name);
-    } else if (fresh) {
+    const FileInfo* file = listing.Find(name);
+    if (file == nullptr) {
+      if (fresh) missing.push_back(name);
+      continue;
+    }
+    if (fresh) {
       layout.shards.push_back({file->path, listing.system().Open(*file, options.mmap)});
       if (split.counted()) layout.shards.back().rows = split.lengths[slice.shard];
       rows += layout.shards.back().rows.value_or(0);
@@ -125,7 +131,7 @@ void AddShards(const TfdsInfo& info, const std::vector<ShardSlice>& slices, List
     }
     ranges.back().second = first + slice.end;
   }
-  if (!missing.empty()) FailForMissing(listing, info, missing, placed.size());
+  if (!missing.empty()) ReportMissing(listing, info, missing, placed.size(), options);
   if (!counted && placed.size() < slices.size()) {
     throw BadData(Kind::kInvalidArgument, "records cannot be repeated without shardLengths");
   }
@@ -169,6 +175,15 @@ std::vector<std::string> LabelNames(std::string_view text) {
   return names;
 }
 
+/// TFDS does not note in features.json that a Text is optional, so the user has to be able to.
+bool IsDeclaredOptional(const std::string& column, const OpenOptions& options) {
+  return std::ranges::any_of(options.features, [&](const auto& entry) {
+    const auto& [name, feature] = entry;
+    const bool may_lack = feature.optional || feature.default_value;
+    return may_lack && (feature.key.empty() ? name : feature.key) == column;
+  });
+}
+
 void AddFeatures(const TfdsInfo& info, Listing& listing, bool trusted, const OpenOptions& options,
                  Layout& layout) {
   const FileInfo* file = listing.Find(kFeaturesFile);
@@ -179,6 +194,7 @@ void AddFeatures(const TfdsInfo& info, Listing& listing, bool trusted, const Ope
   std::vector<std::string> opaque;
   std::map<std::string, std::vector<std::string>> labels;
   for (TfdsLeaf& leaf : leaves) {
+    leaf.optional |= IsDeclaredOptional(leaf.name, options);
     if (!leaf.undecodable.empty()) {
       Warn(fmt::format("{}: {} as stored: {}", listing.PathOf(kFeaturesFile),
                        leaf.name.empty() ? "features come" : "feature '" + leaf.name + "' comes",

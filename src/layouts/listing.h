@@ -1,0 +1,39 @@
+#pragma once
+
+// What the conventions for folders share: finding entries, and reading side files.
+
+#include <string>
+#include <vector>
+
+#include "io/file.h"
+
+namespace recordmill {
+
+/// A folder's entries in natural order. None if it does not exist.
+std::vector<FileInfo> ListIfPresent(const FileSystem& system, const std::string& folder);
+
+/// The entry of that name and type, or null.
+const FileInfo* FindEntry(const std::vector<FileInfo>& entries, std::string_view name,
+                          FileInfo::Type type = FileInfo::Type::kFile);
+
+/// Whether a folder is no part of the data around it: its name starts with a dot, or with an
+/// underscore and has no `=`, or it is marked as temporary or as a backup.
+bool IsHiddenFolder(const std::string& path);
+
+/// Those of `entries` that are folders, and not hidden.
+std::vector<FileInfo> VisibleFolders(const std::vector<FileInfo>& entries);
+
+/// The files among `entries`, and those at any depth of their visible folders, in natural order.
+std::vector<FileInfo> FilesBelow(const FileSystem& system, const std::vector<FileInfo>& entries);
+
+/// `path` from the folder `base` on, which it lies in.
+std::string RelativePath(const std::string& path, const std::string& base);
+
+/// All of a file of metadata, without a byte order mark. Throws if it is too large to be one.
+std::string ReadSideFile(const FileSystem& system, const FileInfo& file);
+
+/// A path that the side file `named_in` gives, within `folder`. Throws if it leads out of that.
+std::string PathInside(const std::string& folder, const std::string& relative,
+                       const std::string& named_in);
+
+}  // namespace recordmill
