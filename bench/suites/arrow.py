@@ -1,0 +1,106 @@
+"""Hugging Face folders
+
+A shuffled epoch of a `save_to_disk` folder of four shards, as NumPy batches. `tokens` has lists of
+64 to 2,048 int32 ids, in batches of 256. `clicks` has a label, 13 floats and 26 ids, in batches of
+4,096. Recordmill shuffles as it does by default, and gives a `Ragged` for lists. `datasets` indexes
+with slices of a permutation, `ds.with_format("numpy")[rows]`, on a mapped file or in memory,
+whichever is faster. pyarrow calls `take` on the mapped shards, and converts each column.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.bench import Bench
+from harness.settings import Setting, with_and_without_malloc
+from harness.table import Goal
+from harness.trial import Trial
+from harness.workloads import VOCABULARY
+
+ROWS = {"tokens": 65_536, "clicks": 262_144}
+BATCH = {"tokens": 256, "clicks": 4096}
+DATASETS = with_and_without_malloc(
+    Setting(name, {"in_memory": name == "in memory"}) for name in ("mapped", "in memory")
+)
+
+Batch = dict[str, Any]
+
+
+def _write(trial: Trial, folder: str, case: str) -> None:
+    import datasets
+    import pyarrow as pa
+
+    rng, count = np.random.default_rng(7), ROWS[case]
+    columns: dict[str, Any] = {"label": rng.integers(0, 2, count)}
+    if case == "tokens":
+        offsets = np.cumsum([0, *rng.integers(64, 2049, count)], dtype=np.int32)
+        ids = rng.integers(0, VOCABULARY, offsets[-1], np.int32)
+        columns["input_ids"] = pa.ListArray.from_arrays(offsets, ids)
+    else:
+        columns |= {f"I{i}": rng.random(count, np.float32) for i in range(1, 14)}
+        columns |= {f"C{i}": rng.integers(0, 2**32, count) for i in range(1, 27)}
+    datasets.Dataset(pa.table(columns)).save_to_disk(folder, num_shards=4)
+
+
+def _compete(trial: Trial, case: str, epoch: Callable[[], Iterable[Batch]]) -> None:
+    """The first pass, which sums up the values, is the warm-up."""
+    total = 0
+    for batch in epoch():
+        values = batch["input_ids" if case == "tokens" else "C26"]
+        flat = values.values if hasattr(values, "offsets") else np.hstack(list(values))
+        total += int(flat.sum(dtype=np.int64)) + int(batch["label"].sum())
+    trial.delivered(total)
+    timing = trial.time(lambda: sum(len(batch["label"]) for batch in epoch()), warm_up=False)
+    assert timing.items == ROWS[case]
+
+
+def _shuffled_rows(case: str) -> Any:
+    return np.random.default_rng(7).permutation(ROWS[case]).reshape(-1, BATCH[case])
+
+
+def our_epoch(trial: Trial, folder: str, case: str) -> None:
+    import recordmill as rm
+
+    loader = rm.open(folder).batches(BATCH[case], shuffle=True)
+    _compete(trial, case, lambda: loader)
+
+
+def datasets_epoch(trial: Trial, folder: str, case: str, in_memory: bool) -> None:
+    import datasets
+
+    data = datasets.load_from_disk(folder, keep_in_memory=in_memory).with_format("numpy")
+    _compete(trial, case, lambda: (data[rows] for rows in _shuffled_rows(case)))
+
+
+def pyarrow_epoch(trial: Trial, folder: str, case: str) -> None:
+    import pyarrow as pa
+
+    paths = sorted(Path(folder).glob("*.arrow"))
+    shards = [pa.ipc.open_stream(pa.memory_map(str(path))).read_all() for path in paths]
+
+    def epoch() -> Iterator[Batch]:
+        # `take` would otherwise join the record batches anew in every call.
+        table = pa.concat_tables(shards).combine_chunks()
+        for rows in _shuffled_rows(case):
+            batch = table.take(rows)
+            yield {name: batch[name].to_numpy() for name in batch.column_names}
+
+    _compete(trial, case, epoch)
+
+
+def run(bench: Bench) -> None:
+    table = bench.table(
+        "A shuffled epoch of `save_to_disk` folders, in records per CPU-second",
+        ["Data", "Recordmill", "`datasets`", "Over `datasets`", "Its best setting", "pyarrow"],
+    )
+    for case in filter(bench.wants, ROWS):
+        folder = bench.generate(f"saved-{case}", _write, "folders", case=case)
+        ours = bench.measure(our_epoch, folder=folder, case=case)
+        theirs = bench.search(datasets_epoch, "folders", DATASETS, folder=folder, case=case)
+        plain = bench.search(pyarrow_epoch, "folders", folder=folder, case=case)
+        bench.same_values(ours, theirs, plain)
+        rate, best = ours.timing.per_cpu, theirs.per_cpu()
+        goal = Goal(rate / best.rate, at_least=3)
+        table.row(case, rate, best.rate, goal, best.setting, plain.per_cpu().rate)
