@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from arrow_files import class_label, with_features, write_saved_dict
 from helpers import write_jsonl, write_tfrecord
 from recordio_files import fluid_record, fluid_tensor, image_record, paddle_chunk, write_rec
 from run_files import flame_frame, losses, scope, write_capture, write_events
@@ -29,6 +30,10 @@ def write_doc_files(folder):
     chats = [{"id": n, "messages": [question, call], "meta": {"lang": "en"}} for n in range(40)]
     write_jsonl(folder / "chats/train.jsonl.zst", chats, "zstd")
     write_jsonl(folder / "web.jsonl", ({"text": f"page {n} of many"} for n in range(50)))
+
+    films = {"text": ["dull", "fine"], "label": [0, 1]}
+    labelled = with_features(films, {"label": class_label("neg", "pos")})
+    write_saved_dict(folder / "films", train=labelled, test=labelled)
 
     (folder / "reviews.ctf").write_text(
         "7 |word 3:1 |label 0 1\n|word 9:1\n8 |word 4:1 |label 1 0\n"
