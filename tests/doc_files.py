@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from arrow_files import class_label, with_features, write_saved_dict
 from helpers import write_jsonl, write_tfrecord
 from recordio_files import fluid_record, fluid_tensor, image_record, paddle_chunk, write_rec
 from run_files import flame_frame, losses, scope, write_capture, write_events
@@ -34,6 +35,10 @@ def write_doc_files(folder):
     documents = [[*range(1, 2 + n % 40), 50256] for n in range(300)]
     write_megatron(folder / "corpus_text_document", documents, "uint16")
     joined(documents, "uint16").tofile(folder / "train.bin")
+
+    films = {"text": ["dull", "fine"], "label": [0, 1]}
+    labelled = with_features(films, {"label": class_label("neg", "pos")})
+    write_saved_dict(folder / "films", train=labelled, test=labelled)
 
     (folder / "reviews.ctf").write_text(
         "7 |word 3:1 |label 0 1\n|word 9:1\n8 |word 4:1 |label 1 0\n"

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["base", "columns", "io", "format", "index", "source", "flame", "formats", "packing"]
+LAYERS = ["base", "columns", "io", "format", "index", "source", "flame", "formats", "layouts"]
+LAYERS += ["packing"]
 LAYERS += ["dataset", "order", "loader", "writer", "report", "cli"]
 
 

@@ -8,6 +8,7 @@
 #include "base/skip_log.h"
 #include "dataset/chunk_cache.h"
 #include "dataset/key_index.h"
+#include "dataset/members.h"
 #include "dataset/subset.h"
 #include "source/gather.h"
 
@@ -30,6 +31,16 @@ std::vector<Pick> PicksAt(const Source& source, std::span<const int64_t> rows) {
   return picks;
 }
 
+/// Files can give a member of any of their columns, but one that was selected away must stay gone.
+SourcePtr WithMembersOfColumns(const SourcePtr& source, std::vector<std::string> names) {
+  const std::vector<std::string> columns = source->schema()->field_names();
+  std::erase_if(names, [&](const std::string& name) {
+    return name.find('/') == std::string::npos ||
+           std::ranges::none_of(columns, [&](const auto& c) { return name.starts_with(c + "/"); });
+  });
+  return WithMembers(source, names);
+}
+
 }  // namespace
 
 Dataset::Dataset(std::shared_ptr<const Source> source)
@@ -42,6 +53,17 @@ std::shared_ptr<arrow::Schema> Dataset::schema() const { return source_->schema(
 Description Dataset::Describe() const { return source_->Describe(); }
 uint64_t Dataset::Fingerprint() const { return source_->Fingerprint(); }
 std::vector<Damage> Dataset::skipped() const { return SkippedIn(*source_); }
+
+std::vector<std::string> Dataset::Classes(const std::string& column) const {
+  FindColumns(*WithMembersOfColumns(source_, {column})->schema(), {column});
+  Description description = Describe();
+  const auto found = description.classes.find(column);
+  if (found != description.classes.end()) return std::move(found->second);
+  std::vector<std::string> declared;
+  for (const auto& [name, classes] : description.classes) declared.push_back(name);
+  WrongCall("the files declare no class names for column '{}', or not all the same{}", column,
+            declared.empty() ? "" : "; they do for: " + ListNames(declared));
+}
 
 std::vector<ChunkLocation> Dataset::chunks() const {
   std::vector<ChunkLocation> all;
@@ -66,8 +88,9 @@ BatchPtr Dataset::Take(std::span<const int64_t> rows) const {
 }
 
 Dataset Dataset::Select(const std::vector<std::string>& columns) const {
-  FindColumns(*schema(), columns);
-  return Dataset(source_->Select(columns));
+  const SourcePtr source = WithMembersOfColumns(source_, columns);
+  FindColumns(*source->schema(), columns);
+  return Dataset(source->Select(columns));
 }
 
 Dataset Dataset::Slice(int64_t begin, int64_t end) const {

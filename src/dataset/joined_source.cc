@@ -90,6 +90,12 @@ class Join final : public SourceView {
     return Paired(pairing_, SelectFields(*schema_, FindColumns(*schema_, columns)));
   }
 
+  Description Describe() const override {
+    Description description = base()->Describe();
+    description.classes.merge(right_->Describe().classes);
+    return description;
+  }
+
   SourcePtr Under(ChunkRules rules) const override {
     const auto pairing = pairing_->Under(rules);
     return pairing ? Paired(pairing, schema_) : shared_from_this();

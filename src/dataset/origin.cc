@@ -26,6 +26,10 @@ class SourceWithOrigin final : public SourceView {
   SourcePtr Select(const std::vector<std::string>& columns) const override {
     return Over(base()->Select(columns));
   }
+  SourcePtr WithMember(const std::string& name) const override {
+    SourcePtr wider = base()->WithMember(name);
+    return wider ? Over(std::move(wider)) : nullptr;
+  }
   SourcePtr InStorageOrder() const override { return Over(base()->InStorageOrder()); }
   SourcePtr Under(ChunkRules rules) const override { return Over(base()->Under(rules)); }
 

@@ -124,6 +124,10 @@ class Source : public std::enable_shared_from_this<Source> {
 
   /// The same rows and chunks with only these columns, in this order; all of them exist.
   virtual SourcePtr Select(const std::vector<std::string>& columns) const = 0;
+  /// The same rows, chunks and columns, and last a new column `name`, such as "a/b", which holds a
+  /// member of another and is read without the rest of that. Null if there is no such member, or if
+  /// this Source cannot read it apart; WithMembers() in dataset/members.h then reads the whole.
+  virtual SourcePtr WithMember(const std::string& /*name*/) const { return nullptr; }
   /// The same rows in the order that reads fastest, through any views; nullopt if they are in it.
   virtual std::optional<Rearrangement> Rearranged() const { return std::nullopt; }
   /// What order version 1 shuffles. Unlike Rearranged(), it sorts only a subset that is on top.

@@ -17,6 +17,7 @@ import recordmill as rm
 import run_files
 import tfds_files
 import token_files
+from arrow_files import write_arrow, write_saved
 from helpers import example, sized, write_ids, zstd
 from specimens import SPECIMENS, gzip_members
 
@@ -83,6 +84,21 @@ def parquet(folder):
     ]
     seeds = [parquet_files.write(folder, table, **each).read_bytes() for each in settings]
     return Target(seeds, {"format": "parquet"})
+
+
+def arrow(folder):
+    types = {
+        "number": pa.int64(),
+        "flag": pa.bool_(),
+        "text": pa.string(),
+        "list": pa.list_(pa.struct({"a": pa.int8(), "b": pa.list_(pa.binary())})),
+    }
+    table = parquet_files.random_table(types, 20)
+    table = table.append_column("coded", table["text"].dictionary_encode())
+    table = table.append_column("view", table["text"].cast(pa.string_view()))
+    settings = [{}, {"footer": True}, {"compression": "lz4"}, {"use_legacy_format": True}]
+    seeds = [write_arrow(folder / "seed", table, 12, **each).read_bytes() for each in settings]
+    return Target(seeds, {"format": "arrow"})
 
 
 def side_file(name, write, source):
@@ -215,6 +231,8 @@ TARGETS = {
     "tokens/dolma": side_file("c.csv.gz", write_tokens, "set/c.npy"),
     "tokens/npy": side_file("d.npy", write_tokens, "set/d.npy"),
     "tokens/llmc": side_file("e.bin", write_tokens, "set/e.bin"),
+    "arrow": arrow,
+    "arrow-state": side_file("state.json", lambda at: write_saved(at, {"id": [1]}), "set"),
     "vor": whole_file("vor", CAPTURE),
     "flames": payloads("flames", "", *FLAMES, b"PUF0" + b"".join(FLAMES)),
     "index/zstd": index(zstd(SPECIMENS["tfrecord"].content())),
