@@ -4,10 +4,11 @@ A shuffled epoch of a `save_to_disk` folder of four shards, as NumPy batches. `t
 64 to 2,048 int32 ids, in batches of 256. `clicks` has a label, 13 floats and 26 ids, in batches of
 4,096. Recordmill shuffles as it does by default, and gives a `Ragged` for lists. `datasets` indexes
 with slices of a permutation, `ds.with_format("numpy")[rows]`, on a mapped file or in memory,
-whichever is faster. pyarrow calls `take` on the mapped shards, and converts each column.
+whichever is faster. pyarrow calls `take` on a table that is already in memory, in one piece. Both
+pay the same for every batch, so they are timed on a 32nd of an epoch.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from harness.workloads import VOCABULARY
 
 ROWS = {"tokens": 65_536, "clicks": 262_144}
 BATCH = {"tokens": 256, "clicks": 4096}
+SAMPLED = 32
 DATASETS = with_and_without_malloc(
     Setting(name, {"in_memory": name == "in memory"}) for name in ("mapped", "in memory")
 )
@@ -44,34 +46,47 @@ def _write(trial: Trial, folder: str, case: str) -> None:
     datasets.Dataset(pa.table(columns)).save_to_disk(folder, num_shards=4)
 
 
-def _compete(trial: Trial, case: str, epoch: Callable[[], Iterable[Batch]]) -> None:
-    """The first pass, which sums up the values, is the warm-up."""
+def _sampled_rows(case: str) -> Any:
+    """The first batches of a shuffled epoch."""
+    batches = np.random.default_rng(7).permutation(ROWS[case]).reshape(-1, BATCH[case])
+    return batches[: len(batches) // SAMPLED]
+
+
+def _sum_up(batches: Iterable[Batch], case: str) -> int:
     total = 0
-    for batch in epoch():
+    for batch in batches:
         values = batch["input_ids" if case == "tokens" else "C26"]
         flat = values.values if hasattr(values, "offsets") else np.hstack(list(values))
         total += int(flat.sum(dtype=np.int64)) + int(batch["label"].sum())
-    trial.delivered(total)
-    timing = trial.time(lambda: sum(len(batch["label"]) for batch in epoch()), warm_up=False)
-    assert timing.items == ROWS[case]
+    return total
 
 
-def _shuffled_rows(case: str) -> Any:
-    return np.random.default_rng(7).permutation(ROWS[case]).reshape(-1, BATCH[case])
+def _count(batches: Iterable[Batch]) -> int:
+    return sum(len(batch["label"]) for batch in batches)
+
+
+def _compete(trial: Trial, case: str, read: Callable[[Any], Batch]) -> None:
+    """The first pass, which sums up the values, is the warm-up."""
+    sample = _sampled_rows(case)
+    trial.delivered(_sum_up(map(read, sample), case))
+    trial.time(lambda: _count(map(read, sample)), warm_up=False)
 
 
 def our_epoch(trial: Trial, folder: str, case: str) -> None:
     import recordmill as rm
 
-    loader = rm.open(folder).batches(BATCH[case], shuffle=True)
-    _compete(trial, case, lambda: loader)
+    data = rm.open(folder)
+    trial.delivered(_sum_up(map(data.take, _sampled_rows(case)), case))
+    loader = data.batches(BATCH[case], shuffle=True)
+    assert _sum_up(loader, case) == _sum_up(data.batches(BATCH[case]), case)
+    assert trial.time(lambda: _count(loader)).items == ROWS[case]
 
 
 def datasets_epoch(trial: Trial, folder: str, case: str, in_memory: bool) -> None:
     import datasets
 
     data = datasets.load_from_disk(folder, keep_in_memory=in_memory).with_format("numpy")
-    _compete(trial, case, lambda: (data[rows] for rows in _shuffled_rows(case)))
+    _compete(trial, case, data.__getitem__)
 
 
 def pyarrow_epoch(trial: Trial, folder: str, case: str) -> None:
@@ -79,15 +94,14 @@ def pyarrow_epoch(trial: Trial, folder: str, case: str) -> None:
 
     paths = sorted(Path(folder).glob("*.arrow"))
     shards = [pa.ipc.open_stream(pa.memory_map(str(path))).read_all() for path in paths]
+    # `take` would otherwise join the record batches anew in every call.
+    table = pa.concat_tables(shards).combine_chunks()
 
-    def epoch() -> Iterator[Batch]:
-        # `take` would otherwise join the record batches anew in every call.
-        table = pa.concat_tables(shards).combine_chunks()
-        for rows in _shuffled_rows(case):
-            batch = table.take(rows)
-            yield {name: batch[name].to_numpy() for name in batch.column_names}
+    def read(rows: Any) -> Batch:
+        batch = table.take(rows)
+        return {name: batch[name].to_numpy() for name in batch.column_names}
 
-    _compete(trial, case, epoch)
+    _compete(trial, case, read)
 
 
 def run(bench: Bench) -> None:

@@ -56,7 +56,7 @@ TypePtr WiderTimestamp(const arrow::TimestampType& a, const arrow::TimestampType
 }
 
 template <typename Type>
-const TypePtr& WithFinerUnit(const TypePtr& a, const TypePtr& b) {
+TypePtr WithFinerUnit(const TypePtr& a, const TypePtr& b) {
   return static_cast<const Type&>(*a).unit() >= static_cast<const Type&>(*b).unit() ? a : b;
 }
 

@@ -82,7 +82,8 @@ struct Snapshot {
   void Add(const Json& add, int64_t version) {
     File file{version, !Member(add, "deletionVector").is_null(), {}};
     for (const auto& item : Member(add, "partitionValues").items()) {
-      if (!item.value().is_null() && item.value() != "") file.partition[item.key()] = item.value();
+      std::string value = item.value().is_null() ? "" : item.value().get<std::string>();
+      if (!value.empty()) file.partition[item.key()] = std::move(value);
     }
     files[PercentDecoded(add.at("path").get<std::string>())] = std::move(file);
   }

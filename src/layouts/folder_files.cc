@@ -169,7 +169,7 @@ std::string BaseOfPattern(const FileSystem& system, const std::string& pattern) 
 }
 
 Files VisibleMatches(const FileSystem& system, const std::string& pattern) {
-  const Files all = Glob(system, pattern);
+  Files all = Glob(system, pattern);
   const std::string base = BaseOfPattern(system, pattern);
   std::set<std::string> asked;
   std::istringstream parts(RelativePath(pattern, base));
