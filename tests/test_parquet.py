@@ -117,12 +117,13 @@ def test_a_column_is_masked_only_if_it_has_nulls(tmp_path):
     assert rm.open(write(tmp_path, columns, write_statistics=False)).schema.field("gaps").nullable
 
 
-def test_times_past_the_range_of_nanoseconds_ask_for_a_coarser_unit(tmp_path):
+def test_times_past_the_range_of_nanoseconds_get_a_coarser_unit(tmp_path):
     times = {"t": [dt.datetime(9999, 12, 31)]}
     path = write(tmp_path, times, use_deprecated_int96_timestamps=True, store_schema=False)
     with pytest.raises(rm.Error, match="int96_unit"):
-        rm.open(path)[0]
-    assert pa.table(rm.open(path, options={"int96_unit": "us"})).to_pydict() == times
+        rm.open(path, options={"int96_unit": "ns"})[0]
+    for options in ({}, {"int96_unit": "us"}):
+        assert pa.table(rm.open(path, options=options)).to_pydict() == times
 
 
 def test_files_are_matched_by_name(tmp_path):
