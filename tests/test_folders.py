@@ -83,7 +83,9 @@ configs:
 """
 
 
-@pytest.mark.parametrize("saved", [CARD, "\ufeff" + CARD.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "saved", [CARD, "\ufeff" + CARD.replace("\n", "\r\n"), CARD.replace("\n", "\r")]
+)
 def test_a_card_tells_the_splits_of_each_configuration(saved, tmp_path):
     put(tmp_path, "en/a.parquet", "en/b.parquet", "en/c.parquet", "fr/test.parquet", "de/dev.pq")
     (tmp_path / "README.md").write_bytes(saved.encode())

@@ -14,8 +14,8 @@ namespace {
 std::string HeadOf(const std::string& text) {
   const size_t first = text.find_first_not_of(" \t\r\n");
   if (first == std::string::npos || text.compare(first, 3, "---") != 0) return "";
-  const size_t begin = text.find('\n', first);
-  const size_t end = text.find("\n---", begin);
+  const size_t begin = text.find_first_of("\r\n", first);
+  const size_t end = std::min(text.find("\n---", begin), text.find("\r---", begin));
   return end == std::string::npos ? "" : text.substr(begin, end + 1 - begin);
 }
 

@@ -194,7 +194,8 @@ void AddFeatures(const TfdsInfo& info, Listing& listing, bool trusted, const Ope
   std::vector<std::string> opaque;
   std::map<std::string, std::vector<std::string>> labels;
   for (TfdsLeaf& leaf : leaves) {
-    leaf.optional |= IsDeclaredOptional(leaf.name, options);
+    const bool is_text = leaf.dtype && leaf.dtype->id() == arrow::Type::LARGE_STRING;
+    if (is_text && leaf.sequence.empty()) leaf.optional |= IsDeclaredOptional(leaf.name, options);
     if (!leaf.undecodable.empty()) {
       Warn(fmt::format("{}: {} as stored: {}", listing.PathOf(kFeaturesFile),
                        leaf.name.empty() ? "features come" : "feature '" + leaf.name + "' comes",
