@@ -6,7 +6,7 @@ namespace recordmill::mxnet {
 namespace {
 
 TEST(MxNetFindings, AnUnknownPayloadIsRefused) {
-  const std::string counts(8, '\0');
+  const std::string counts(9, '\0');
   EXPECT_EQ(Findings::Decode("\3" + counts).payload, Payload::kSageMaker);
   EXPECT_THROW(Findings::Decode("\4" + counts), BadData);
 }
