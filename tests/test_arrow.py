@@ -109,6 +109,15 @@ def test_each_batch_has_the_dictionary_of_its_time(deltas, tmp_path):
     assert rm.open(path)[5] == {"id": "c"}
 
 
+def test_string_views_that_lie_far_apart_are_read(tmp_path):
+    texts = ["the first long text", "x" * 30_000, "short", "the last long text"]
+    column = pa.array(texts, pa.string_view())
+    validity, views, *buffers = column.buffers()
+    without_second = pa.py_buffer(views.to_pybytes()[:16] + views.to_pybytes()[32:])
+    column = pa.Array.from_buffers(column.type, 3, [validity, without_second, *buffers])
+    assert ids_of(write_arrow(tmp_path / "a.arrow", {"id": column})) == [texts[0], *texts[2:]]
+
+
 def test_what_a_null_spans_is_not_delivered(tmp_path):
     lists = pa.ListArray.from_arrays(
         [0, 1, 3, 4], [1, 2, 3, 4], mask=pa.array([0, 1, 0], "int8").cast("bool")

@@ -38,6 +38,14 @@ struct StringView {
   uint32_t offset;
 };
 
+/// A part of one buffer of text.
+struct TextRange {
+  uint64_t begin = UINT64_MAX;
+  uint64_t end = 0;
+  uint64_t cost_apart = 0;  // Of reading each of its texts by itself, in bytes.
+  Buffer bytes;
+};
+
 /// Reads one level of a field.
 class LevelReader {
  public:
@@ -162,44 +170,57 @@ class LevelReader {
     return out.Finish(type);
   }
 
+  /// Reads, of each buffer that the views use, the range that they span. Leaves out a buffer where
+  /// they use so little of that range that a read for each text costs less.
+  std::map<uint32_t, TextRange> FetchTexts(Body& body, std::span<const StringView> views) const {
+    constexpr uint64_t kBytesPerRead = 4 * kKiB;
+    std::map<uint32_t, TextRange> ranges;
+    for (const StringView& view : views) {
+      if (view.size < 0) Corrupt("a text has {} bytes", view.size);
+      if (view.size <= StringView::kMostInline) continue;
+      if (view.buffer >= body.CountTextBuffers(field_)) Corrupt("a text has no buffer");
+      TextRange& range = ranges[view.buffer];
+      range.begin = std::min<uint64_t>(range.begin, view.offset);
+      range.end = std::max(range.end, uint64_t{view.offset} + view.size);
+      range.cost_apart += view.size + kBytesPerRead;
+    }
+    std::erase_if(ranges, [&](const auto& entry) {
+      const TextRange& range = entry.second;
+      return !listing_.file->remote() && range.cost_apart < range.end - range.begin;
+    });
+    for (auto& [buffer, range] : ranges) {
+      body.Append(field_, kText + buffer, range.begin, range.end - range.begin, range.bytes);
+    }
+    return ranges;
+  }
+
   ArrayPtr Views(const TypePtr& type) const {
     Buffer stored = Fixed(sizeof(StringView));
-    const StringView* views = stored.as<StringView>();
+    std::span<StringView> rest(stored.as<StringView>(), length_);
+    uint64_t total = 0;
+    for (int64_t row = 0; row < length_; ++row) {
+      if (!IsPresent(row)) rest[row] = {};
+      total += std::max(rest[row].size, 0);
+    }
+    kMaxRecordBytes.Check("a decoded column", total);
     Buffer offsets;
     Buffer text;
-    int64_t total = 0;
-    offsets.Push(total);
-    int64_t row = 0;
+    offsets.Push<int64_t>(0);
     for (const Span& span : spans_) {
-      // Texts mostly follow one another in their buffer, and are then read together.
-      uint64_t buffer = 0;
-      uint64_t begin = 0;
-      uint64_t end = 0;
-      const auto flush = [&] {
-        kMaxRecordBytes.Check("a decoded column", total);
-        span.body->Append(field_, kText + buffer, begin, end - begin, text);
-        begin = end;
-      };
-      for (const int64_t last = row + span.size(); row < last; ++row) {
-        const StringView view = IsPresent(row) ? views[row] : StringView{};
-        if (view.size < 0) Corrupt("a text has {} bytes", view.size);
-        total += view.size;
-        offsets.Push(total);
+      const std::span<const StringView> views = rest.first(span.size());
+      rest = rest.subspan(span.size());
+      const std::map<uint32_t, TextRange> fetched = FetchTexts(*span.body, views);
+      for (const StringView& view : views) {
+        const size_t size = view.size;
         if (view.size <= StringView::kMostInline) {
-          if (end > begin) flush();
-          const auto* inlined = reinterpret_cast<const uint8_t*>(&view) + sizeof(view.size);
-          text.Append({inlined, static_cast<size_t>(view.size)});
-          continue;
+          text.Append({reinterpret_cast<const uint8_t*>(&view) + sizeof(view.size), size});
+        } else if (const auto found = fetched.find(view.buffer); found != fetched.end()) {
+          text.Append(found->second.bytes.bytes().subspan(view.offset - found->second.begin, size));
+        } else {
+          span.body->Append(field_, kText + view.buffer, view.offset, size, text);
         }
-        if (view.buffer >= span.body->CountTextBuffers(field_)) Corrupt("a text has no buffer");
-        if (view.buffer != buffer || view.offset != end) {
-          flush();
-          buffer = view.buffer;
-          begin = end = view.offset;
-        }
-        end += view.size;
+        offsets.Push(static_cast<int64_t>(text.size()));
       }
-      flush();
     }
     return BytesArray(type, std::move(offsets), std::move(text));
   }

@@ -1,0 +1,30 @@
+"""Folders with conventions of their own, in a bucket."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import recordmill as rm
+from arrow_files import write_arrow, write_saved_dict
+from peers.samples import ids_of
+
+
+def test_a_saved_folder_shuffles_as_a_local_copy_does(bucket, tmp_path):
+    write_saved_dict(tmp_path, train={"id": [0]}, test={"id": [-1]})
+    texts = pa.array([str(n) * (n % 9) for n in range(200_000)], pa.string_view())
+    table = pa.table({"id": range(200_000), "text": texts})
+    write_arrow(tmp_path / "train/data-00000-of-00001.arrow", table, 150_000)
+    url = bucket.upload(tmp_path)
+    local = rm.open(tmp_path, split="train")
+    for _ in ("listed", "from the index"):
+        remote = rm.open(url, split="train")
+        assert pa.table(remote).to_pydict() == table.to_pydict()
+        assert remote[170_008] == local[170_008]
+    here, there = (ids_of(data.batches(5000, shuffle=True)) for data in (local, remote))
+    assert here == there
+
+
+def test_partitions_become_columns(bucket, tmp_path):
+    table = pa.table({"id": [0, 1], "day": [7, 8]})
+    pq.write_to_dataset(table, tmp_path, partition_cols=["day"])
+    url = bucket.upload(tmp_path)
+    assert list(rm.open(url)) == list(rm.open(f"{url}/**")) == table.to_pylist()
