@@ -212,7 +212,7 @@ import sys, numpy as np, recordmill as rm
 def peak(): return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) << 10
 data = rm.open(sys.argv[1])
 before, seen = peak(), np.zeros(len(data), np.uint8)
-for batch in data.batches(1024, shuffle=True, memory=64 << 20):
+for batch in data.batches(1024, shuffle=True, memory=64 << 20, order=int(sys.argv[2])):
     assert (batch["tokens"].values[batch["tokens"].offsets[:-1]] == batch["id"] % 1000).all()
     seen[batch["id"]] += 1
 assert (seen == 1).all()
@@ -220,15 +220,18 @@ print(peak() - before)
 """
 
 
-def test_a_huge_row_group_is_read_within_the_budget(tmp_path):
+@pytest.mark.parametrize("order", ["1", "2"])
+def test_a_huge_row_group_is_read_within_the_budget(tmp_path, order):
     ids = np.arange(100_000)
     tokens = pa.ListArray.from_arrays(np.arange(len(ids) + 1) * 400, np.repeat(ids % 1000, 400))
     path = write(tmp_path, {"id": ids, "tokens": tokens})
     assert pq.read_metadata(path).num_row_groups == 1
-    run = subprocess.run([sys.executable, "-c", HUGE_EPOCH, path], capture_output=True, text=True)
+    call = [sys.executable, "-c", HUGE_EPOCH, path, order]
+    run = subprocess.run(call, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert int(run.stdout) < tokens.nbytes / 2
-    assert "row group 0 holds" in run.stderr
+    # Only version 1 reads it in runs so long that they shuffle badly.
+    assert ("row group 0 holds" in run.stderr) == (order == "1")
 
 
 def test_a_stream_reads_files_in_order_and_refuses_the_rest(tmp_path):

@@ -157,7 +157,8 @@ def test_too_few_files_still_give_equal_shares_with_one_warning(frames):
     shares = []
     for rank in range(2):
         with pytest.warns(rm.DataWarning, match="zstd frame") as caught:
-            shares.append(ids(data.batches(50, shuffle=True, rank=rank, world_size=2)))
+            loader = data.batches(50, shuffle=True, window="4MiB", rank=rank, world_size=2)
+            shares.append(ids(loader))
         assert len(caught) == 1
     assert len(shares[0]) == len(shares[1]) and len({*shares[0], *shares[1]}) == ROWS
 

@@ -121,7 +121,7 @@ TEST_P(Threads, ShareALoader) {
   const std::jthread watcher([&](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       EXPECT_EQ(loader.size(), kRows / 4);
-      EXPECT_TRUE(loader.SaveState().starts_with(R"({"version":1,"epoch":)"));
+      EXPECT_TRUE(loader.SaveState().starts_with(R"({"version":2,"epoch":)"));
     }
   });
   for (int64_t number = 0; number < 3; ++number) {
