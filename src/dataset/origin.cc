@@ -20,6 +20,9 @@ class SourceWithOrigin final : public SourceView {
 
   std::shared_ptr<const Origin> origin() const override { return origin_; }
   bool vouched() const override { return base()->vouched(); }
+  std::shared_ptr<const FlatLists> Flat(const std::string& column) const override {
+    return base()->Flat(column);
+  }
   SourcePtr Select(const std::vector<std::string>& columns) const override {
     return Over(base()->Select(columns));
   }
