@@ -71,6 +71,17 @@ def test_views_cost_the_same_in_whichever_order_they_are_stacked(data, right, pa
         assert np.array_equal(found, SHUFFLED[numbers]) and np.array_equal(matched, -found)
 
 
+def test_selecting_a_member_of_a_join_keeps_the_order_and_the_cost(data, passes, tmp_path):
+    nested = pa.StructArray.from_arrays([pa.array(-np.arange(ROWS))], ["y"])
+    pq.write_table(pa.table({"id": np.arange(ROWS), "s": nested}), tmp_path / "nested.parquet")
+    view = data.subset(SHUFFLED).join(rm.open(tmp_path / "nested.parquet"), on="id")
+    batches = []
+    loader = view.select(["id", "s/y"]).batches(64, shuffle=True)
+    assert passes(lambda: batches.extend(loader)) < 1.5
+    assert ids(batches) == ids(view.batches(64, shuffle=True))
+    assert ids(batches, "s/y") == [-number for number in ids(batches)]
+
+
 def test_forty_sources_on_eight_ranks_of_a_machine_are_read_once(data, passes, monkeypatch):
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "8")
     loader = rm.mix([data.select(["id"])] * 40, total=40_000).batches(256, shuffle=True)

@@ -56,6 +56,12 @@ class MemberSource final : public SourceView {
     return Make(*base(), std::move(columns));
   }
 
+  std::optional<Rearrangement> Rearranged() const override {
+    std::optional<Rearrangement> stored = base()->Rearranged();
+    if (stored) stored->source = Over(stored->source);
+    return stored;
+  }
+
   SourcePtr InStorageOrder() const override { return Over(base()->InStorageOrder()); }
   SourcePtr Under(ChunkRules rules) const override { return Over(base()->Under(rules)); }
 
