@@ -84,6 +84,7 @@ def test_listing_goes_past_a_thousand_objects(bucket, proxy, tmp_path):
 
 @pytest.mark.parametrize("name", ["a.tfrecord", "a.tfrecord.gz"])
 def test_ranks_together_fetch_the_data_about_once(bucket, index_bucket, proxy, tmp_path, name):
+    """The window is smaller than the data, since every rank reads all of data that fits in it."""
     folder = write_ids(tmp_path / name, 60_000, 600, shard_size=30_000)
     url, size = bucket.upload(folder), sum(path.stat().st_size for path in folder.iterdir())
     command("index", url, "-o", index_bucket.url)
@@ -91,7 +92,7 @@ def test_ranks_together_fetch_the_data_about_once(bucket, index_bucket, proxy, t
     ids = []
     for rank in range(4):
         data = rm.open(url, index=index_bucket.url)
-        ids += ids_of(data.batches(512, shuffle=True, rank=rank, world_size=4))
+        ids += ids_of(data.batches(512, shuffle=True, window="32MiB", rank=rank, world_size=4))
     assert sorted(ids) == list(range(60_000))
     assert size <= sum(request.received for request in proxy.log) <= 1.25 * size
 
