@@ -82,6 +82,22 @@ def test_selecting_a_member_of_a_join_keeps_the_order_and_the_cost(data, passes,
     assert ids(batches, "s/y") == [-number for number in ids(batches)]
 
 
+def test_mapping_a_permuted_subset_warns_when_it_computes(right, tmp_path):
+    def double(batch):
+        return {"twice": 2 * batch["id"]}
+
+    with pytest.warns(rm.DataWarning, match=r"Call map\(\) first") as caught:
+        right.subset(SHUFFLED).map(double, tmp_path / "permuted")
+    assert len(caught) == 1
+    for view, cache in [
+        (right.subset(SHUFFLED), "permuted"),
+        (right.subset(np.sort(SHUFFLED[:15_000])), "ascending"),
+        (right.subset(SHUFFLED[:100]), "small"),
+    ]:
+        batch = view.map(double, tmp_path / cache).take(range(100))  # A warning would raise.
+        assert np.array_equal(batch["twice"], 2 * batch["id"])
+
+
 def test_forty_sources_on_eight_ranks_of_a_machine_are_read_once(data, passes, monkeypatch):
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "8")
     loader = rm.mix([data.select(["id"])] * 40, total=40_000).batches(256, shuffle=True)

@@ -18,13 +18,16 @@ from recordmill import _dataset
 from recordmill._arguments import Path as PathArgument
 from recordmill._arguments import flag, whole_number
 from recordmill._dataset import Dataset
-from recordmill._errors import ArgumentError, ArgumentTypeError, Error
+from recordmill._errors import ArgumentError, ArgumentTypeError, Error, warn
 from recordmill._json import holds_dicts
 from recordmill._map_cache import MapCache, Plan, common_schema, conformed
 from recordmill._map_workers import run_in_workers
 from recordmill._to_arrow import record_batch_of
 
 Function = Callable[[dict[str, Any]], Mapping[str, Any]]
+
+# Fewer rows than this are mapped quickly in any order.
+_MANY_ROWS = 10_000
 
 
 def _as_table(result: Any, rows: int) -> pa.Table:
@@ -149,6 +152,18 @@ def _span(rows: range) -> str:
     return f"rows {rows[0]} to {rows[-1]}" if rows else "an empty batch"
 
 
+def _warn_of_random_order(data: Dataset) -> None:
+    """In a random order every second row lies before the last one; in stored order next to none."""
+    if len(data) < _MANY_ROWS:
+        return
+    places = [(at.file, at.record) for at in map(data.locate, range(64))]
+    if sum(later < earlier for earlier, later in itertools.pairwise(places)) >= 16:
+        warn(
+            "map() reads these rows in a random order, which is many times slower on compressed "
+            "and Parquet files. Call map() first, and take the subset of its result"
+        )
+
+
 def _fill(mapper: _Mapper, cache: MapCache, workers: int) -> None:
     def rows_done() -> int:
         return sum(len(cache.plan.rows_of(part)) for part in cache.finished_parts())
@@ -213,6 +228,7 @@ def map_dataset(
         if check and (finished := stored.finished_parts()):
             mapper.check(finished[0])
         if not stored.is_complete():
+            _warn_of_random_order(given)
             _fill(mapper, stored, workers)
     except OSError as cause:
         if isinstance(cause, Error):
