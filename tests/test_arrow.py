@@ -189,6 +189,17 @@ def test_recover_keeps_the_sound_batches(footer, damage, tmp_path):
     assert [text[0] for text in kept] == (["a", "b"] if damage == "cut" else ["a", "c"])
 
 
+@pytest.mark.parametrize(
+    "type", [pa.string(), pa.string_view(), pa.dictionary(pa.int8(), pa.string())]
+)
+def test_text_that_is_not_utf8_is_damage(type, tmp_path):
+    path = write_arrow(tmp_path / "a.arrow", {"id": pa.array(["first", "second", "third"], type)})
+    path.write_bytes(path.read_bytes().replace(b"second", b"sec\xffnd"))
+    with pytest.raises(rm.Error, match=r"a\.arrow: byte .*column 'id': a text is not UTF-8"):
+        rm.open(path).take([0, 1, 2])
+    assert command("verify", path).returncode != 0
+
+
 def test_a_rewritten_file_is_an_error_but_a_touched_one_is_not(tmp_path):
     data = rm.open(path := write_arrow(tmp_path / "a.arrow", {"id": [1, 2]}))
     state = data.batches(1).state_dict()

@@ -22,18 +22,21 @@ constexpr int64_t kMostRows = 300;
 using Entries = std::map<std::string, std::function<void(std::string_view)>>;
 using Flags = std::map<std::string, std::string>;
 
-// A Parquet value that is odd for its logical type is passed on as stored, as pyarrow does.
-bool IsOddParquetValue(const arrow::Status& status) {
-  constexpr std::string_view kComplaints[] = {"does not fit in precision", "Invalid UTF8",
-                                              "not within the acceptable range"};
-  return Flag("format") == "parquet" && std::ranges::any_of(kComplaints, [&](auto complaint) {
-           return status.message().find(complaint) != std::string::npos;
-         });
+// A decimal or time that is out of range for its type is passed on as stored, as pyarrow does. So
+// is Parquet's text.
+bool IsPassedOnAsStored(const arrow::Status& status) {
+  const auto says = [&](std::string_view complaint) {
+    return status.message().find(complaint) != std::string::npos;
+  };
+  const bool out_of_range =
+      says("does not fit in precision") || says("not within the acceptable range");
+  if (Flag("format") == "arrow") return out_of_range;
+  return Flag("format") == "parquet" && (out_of_range || says("Invalid UTF8"));
 }
 
 void Check(const arrow::RecordBatch& batch) {
   const arrow::Status status = batch.ValidateFull();
-  if (!status.ok() && !IsOddParquetValue(status)) status.Abort();
+  if (!status.ok() && !IsPassedOnAsStored(status)) status.Abort();
   std::string text;
   for (int column = 0; column < batch.num_columns() && batch.num_rows() > 0; ++column) {
     AppendPreview(*batch.column_data(column), batch.num_rows() - 1, text);

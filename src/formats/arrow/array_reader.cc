@@ -5,6 +5,7 @@
 #include <list>
 
 #include "base/limits.h"
+#include "base/text.h"
 #include "columns/null_array.h"
 #include "columns/take.h"
 #include "columns/widen.h"
@@ -26,6 +27,15 @@ void Extend(std::vector<Span>& spans, const Span& span) {
     spans.back().end = span.end;
   } else {
     spans.push_back(span);
+  }
+}
+
+/// The format has no checksums, so this is the only sign of damage within text.
+void CheckUtf8(const arrow::ArrayData& texts) {
+  const auto* offsets = texts.GetValues<int64_t>(1);
+  const auto* bytes = texts.GetValues<char>(2, 0);
+  for (int64_t row = 0; row < texts.length; ++row) {
+    if (!IsUtf8({bytes + offsets[row], bytes + offsets[row + 1]})) Corrupt("a text is not UTF-8");
   }
 }
 
@@ -66,6 +76,7 @@ class LevelReader {
     if (std::ranges::any_of(spans_, has_nulls)) present_ = Bits(kValidity);
     if (field_.dictionary) return LookUp(type);
     ArrayPtr array = Values(type);
+    if (type->id() == Id::LARGE_STRING) CheckUtf8(*array);
     return present_.size() == 0 ? array : WithPresence(std::move(array), present_.bytes());
   }
 
