@@ -107,8 +107,8 @@ void ChunkCache::NoteWaste(size_t rows) {
   }
   Warn(
       fmt::format("each of these {} random rows costs a whole page or chunk, and {} of data is too "
-                  "much to keep "
-                  "in memory; batches(shuffle=True) reads it far faster than a random sampler",
+                  "much to keep in memory; batches(shuffle=True) reads it far faster than a "
+                  "random sampler",
                   rows, HumanBytes(source_->chunks().total_bytes())));
 }
 

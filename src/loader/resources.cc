@@ -118,8 +118,7 @@ class Chooser {
       out_.warning = fmt::format(
           "a zstd frame can be decoded only from its start, so the windows of these files are held "
           "although they take {} and `memory` is {}; raise it, or rewrite the files in small "
-          "frames "
-          "with `recordmill convert`",
+          "frames with `recordmill convert`",
           HumanBytes(needed_), HumanBytes(limit));
     } else {
       ReadInBulk(fits && !options_.memory ? std::min(limit, kModestMemory) : limit, fits);

@@ -32,10 +32,8 @@ void Extend(std::vector<Span>& spans, const Span& span) {
 
 /// The format has no checksums, so this is the only sign of damage within text.
 void CheckUtf8(const arrow::ArrayData& texts) {
-  const auto* offsets = texts.GetValues<int64_t>(1);
-  const auto* bytes = texts.GetValues<char>(2, 0);
   for (int64_t row = 0; row < texts.length; ++row) {
-    if (!IsUtf8({bytes + offsets[row], bytes + offsets[row + 1]})) Corrupt("a text is not UTF-8");
+    if (!IsUtf8(AsText(BytesAt(texts, row)))) Corrupt("a text is not UTF-8");
   }
 }
 
