@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["base", "columns", "io", "format", "index", "source", "flame", "formats", "layouts"]
-LAYERS += ["packing"]
-LAYERS += ["dataset", "order", "loader", "writer", "report", "cli"]
+LAYERS = ["base", "io", "codecs", "columns", "images", "features", "contracts", "index", "source"]
+LAYERS += ["flame", "payloads", "formats", "layouts", "views", "packing", "dataset", "stream"]
+LAYERS += ["order", "loader", "writer", "report", "cli"]
 
 
 def includes(folder):

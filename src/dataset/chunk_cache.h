@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "columns/types.h"
-#include "format/source.h"
+#include "contracts/source.h"
 
 namespace recordmill {
 

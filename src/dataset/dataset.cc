@@ -7,10 +7,10 @@
 #include "base/lazy.h"
 #include "base/skip_log.h"
 #include "dataset/chunk_cache.h"
-#include "dataset/key_index.h"
-#include "dataset/members.h"
-#include "dataset/subset.h"
 #include "source/gather.h"
+#include "views/key_index.h"
+#include "views/members.h"
+#include "views/subset.h"
 
 namespace recordmill {
 namespace {

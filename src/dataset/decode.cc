@@ -1,11 +1,11 @@
 #include "recordmill/decode.h"
 
 #include "base/skip_log.h"
-#include "dataset/find_layout.h"
-#include "dataset/projection.h"
 #include "formats/registry.h"
+#include "layouts/find_layout.h"
 #include "source/gather.h"
 #include "source/raw_format.h"
+#include "views/projection.h"
 
 namespace recordmill {
 namespace {

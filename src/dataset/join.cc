@@ -1,10 +1,10 @@
 #include "base/fail.h"
 #include "base/lazy.h"
 #include "columns/types.h"
-#include "dataset/joined_source.h"
-#include "dataset/key_index.h"
-#include "dataset/subset.h"
 #include "recordmill/dataset.h"
+#include "views/joined_source.h"
+#include "views/key_index.h"
+#include "views/subset.h"
 
 namespace recordmill {
 namespace {

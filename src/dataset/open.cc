@@ -3,16 +3,16 @@
 #include <arrow/record_batch.h>
 
 #include "base/skip_log.h"
-#include "dataset/find_layout.h"
-#include "dataset/members.h"
-#include "dataset/origin.h"
-#include "dataset/partition_columns.h"
-#include "dataset/projection.h"
-#include "dataset/subset.h"
+#include "layouts/find_layout.h"
 #include "recordmill/dataset.h"
 #include "source/gather.h"
 #include "source/raw_format.h"
 #include "source/record_source.h"
+#include "views/members.h"
+#include "views/origin.h"
+#include "views/partition_columns.h"
+#include "views/projection.h"
+#include "views/subset.h"
 
 namespace recordmill {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "base/fail.h"
 #include "base/skip_log.h"
-#include "dataset/find_layout.h"
 #include "dataset/open.h"
 #include "index/index_shards.h"
+#include "layouts/find_layout.h"
 #include "source/raw_format.h"
 
 namespace recordmill {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "format/layout.h"
+#include "contracts/layout.h"
 #include "recordmill/parts.h"
 
 namespace recordmill {

@@ -7,10 +7,10 @@
 
 #include "base/permutation.h"
 #include "base/status.h"
-#include "dataset/distinct_keys.h"
-#include "dataset/subset.h"
 #include "recordmill/dataset.h"
 #include "source/gather.h"
+#include "views/distinct_keys.h"
+#include "views/subset.h"
 
 namespace recordmill {
 namespace {

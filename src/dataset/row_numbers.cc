@@ -8,7 +8,7 @@
 #include "base/fail.h"
 #include "base/status.h"
 #include "columns/types.h"
-#include "format/source.h"
+#include "contracts/source.h"
 #include "recordmill/dataset.h"
 
 namespace recordmill {

@@ -7,9 +7,9 @@
 
 #include "base/checksum.h"
 #include "base/fail.h"
-#include "dataset/origin.h"
 #include "recordmill/dataset.h"
 #include "source/gather.h"
+#include "views/origin.h"
 
 namespace recordmill {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/quantile_sketch.h"
 #include "base/threads.h"
 #include "columns/cast.h"
-#include "columns/image_column.h"
+#include "images/column.h"
 #include "source/gather.h"
 
 namespace recordmill {

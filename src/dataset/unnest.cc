@@ -4,10 +4,10 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "dataset/projection.h"
-#include "dataset/step_features.h"
-#include "dataset/step_source.h"
 #include "recordmill/dataset.h"
+#include "views/projection.h"
+#include "views/step_features.h"
+#include "views/step_source.h"
 
 namespace recordmill {
 namespace {

@@ -4,12 +4,12 @@
 
 #include "base/skip_log.h"
 #include "base/threads.h"
-#include "dataset/find_layout.h"
+#include "codecs/zstd_input.h"
+#include "contracts/upkeep.h"
 #include "dataset/open.h"
 #include "dataset/parts.h"
-#include "format/upkeep.h"
 #include "index/pieces.h"
-#include "io/zstd_input.h"
+#include "layouts/find_layout.h"
 #include "source/gather.h"
 
 namespace recordmill {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "format/layout.h"
-#include "format/source.h"
+#include "contracts/layout.h"
+#include "contracts/source.h"
 #include "recordmill/verify.h"
 
 namespace recordmill {

@@ -3,9 +3,9 @@
 #include <arrow/util/compression.h>
 
 #include "base/limits.h"
-#include "base/lz4.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "codecs/lz4.h"
 
 namespace recordmill {
 namespace {

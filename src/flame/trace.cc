@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/fail.h"
+#include "codecs/wrapping.h"
 #include "columns/json.h"
 #include "io/output.h"
 #include "recordmill/flame.h"

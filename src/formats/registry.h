@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "format/format.h"
+#include "contracts/format.h"
 
 namespace recordmill {
 

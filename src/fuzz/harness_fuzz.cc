@@ -9,7 +9,7 @@
 
 #include "base/threads.h"
 #include "columns/json.h"
-#include "format/source.h"
+#include "contracts/source.h"
 #include "recordmill/dataset.h"
 #include "recordmill/stream.h"
 

@@ -1,6 +1,6 @@
 #include "index/chunk_map.h"
 
-#include "io/inflater.h"
+#include "codecs/inflater.h"
 
 namespace recordmill {
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/wire.h"
-#include "format/decoder.h"
-#include "io/decompressor.h"
+#include "codecs/decompressor.h"
+#include "contracts/decoder.h"
 
 namespace recordmill {
 

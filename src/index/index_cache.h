@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "format/format.h"
+#include "contracts/format.h"
 #include "index/shard_index.h"
 #include "io/object_store.h"
 

@@ -1,8 +1,8 @@
 #include "base/checksum.h"
 #include "base/wire.h"
-#include "dataset/find_layout.h"
 #include "fuzz/harness.h"
 #include "index/index_cache.h"
+#include "layouts/find_layout.h"
 
 namespace recordmill::fuzz {
 namespace {

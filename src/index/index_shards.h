@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "format/format.h"
+#include "contracts/format.h"
 #include "index/shard_index.h"
 
 namespace recordmill {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <memory>
 
-#include "format/format.h"
+#include "contracts/format.h"
 #include "index/shard_index.h"
 
 namespace recordmill {

@@ -5,7 +5,7 @@
 #include "base/checksum.h"
 #include "base/fail.h"
 #include "base/wire.h"
-#include "format/origin.h"
+#include "contracts/origin.h"
 #include "io/file.h"
 
 namespace recordmill {

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "format/source.h"
+#include "contracts/source.h"
 
 namespace recordmill {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/fail.h"
-#include "format/framing.h"
+#include "contracts/framing.h"
 #include "io/input.h"
 
 namespace recordmill {

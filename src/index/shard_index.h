@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "io/decompressor.h"
+#include "codecs/decompressor.h"
 #include "io/file.h"
 #include "recordmill/error.h"
 

@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "format/format.h"
-#include "io/decompressor.h"
+#include "codecs/decompressor.h"
+#include "contracts/format.h"
 
 namespace recordmill {
 

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "format/layout.h"
+#include "contracts/layout.h"
 
 namespace recordmill {
 

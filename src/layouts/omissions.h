@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "format/format.h"
+#include "contracts/format.h"
 
 namespace recordmill {
 

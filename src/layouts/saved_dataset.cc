@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "format/layout.h"
+#include "contracts/layout.h"
 #include "io/paths.h"
 #include "layouts/listing.h"
 #include "layouts/splits.h"

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <map>
 
-#include "dataset/subset.h"
 #include "index/length_store.h"
 #include "source/gather.h"
+#include "views/subset.h"
 
 namespace recordmill {
 namespace {

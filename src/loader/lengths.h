@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "format/source.h"
+#include "contracts/source.h"
 #include "recordmill/loader.h"
 
 namespace recordmill {

@@ -3,7 +3,7 @@
 #include <cassert>
 
 #include "base/checksum.h"
-#include "dataset/concatenation.h"
+#include "views/concatenation.h"
 
 namespace recordmill {
 namespace {

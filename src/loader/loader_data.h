@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "format/source.h"
+#include "contracts/source.h"
 #include "order/sequence.h"
 
 namespace recordmill {

@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "base/fail.h"
-#include "dataset/concatenation.h"
 #include "recordmill/loader.h"
+#include "views/concatenation.h"
 
 namespace recordmill {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/skip_log.h"
-#include "format/source.h"
+#include "contracts/source.h"
 #include "order/schedule.h"
 #include "order/sequence.h"
 

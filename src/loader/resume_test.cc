@@ -12,12 +12,12 @@
 #include "base/skip_log.h"
 #include "base/status.h"
 #include "columns/types.h"
-#include "dataset/find_layout.h"
-#include "dataset/joined_source.h"
 #include "dataset/open.h"
+#include "layouts/find_layout.h"
 #include "recordmill/loader.h"
 #include "recordmill/writer.h"
 #include "testing/fixtures.h"
+#include "views/joined_source.h"
 
 namespace recordmill {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/varint_list.h"
 #include "columns/types.h"
-#include "format/source.h"
+#include "contracts/source.h"
 #include "packing/runs.h"
 #include "recordmill/error.h"
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "format/flat_lists.h"
+#include "contracts/flat_lists.h"
 #include "packing/documents.h"
 
 namespace recordmill::packing {

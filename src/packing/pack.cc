@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 #include "columns/cast.h"
-#include "format/origin.h"
+#include "contracts/origin.h"
 #include "packing/packed_source.h"
 #include "recordmill/dataset.h"
 

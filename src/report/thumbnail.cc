@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/fail.h"
-#include "columns/image.h"
+#include "images/image.h"
 
 namespace recordmill::report {
 namespace {

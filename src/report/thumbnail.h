@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/buffer.h"
-#include "columns/image_codec.h"
+#include "images/codec.h"
 
 namespace recordmill::report {
 

@@ -6,8 +6,8 @@
 
 #include "base/buffer.h"
 #include "base/fail.h"
+#include "codecs/decompressor.h"
 #include "index/chunk_map.h"
-#include "io/decompressor.h"
 
 namespace recordmill {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "columns/row_packer.h"
-#include "format/source.h"
+#include "contracts/source.h"
 #include "recordmill/error.h"
 
 namespace recordmill {

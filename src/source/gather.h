@@ -9,7 +9,7 @@
 #include "base/fail.h"
 #include "base/interruptible.h"
 #include "columns/types.h"
-#include "format/source.h"
+#include "contracts/source.h"
 
 namespace recordmill {
 

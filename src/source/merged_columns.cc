@@ -3,9 +3,9 @@
 #include <unordered_map>
 
 #include "base/fail.h"
-#include "columns/matrix.h"
 #include "columns/normalize.h"
 #include "columns/widen.h"
+#include "features/matrix.h"
 
 namespace recordmill {
 namespace {

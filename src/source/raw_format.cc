@@ -5,7 +5,7 @@
 #include "base/prefetch.h"
 #include "base/threads.h"
 #include "columns/types.h"
-#include "format/column_decoder.h"
+#include "contracts/column_decoder.h"
 
 namespace recordmill {
 namespace {

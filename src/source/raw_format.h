@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "format/format.h"
+#include "contracts/format.h"
 
 namespace recordmill {
 

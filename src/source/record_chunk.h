@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "format/framing.h"
-#include "format/source.h"
+#include "contracts/framing.h"
+#include "contracts/source.h"
 #include "index/chunk_map.h"
 #include "index/record_numbers.h"
 #include "io/file.h"

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "format/format.h"
+#include "contracts/format.h"
 #include "index/scanner.h"
 
 namespace recordmill {

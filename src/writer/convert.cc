@@ -2,10 +2,10 @@
 #include <arrow/util/byte_size.h>
 
 #include "base/fail.h"
-#include "dataset/find_layout.h"
+#include "contracts/encoder.h"
+#include "contracts/upkeep.h"
 #include "dataset/parts.h"
-#include "format/encoder.h"
-#include "format/upkeep.h"
+#include "layouts/find_layout.h"
 #include "recordmill/loader.h"
 #include "recordmill/writer.h"
 #include "writer/names.h"

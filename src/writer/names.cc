@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "codecs/wrapping.h"
 #include "formats/registry.h"
 #include "io/output.h"
 #include "recordmill/parts.h"

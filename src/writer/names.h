@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "format/format.h"
+#include "contracts/format.h"
 
 namespace recordmill {
 

@@ -4,14 +4,15 @@
 #include <map>
 
 #include "base/skip_log.h"
-#include "dataset/find_layout.h"
+#include "codecs/wrapping.h"
+#include "contracts/upkeep.h"
 #include "dataset/open.h"
 #include "dataset/verify.h"
-#include "format/upkeep.h"
 #include "formats/registry.h"
 #include "index/indexer.h"
 #include "index/scanner.h"
 #include "io/output.h"
+#include "layouts/find_layout.h"
 #include "recordmill/writer.h"
 #include "source/gather.h"
 

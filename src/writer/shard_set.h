@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "format/encoder.h"
+#include "contracts/encoder.h"
 #include "recordmill/writer.h"
 
 namespace recordmill {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/upkeep.h"
+#include "contracts/upkeep.h"
 #include "formats/arrow/listing.h"
 
 namespace recordmill::ipc {

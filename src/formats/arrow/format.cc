@@ -2,7 +2,7 @@
 
 #include "base/skip_log.h"
 #include "base/threads.h"
-#include "format/upkeep.h"
+#include "contracts/upkeep.h"
 #include "formats/arrow/excerpt.h"
 #include "formats/arrow/source.h"
 #include "index/index_cache.h"

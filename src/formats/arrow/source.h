@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "format/source.h"
+#include "contracts/source.h"
 #include "formats/arrow/listing.h"
 
 namespace recordmill::ipc {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/format.h"
+#include "contracts/format.h"
 
 namespace recordmill::ctf {
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "base/cpu.h"
-#include "format/framing.h"
+#include "contracts/framing.h"
 #include "formats/ctf/syntax.h"
 
 namespace recordmill::ctf {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/skip_log.h"
-#include "format/decoder.h"
+#include "contracts/decoder.h"
 #include "formats/ctf/stream_spec.h"
 #include "formats/ctf/syntax.h"
 

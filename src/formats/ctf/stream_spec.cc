@@ -8,8 +8,8 @@
 #include "base/fail.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "columns/matrix.h"
-#include "format/format.h"
+#include "contracts/format.h"
+#include "features/matrix.h"
 
 namespace recordmill::ctf {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "base/cpu.h"
-#include "format/decoder.h"
+#include "contracts/decoder.h"
 #include "formats/ctf/syntax.h"
 
 namespace recordmill::ctf {

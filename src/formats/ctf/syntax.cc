@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "format/format.h"
+#include "contracts/format.h"
 
 namespace recordmill::ctf {
 namespace {

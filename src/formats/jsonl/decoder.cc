@@ -5,8 +5,8 @@
 #include <set>
 
 #include "base/interruptible.h"
-#include "format/column_decoder.h"
-#include "format/encoder.h"
+#include "contracts/column_decoder.h"
+#include "contracts/encoder.h"
 #include "formats/jsonl/builder.h"
 #include "formats/jsonl/text.h"
 

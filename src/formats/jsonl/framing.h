@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "format/framing.h"
+#include "contracts/framing.h"
 
 namespace recordmill::jsonl {
 

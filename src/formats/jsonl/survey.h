@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "format/decoder.h"
+#include "contracts/decoder.h"
 
 namespace recordmill::jsonl {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "format/format.h"
+#include "contracts/format.h"
 
 namespace recordmill::jsonl {
 

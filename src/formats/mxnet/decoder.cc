@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "columns/offsets.h"
-#include "format/column_decoder.h"
+#include "contracts/column_decoder.h"
 #include "formats/mxnet/image.h"
 #include "formats/mxnet/keys.h"
 #include "formats/mxnet/sagemaker_columns.h"

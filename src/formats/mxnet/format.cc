@@ -1,7 +1,7 @@
 #include "formats/mxnet/format.h"
 
 #include "base/fail.h"
-#include "format/upkeep.h"
+#include "contracts/upkeep.h"
 #include "formats/mxnet/decoder.h"
 #include "formats/mxnet/encoder.h"
 #include "formats/mxnet/framing.h"

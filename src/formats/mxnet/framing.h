@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/limits.h"
-#include "format/framing.h"
+#include "contracts/framing.h"
 
 namespace recordmill::mxnet {
 

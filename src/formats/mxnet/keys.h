@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "columns/types.h"
-#include "format/format.h"
+#include "contracts/format.h"
 #include "formats/mxnet/idx_file.h"
 
 namespace recordmill::mxnet {

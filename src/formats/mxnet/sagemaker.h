@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/wire.h"
-#include "format/decoder.h"
+#include "contracts/decoder.h"
 
 namespace recordmill::mxnet {
 

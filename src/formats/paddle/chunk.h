@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "format/framing.h"
+#include "contracts/framing.h"
 #include "formats/paddle/layout.h"
 
 namespace recordmill::paddle {

@@ -5,8 +5,8 @@
 #include <ostream>
 
 #include "base/status.h"
+#include "codecs/deflate.h"
 #include "formats/paddle/layout.h"
-#include "io/deflate.h"
 
 namespace recordmill {
 namespace paddle {

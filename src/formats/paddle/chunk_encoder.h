@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "codecs/wrapping.h"
 #include "io/output.h"
 #include "recordmill/paddle.h"
 

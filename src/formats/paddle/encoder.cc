@@ -2,8 +2,8 @@
 
 #include <arrow/record_batch.h>
 
-#include "format/format.h"
-#include "format/payload_sort.h"
+#include "contracts/format.h"
+#include "contracts/payload_sort.h"
 #include "formats/paddle/chunk.h"
 #include "formats/paddle/chunk_encoder.h"
 #include "formats/paddle/layout.h"

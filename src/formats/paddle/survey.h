@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "format/decoder.h"
+#include "contracts/decoder.h"
 
 namespace recordmill::paddle {
 

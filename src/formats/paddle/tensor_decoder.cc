@@ -1,7 +1,7 @@
 #include "formats/paddle/tensor_decoder.h"
 
 #include "columns/offsets.h"
-#include "format/column_decoder.h"
+#include "contracts/column_decoder.h"
 #include "formats/paddle/tensor_list.h"
 #include "recordmill/options.h"
 

@@ -10,7 +10,7 @@
 
 #include "base/status.h"
 #include "columns/unify.h"
-#include "format/format.h"
+#include "contracts/format.h"
 #include "formats/parquet/file_encoder.h"
 
 namespace recordmill {

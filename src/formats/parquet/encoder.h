@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/encoder.h"
+#include "contracts/encoder.h"
 
 namespace recordmill {
 

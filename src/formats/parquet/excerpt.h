@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/upkeep.h"
+#include "contracts/upkeep.h"
 
 namespace recordmill::pq {
 

@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "base/skip_log.h"
 #include "base/threads.h"
-#include "format/upkeep.h"
+#include "contracts/upkeep.h"
 #include "formats/parquet/encoder.h"
 #include "formats/parquet/excerpt.h"
 #include "formats/parquet/pages.h"

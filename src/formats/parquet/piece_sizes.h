@@ -2,7 +2,7 @@
 
 // How row groups are cut into chunks. Saved states depend on every number here.
 
-#include "format/source.h"
+#include "contracts/source.h"
 #include "formats/parquet/footer.h"
 
 namespace recordmill::pq {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "format/source.h"
+#include "contracts/source.h"
 #include "formats/parquet/footer.h"
 #include "recordmill/options.h"
 

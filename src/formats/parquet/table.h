@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/chunk_table.h"
-#include "format/source.h"
+#include "contracts/source.h"
 #include "formats/parquet/footer.h"
 #include "formats/parquet/page_map.h"
 #include "recordmill/description.h"

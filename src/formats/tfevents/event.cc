@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "base/wire.h"
-#include "columns/tensor_proto.h"
+#include "features/tensor_proto.h"
 
 namespace recordmill::tfevents {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "format/layout.h"
+#include "contracts/layout.h"
 
 namespace recordmill::tfevents {
 

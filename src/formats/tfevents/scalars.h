@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "format/format.h"
+#include "contracts/format.h"
 
 namespace recordmill::tfevents {
 

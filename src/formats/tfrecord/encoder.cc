@@ -6,10 +6,10 @@
 #include <unordered_map>
 
 #include "base/checksum.h"
-#include "format/payload_sort.h"
-#include "formats/tfrecord/example_encoder.h"
-#include "formats/tfrecord/example_survey.h"
+#include "contracts/payload_sort.h"
 #include "formats/tfrecord/framing.h"
+#include "payloads/example/encoder.h"
+#include "payloads/example/survey.h"
 
 namespace recordmill {
 namespace {

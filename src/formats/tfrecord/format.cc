@@ -2,10 +2,10 @@
 
 #include "base/fail.h"
 #include "formats/tfrecord/encoder.h"
-#include "formats/tfrecord/example_schema.h"
-#include "formats/tfrecord/example_survey.h"
 #include "formats/tfrecord/framing.h"
 #include "formats/tfrecord/tfds_layout.h"
+#include "payloads/example/schema.h"
+#include "payloads/example/survey.h"
 
 namespace recordmill {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "format/framing.h"
+#include "contracts/framing.h"
 
 namespace recordmill {
 

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <set>
 
-#include "formats/tfrecord/tfds_json.h"
+#include "payloads/tfds/json.h"
 
 namespace recordmill {
 namespace {

@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "formats/tfrecord/format.h"
 #include "formats/tfrecord/framing.h"
-#include "formats/tfrecord/tfds_decoder.h"
 #include "formats/tfrecord/tfds_info.h"
 #include "formats/tfrecord/tfds_slices.h"
+#include "payloads/tfds/decoder.h"
 
 namespace recordmill {
 namespace {

@@ -3,7 +3,7 @@
 #include "base/buffer.h"
 #include "base/parse_number.h"
 #include "base/wire.h"
-#include "io/decompressor.h"
+#include "codecs/decompressor.h"
 
 namespace recordmill::tokens {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "format/source.h"
+#include "contracts/source.h"
 #include "formats/tokens/table.h"
 
 namespace recordmill::tokens {

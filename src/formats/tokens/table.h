@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/chunk_table.h"
-#include "format/flat_lists.h"
+#include "contracts/flat_lists.h"
 #include "formats/tokens/shard.h"
 
 namespace recordmill::tokens {

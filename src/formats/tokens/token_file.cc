@@ -2,7 +2,7 @@
 
 #include "base/checksum.h"
 #include "base/fail.h"
-#include "format/format.h"
+#include "contracts/format.h"
 #include "formats/tokens/dolma.h"
 #include "formats/tokens/headers.h"
 #include "formats/tokens/megatron.h"

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "format/format.h"
+#include "contracts/format.h"
 #include "formats/vor/records.h"
 
 namespace recordmill::vor {

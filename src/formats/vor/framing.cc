@@ -2,7 +2,7 @@
 
 #include "base/fail.h"
 #include "base/limits.h"
-#include "base/lz4.h"
+#include "codecs/lz4.h"
 #include "formats/vor/records.h"
 
 namespace recordmill::vor {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/framing.h"
+#include "contracts/framing.h"
 
 namespace recordmill::vor {
 

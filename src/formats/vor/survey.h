@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "format/decoder.h"
+#include "contracts/decoder.h"
 #include "formats/vor/records.h"
 
 namespace recordmill::vor {

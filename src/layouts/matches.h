@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "contracts/format.h"
+
+namespace recordmill {
+
+/// What a pattern matched, by what is to become of it.
+struct PatternMatches {
+  std::vector<FileInfo> files;       ///< Empty if none of them is a record file, and folders are.
+  std::vector<std::string> folders;  ///< Each is a source of its own.
+  std::vector<std::string> left_out;
+  std::vector<FileInfo> side_files;
+};
+
+/// Folders alone are all sources. Beside files, one counts only if nothing in it is matched too,
+/// and it follows a convention of the files' format, as a run among event files does.
+PatternMatches SortMatches(const FileSystem& system, std::vector<FileInfo> found,
+                           const OpenOptions& options);
+
+}  // namespace recordmill
