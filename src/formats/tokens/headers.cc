@@ -1,12 +1,11 @@
 #include "formats/tokens/headers.h"
 
-#include "base/parse_number.h"
 #include "base/wire.h"
+#include "payloads/array/npy.h"
 
 namespace recordmill::tokens {
 namespace {
 
-constexpr std::string_view kNumpyMagic = "\x93NUMPY";
 constexpr uint64_t kLlmcHeaderSize = 1024;
 
 [[noreturn]] void Unsupported(const std::string& cause) {
@@ -32,55 +31,21 @@ std::optional<Header> ReadLlmcHeader(Bytes head) {
                 .leading_separator = gpt2 ? 50256 : 128000};
 }
 
-/// In the text of a Python dict: what lies between `open` and `close`, after the key.
-std::string_view ValueOf(std::string_view dict, std::string_view key, char open, char close) {
-  const size_t name = dict.find(fmt::format("'{}'", key));
-  const size_t begin = name == dict.npos ? name : dict.find(open, name + key.size() + 2);
-  const size_t end = begin == dict.npos ? begin : dict.find(close, begin + 1);
-  if (end == dict.npos) Corrupt("its NumPy header has no '{}'", key);
-  return dict.substr(begin + 1, end - begin - 1);
-}
-
-TypePtr NumpyType(std::string_view code) {
-  TypePtr type;
-  if (code.size() == 3 && (code[0] == '<' || code[0] == '|') &&
-      (code[1] == 'u' || code[1] == 'i')) {
-    type = IntegerTypeNamed(fmt::format("{}int{}", code[1] == 'u' ? "u" : "", (code[2] - '0') * 8));
-  }
-  if (!type) {
-    Unsupported(fmt::format("this NumPy array holds '{}', not little-endian integers", code));
-  }
-  return type;
-}
-
-std::vector<uint64_t> NumpyShape(std::string_view tuple) {
-  std::vector<uint64_t> shape;
-  for (size_t at = 0; (at = tuple.find_first_not_of(", L", at)) != tuple.npos;) {
-    const size_t end = std::min(tuple.find_first_of(", L", at), tuple.size());
-    const auto size = ParseNumber<uint64_t>(tuple.substr(at, end - at));
-    if (!size) Corrupt("its NumPy header has the shape ({})", tuple);
-    shape.push_back(*size);
-    at = end;
-  }
-  return shape;
-}
-
 Header ReadNumpyHeader(Bytes head) {
-  ByteReader in(head.subspan(kNumpyMagic.size()));
-  const bool first_version = in.Take(2)[0] == 1;
-  const std::string_view dict =
-      AsText(in.Take(first_version ? in.Fixed<uint16_t>() : in.Fixed<uint32_t>()));
-  Header header{.family = "npy",
-                .size = head.size() - in.left(),
-                .type = NumpyType(ValueOf(dict, "descr", '\'', '\''))};
-  const std::vector<uint64_t> shape = NumpyShape(ValueOf(dict, "shape", '(', ')'));
+  const arrays::NpyHeader npy = arrays::ReadNpyHeader(head);
+  const arrays::ArrayView& array = npy.array;
+  if (!array.type || !arrow::is_integer(array.type->id()) || array.big_endian) {
+    Unsupported(fmt::format("this NumPy array holds '{}', not little-endian integers", npy.descr));
+  }
+  const std::vector<int64_t>& shape = array.shape;
   if (shape.empty() || shape.size() > 2) {
     Unsupported(fmt::format("this NumPy array has {} axes; tokens have one or two", shape.size()));
   }
+  Header header{.family = "npy", .size = npy.size, .type = array.type};
   header.tokens = shape[0];
   if (shape.size() == 1) return header;
 
-  if (ValueOf(dict, "fortran_order", ':', ',').ends_with("True")) {
+  if (array.column_major) {
     Unsupported("this NumPy array lies column by column; save numpy.ascontiguousarray() of it");
   }
   if (__builtin_mul_overflow(shape[0], shape[1], &header.tokens)) {
@@ -94,7 +59,7 @@ Header ReadNumpyHeader(Bytes head) {
 }  // namespace
 
 std::optional<Header> ReadHeader(Bytes head) {
-  return AsText(head).starts_with(kNumpyMagic) ? ReadNumpyHeader(head) : ReadLlmcHeader(head);
+  return AsText(head).starts_with(arrays::kNpyMagic) ? ReadNumpyHeader(head) : ReadLlmcHeader(head);
 }
 
 TypePtr IntegerTypeNamed(std::string_view name) {
