@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "contracts/shard.h"
 #include "io/file.h"
 #include "recordmill/options.h"
 
@@ -16,43 +17,53 @@ namespace recordmill {
 class Decoder;
 class Format;
 
-/// Values that all rows of a file share, by column, as text. An unset one is null.
-using Partition = std::vector<std::pair<std::string, std::optional<std::string>>>;
-
-struct Shard {
-  std::string path{};
-  std::shared_ptr<const File> file{};  ///< Null for a pipe.
-  std::string label{};                 ///< A name that the layout gives it, such as its run.
-  std::optional<int64_t> rows{};       ///< Promised by metadata; checked when it is indexed.
-  Partition partition{};               ///< From `key=value` folders, or a table's log.
-};
-
-/// What a path stands for: the files, and whatever side files say about them.
+/// What the user's paths stand for: the shards, and what their folder's metadata says about them.
 struct Layout {
+  /// Null only if every shard is a pipe and no format was named.
   const Format* format = nullptr;
   std::vector<Shard> shards{};
 
-  /// Set where metadata gives the schema. If every shard has `rows` too, nothing is indexed until
-  /// a row is read.
+  /// Set if the metadata gives the whole schema, so that no survey is needed. If every shard has
+  /// `rows` too, nothing is indexed until a row is read.
   std::shared_ptr<const Decoder> decoder{};
-  /// Set instead where the metadata needs the index beside it: the files are indexed at open, and
-  /// this makes the decoder from the one that the format would have used.
+  /// Set instead of `decoder` if the metadata gives only part of the schema. The shards are then
+  /// surveyed at open, and this makes the final decoder from the one that the survey led to.
   std::function<std::shared_ptr<const Decoder>(const std::shared_ptr<const Decoder>&)>
       amend_decoder{};
   /// Conversions on top of the stored columns. The user's features replace these by name.
   Features features{};
-  /// The [begin, end) ranges of rows, over all shards, that make up the data set. Unset: all.
+  /// The [begin, end) ranges of rows that make up the data set, counted through all shards.
+  /// Unset means every row.
   std::optional<std::vector<std::pair<int64_t, int64_t>>> ranges{};
-  /// Set where a table's log lists its columns. They come in this order, partitions have these
+  /// Set if a table's log lists its columns. They come in this order, partition columns have these
   /// types, and a column that no file has is null.
   std::shared_ptr<arrow::Schema> declared{};
 
   bool has_schema() const { return decoder || amend_decoder; }
+  /// Whether the metadata fixes the columns or the rows. Such a layout cannot be combined with
+  /// other sources, or followed.
+  bool is_fixed() const { return has_schema() || ranges.has_value(); }
 };
 
-/// For shards that names or metadata promise, but that are not there. Throws kNotFound or, under
-/// `missing_shards`, warns. `cause` says which they are.
-void ReportMissingShards(const OpenOptions& options, const std::string& path,
-                         const std::string& cause);
+/// A folder that has been listed. It lasts only for the call that it is passed to.
+struct Folder {
+  const FileSystem& system;
+  std::string path;
+  std::vector<FileInfo> entries;  ///< What it holds directly, in natural order.
+};
+
+/// A way to lay a data set out in a folder, such as that of TFDS or of a Delta table. The path
+/// resolver offers each folder to the conventions in turn, and the first to give a layout has it.
+struct FolderConvention {
+  /// The convention is asked only about folders that have an entry with one of these names. A name
+  /// that ends in "/" is that of a folder. With no markers it is asked about every folder.
+  std::vector<std::string> markers{};
+  /// Returns the shards of `options.split`, or nullopt if the folder is not of this convention
+  /// after all. Throws Error if it is, but cannot be read. Layout::format may be left null.
+  std::optional<Layout> (*read)(const Folder& folder, const OpenOptions& options) = nullptr;
+  /// If files of a format with higher precedence lie beside the marker, those are read instead,
+  /// and a warning says that this was left out. Empty means no warning.
+  std::string contents{};
+};
 
 }  // namespace recordmill

@@ -4,7 +4,7 @@
 #include "formats/registry.h"
 #include "layouts/find_layout.h"
 #include "source/gather.h"
-#include "source/raw_format.h"
+#include "payloads/raw/payload.h"
 #include "views/projection.h"
 
 namespace recordmill {

@@ -6,7 +6,7 @@
 #include "layouts/find_layout.h"
 #include "recordmill/dataset.h"
 #include "source/gather.h"
-#include "source/raw_format.h"
+#include "payloads/raw/payload.h"
 #include "source/record_source.h"
 #include "views/members.h"
 #include "views/origin.h"

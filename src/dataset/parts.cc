@@ -5,7 +5,7 @@
 #include "dataset/open.h"
 #include "index/index_shards.h"
 #include "layouts/find_layout.h"
-#include "source/raw_format.h"
+#include "payloads/raw/payload.h"
 
 namespace recordmill {
 namespace {

@@ -3,7 +3,7 @@
 #include "source/gather.h"
 #include "source/row_reader.h"
 #include "stream/batch_feed.h"
-#include "stream/run_names.h"
+#include "formats/vor/run_names.h"
 #include "views/projection.h"
 
 namespace recordmill {

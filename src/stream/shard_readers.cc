@@ -5,8 +5,8 @@
 #include "base/checksum.h"
 #include "formats/registry.h"
 #include "layouts/find_layout.h"
-#include "source/raw_format.h"
-#include "stream/run_names.h"
+#include "payloads/raw/payload.h"
+#include "formats/vor/run_names.h"
 
 namespace recordmill {
 namespace {

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "base/parse_number.h"
-#include "contracts/column_decoder.h"
+#include "payloads/column_decoder.h"
 #include "formats/ctf/sequence_parser.h"
 
 namespace recordmill::ctf {

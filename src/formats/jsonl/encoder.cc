@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "columns/json.h"
 #include "formats/jsonl/format.h"
-#include "formats/jsonl/shape.h"
-#include "formats/jsonl/survey.h"
-#include "formats/jsonl/text.h"
+#include "payloads/json/shape.h"
+#include "payloads/json/survey.h"
+#include "payloads/json/text.h"
 #include "index/indexer.h"
 
 namespace recordmill::jsonl {

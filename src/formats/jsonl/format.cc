@@ -1,11 +1,11 @@
 #include "formats/jsonl/format.h"
 
-#include "formats/jsonl/decoder.h"
+#include "payloads/json/decoder.h"
 #include "formats/jsonl/encoder.h"
 #include "formats/jsonl/framing.h"
-#include "formats/jsonl/shape.h"
-#include "formats/jsonl/survey.h"
-#include "formats/jsonl/text.h"
+#include "payloads/json/shape.h"
+#include "payloads/json/survey.h"
+#include "payloads/json/text.h"
 
 namespace recordmill {
 namespace jsonl {

@@ -3,7 +3,7 @@
 #include "base/fail.h"
 #include "base/limits.h"
 #include "columns/json.h"
-#include "formats/jsonl/text.h"
+#include "payloads/json/text.h"
 
 namespace recordmill::jsonl {
 namespace {

@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "columns/offsets.h"
-#include "contracts/column_decoder.h"
+#include "payloads/column_decoder.h"
 #include "formats/mxnet/image.h"
 #include "formats/mxnet/keys.h"
 #include "formats/mxnet/sagemaker_columns.h"
-#include "source/raw_format.h"
+#include "payloads/raw/payload.h"
 
 namespace recordmill::mxnet {
 namespace {

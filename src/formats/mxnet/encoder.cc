@@ -8,7 +8,7 @@
 #include "base/checksum.h"
 #include "base/interruptible.h"
 #include "base/parse_number.h"
-#include "contracts/payload_sort.h"
+#include "formats/payload_guard.h"
 #include "formats/mxnet/idx_file.h"
 #include "formats/mxnet/layout.h"
 #include "formats/mxnet/sagemaker_encoder.h"

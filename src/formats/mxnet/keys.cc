@@ -4,7 +4,7 @@
 
 #include "base/skip_log.h"
 #include "base/threads.h"
-#include "contracts/column_decoder.h"
+#include "payloads/column_decoder.h"
 #include "formats/mxnet/image.h"
 
 namespace recordmill::mxnet {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "columns/offsets.h"
-#include "contracts/column_decoder.h"
+#include "payloads/column_decoder.h"
 #include "recordmill/options.h"
 
 namespace recordmill::mxnet {

@@ -3,11 +3,11 @@
 #include <arrow/record_batch.h>
 
 #include "contracts/format.h"
-#include "contracts/payload_sort.h"
+#include "formats/payload_guard.h"
 #include "formats/paddle/chunk.h"
 #include "formats/paddle/chunk_encoder.h"
 #include "formats/paddle/layout.h"
-#include "formats/paddle/tensor_encoder.h"
+#include "payloads/tensor/encoder.h"
 
 namespace recordmill::paddle {
 namespace {

@@ -4,9 +4,9 @@
 #include "base/limits.h"
 #include "formats/paddle/chunk.h"
 #include "formats/paddle/encoder.h"
-#include "formats/paddle/survey.h"
-#include "formats/paddle/tensor_decoder.h"
-#include "source/raw_format.h"
+#include "payloads/tensor/survey.h"
+#include "payloads/tensor/decoder.h"
+#include "payloads/raw/payload.h"
 
 namespace recordmill {
 namespace paddle {

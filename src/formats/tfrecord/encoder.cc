@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "base/checksum.h"
-#include "contracts/payload_sort.h"
+#include "formats/payload_guard.h"
 #include "formats/tfrecord/framing.h"
 #include "payloads/example/encoder.h"
 #include "payloads/example/survey.h"

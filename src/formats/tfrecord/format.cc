@@ -3,7 +3,7 @@
 #include "base/fail.h"
 #include "formats/tfrecord/encoder.h"
 #include "formats/tfrecord/framing.h"
-#include "formats/tfrecord/tfds_layout.h"
+#include "layouts/tfds/layout.h"
 #include "payloads/example/schema.h"
 #include "payloads/example/survey.h"
 

@@ -4,7 +4,7 @@
 #include "base/limits.h"
 #include "base/skip_log.h"
 #include "payloads/example/survey.h"
-#include "source/raw_format.h"
+#include "payloads/raw/payload.h"
 
 namespace recordmill {
 namespace {

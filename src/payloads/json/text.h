@@ -1,0 +1,45 @@
+#pragma once
+
+// What can be told of JSON text without parsing it.
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "contracts/format.h"
+
+namespace recordmill::json {
+
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+inline constexpr std::string_view kSpace = " \t\r\n";
+
+inline bool IsSpace(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
+
+/// Without a byte order mark or white space at its start. Files that were joined with `cat` have
+/// such marks on later lines too.
+inline std::string_view SkipLead(std::string_view text) {
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  while (!text.empty() && IsSpace(text.front())) text.remove_prefix(1);
+  return text;
+}
+
+inline std::string_view TrimEnd(std::string_view text) {
+  while (!text.empty() && IsSpace(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+/// Whether a file that starts so is UTF-16 or UTF-32.
+bool IsWideText(std::string_view head);
+
+/// Format::Detect().
+Match DetectJson(std::string_view head, bool whole);
+
+/// The size of the value at the front of `text`, by its brackets and quotes alone; at least 1.
+/// Nullopt if it does not end within `text`.
+std::optional<size_t> ValueSize(std::string_view text);
+
+/// Turns each escape of half a surrogate pair that lacks its other half into that of U+FFFD, which
+/// is as long. Gives whether there was any.
+bool ReplaceLoneSurrogates(std::span<char> json);
+
+}  // namespace recordmill::json

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <compare>
+#include <map>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "contracts/decoder.h"
+
+namespace recordmill::tensor {
+
+/// Tensors have no names: those that agree in all of this share a column.
+struct TensorKind {
+  uint64_t position;
+  uint64_t type_id;
+  uint64_t rank;
+  auto operator<=>(const TensorKind&) const = default;
+};
+
+struct TensorFigures {
+  uint64_t records = 0;
+  std::vector<int64_t> shape{};  ///< Feature::kVarying where records differ.
+  bool lod = false;
+};
+
+/// What the records of one or more files hold.
+struct Findings {
+  uint64_t records = 0;
+  bool opaque = false;  ///< Some record is not a tensor list.
+  std::map<TensorKind, TensorFigures> tensors{};
+
+  void Add(const TensorKind& kind, const TensorFigures& more);
+  /// Adds the Findings() of a survey.
+  void Merge(std::string_view encoded);
+};
+
+/// For the payload "tensors" any other record is damage, and for "raw" none is looked into.
+std::unique_ptr<Survey> MakeTensorSurvey(std::string_view payload);
+
+}  // namespace recordmill::tensor
