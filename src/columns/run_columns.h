@@ -12,6 +12,8 @@ namespace recordmill {
 
 /// Holds a serialised puffin frame, in rows that are frames.
 inline constexpr const char* kFlameColumn = "_flame";
+/// Names the file of each row, in a stream of several runs.
+inline constexpr const char* kRunColumn = "_run";
 inline constexpr const char* kUnitKey = "unit";
 
 /// An empty unit is none.

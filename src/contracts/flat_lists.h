@@ -19,7 +19,7 @@ class FlatLists {
 
   virtual ~FlatLists() = default;
 
-  /// Where the lists of these rows lie. It is quickest for rows that ascend.
+  /// Returns where the lists of these rows lie. It is quickest if the rows ascend.
   virtual std::vector<Extent> Find(std::span<const int64_t> rows) const = 0;
   /// Fills `out` with the items from number `first` on.
   virtual void Read(uint64_t first, std::span<uint8_t> out) const = 0;

@@ -42,7 +42,7 @@ struct FormatTraits {
   /// The files that are found beside each shard, and given to it as Shard::companions.
   std::vector<const CompanionKind*> companions{};
   /// How the names of other files end that lie among the shards and are not data: ".ds.loss", or
-  /// "/_metadata" for a whole name. A folder of this format passes over them without a warning.
+  /// "/NAME" for a whole name. A folder of this format passes over them without a warning.
   std::vector<std::string> side_files{};
   /// The folder layouts that are particular to this format.
   std::vector<FolderConvention> conventions{};

@@ -75,7 +75,8 @@ class Framing {
   virtual void Unpack(Bytes frame, uint64_t offset, Payloads& out) const = 0;
 
   /// Called once if the shard ends at `offset`, right after a sound frame or filler, or is empty.
-  /// Throws BadData if the format can tell that more should have followed.
+  /// Throws BadData if the format can tell that more should have followed. A format that is
+  /// `divisible` or has sections must not, since its scans can end in the middle of a shard.
   virtual void CheckEnd(uint64_t /*offset*/) const {}
 
   /// After damage: returns the first position in `bytes` at which a frame could start, judging by

@@ -3,8 +3,9 @@
 #include "base/skip_log.h"
 #include "formats/registry.h"
 #include "layouts/find_layout.h"
-#include "source/gather.h"
 #include "payloads/raw/payload.h"
+#include "payloads/registry.h"
+#include "source/gather.h"
 #include "views/projection.h"
 
 namespace recordmill {
@@ -15,7 +16,7 @@ constexpr const char* kName = "<records>";
 
 const Format& FormatWithPayload(const std::string& payload) {
   // Every format of records has this one, and some add columns of their own to it.
-  if (payload == "raw") return FormatOfEmptyFiles();
+  if (payload == kRawPayload) return FormatOfEmptyFiles();
   std::vector<std::string> known;
   for (const Format* format : AllFormats()) {
     for (const std::string& name : format->traits().payloads) {
@@ -30,11 +31,11 @@ const RecordFormat& ChooseFormat(OpenOptions& options) {
   if (options.payload.empty() && options.format.empty()) options.payload = "example";
   const Format& format =
       options.format.empty() ? FormatWithPayload(options.payload) : FormatNamed(options.format);
-  const auto* records = dynamic_cast<const RecordFormat*>(&format);
+  const RecordFormat* records = format.records();
   if (records == nullptr)
     WrongCall("{} has no records that could be decoded alone", options.format);
   CheckOptions(format, options);
-  return FormatForPayload(*records, options);
+  return *records;
 }
 
 [[noreturn]] void FailAt(int64_t record, const BadData& bad) {
@@ -51,7 +52,9 @@ BatchPtr Decode(std::span<const std::string_view> records, OpenOptions options) 
   Buffer memory;
   memory.Reserve(size);
 
-  const std::unique_ptr<Survey> survey = format.MakeSurvey(options);
+  const Shard shard{.path = kName, .label = "."};
+  const auto payload_format = ChoosePayload(format, options);
+  const std::unique_ptr<Survey> survey = payload_format->MakeSurvey(shard, options);
   std::vector<Row> rows;
   for (int64_t record = 0; record < std::ssize(records); ++record) {
     CheckInterruptAt(record);
@@ -68,11 +71,10 @@ BatchPtr Decode(std::span<const std::string_view> records, OpenOptions options) 
     }
   }
 
-  const Shard shard{.path = kName, .label = "."};
   const std::string findings = survey->Findings();
   const SurveyedShard surveyed{&shard, findings, std::ssize(rows)};
   const auto skip_log = std::make_shared<SkipLog>(OnError::kRaise, std::nullopt);
-  const auto decoder = format.MakeDecoder({{&surveyed, 1}, options, skip_log, true});
+  const auto decoder = payload_format->MakeDecoder({{&surveyed, 1}, options, skip_log, true});
   const auto read = [&](const std::vector<std::string>& columns) {
     return decoder->Select(FindColumns(*decoder->schema(), columns))->Decode(rows);
   };

@@ -4,9 +4,9 @@
 
 #include "base/skip_log.h"
 #include "layouts/find_layout.h"
+#include "payloads/registry.h"
 #include "recordmill/dataset.h"
 #include "source/gather.h"
-#include "payloads/raw/payload.h"
 #include "source/record_source.h"
 #include "views/members.h"
 #include "views/origin.h"
@@ -77,13 +77,11 @@ SourcePtr OpenLayout(const Layout& layout, const OpenOptions& options,
                      const std::shared_ptr<SkipLog>& skip_log,
                      const std::vector<std::string>& sources) {
   RequireFiles(layout);
-  const auto* records = dynamic_cast<const RecordFormat*>(layout.format);
-  SourcePtr source =
-      records != nullptr
-          ? OpenRecordSource(FormatForPayload(*records, options), layout, options, skip_log,
-                             sources)
-          : static_cast<const TableFormat*>(layout.format)->Open(layout, options, skip_log);
-  if (options.payload != "raw") source = WithPartitionColumns(source, layout);
+  const RecordFormat* records = layout.format->records();
+  SourcePtr source = records != nullptr ? OpenRecordSource(layout, ChoosePayload(*records, options),
+                                                           options, skip_log, sources)
+                                        : layout.format->table()->Open(layout, options, skip_log);
+  source = WithPartitionColumns(source, layout);
   const int columns = source->schema()->num_fields();
   source = WithMembers(source, NamesAskedFor(options));
   const int members = source->schema()->num_fields() - columns;
@@ -95,8 +93,7 @@ SourcePtr OpenLayout(const Layout& layout, const OpenOptions& options,
       source,
       Projection(
           *source->schema(), options, layout.format->traits().own_schema || layout.has_schema(),
-          options.payload == "raw" ? Features() : layout.features,
-          layout.shards.empty() ? "" : layout.shards[0].path,
+          layout.features, layout.shards.empty() ? "" : layout.shards[0].path,
           [&](const std::string& column) { return FirstValue(*source, column); }, complete,
           members));
 }

@@ -5,7 +5,7 @@
 #include "dataset/open.h"
 #include "index/index_shards.h"
 #include "layouts/find_layout.h"
-#include "payloads/raw/payload.h"
+#include "payloads/registry.h"
 
 namespace recordmill {
 namespace {
@@ -47,9 +47,10 @@ IndexedPart IndexPart(const std::vector<std::string>& sources, const OpenOptions
   const std::span<const Shard> share = ShardsOfPart(layout.shards, part);
   IndexedPart done{.files = std::ssize(share)};
   const std::shared_ptr<SkipLog> skip_log = MakeSkipLog(options);
-  if (const auto* records = dynamic_cast<const RecordFormat*>(layout.format)) {
-    done.records =
-        StoreIndexes(share, layout.shards, FormatForPayload(*records, options), options, *skip_log);
+  if (const RecordFormat* records = layout.format->records()) {
+    const auto payload = ChoosePayload(*records, options);
+    const RecordReading reading{*records, *payload, options, !NeedsSurvey(layout, *payload)};
+    done.records = StoreIndexes(share, layout.shards, reading, *skip_log);
   } else if (!share.empty()) {
     // These files hold their own index, so there is only that to check.
     const Layout own{.format = layout.format, .shards = {share.begin(), share.end()}};

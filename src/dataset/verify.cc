@@ -5,7 +5,6 @@
 #include "base/skip_log.h"
 #include "base/threads.h"
 #include "codecs/zstd_input.h"
-#include "contracts/upkeep.h"
 #include "dataset/open.h"
 #include "dataset/parts.h"
 #include "index/pieces.h"
@@ -68,7 +67,7 @@ int64_t CountSoundRows(const Source& source, const Progress& progress) {
 /// Where files are too few to keep the cores busy: their rows, if they are sound piece by piece.
 /// Places in a piece mean nothing to the user, so damage is left to a pass over whole files.
 std::optional<int64_t> CountInPieces(const Layout& layout, OpenOptions options, uint64_t bytes) {
-  const auto* format = dynamic_cast<const RecordFormat*>(layout.format);
+  const RecordFormat* format = layout.format->records();
   const int threads = ThreadsFor(layout.shards[0].file->remote());
   if (format == nullptr || !format->traits().divisible || threads == 1) return std::nullopt;
   options.on_error = OnError::kRaise;
@@ -80,8 +79,11 @@ std::optional<int64_t> CountInPieces(const Layout& layout, OpenOptions options, 
   std::vector<size_t> owners;
   try {
     for (size_t i = 0; i < layout.shards.size(); ++i) {
-      for (auto& piece : CutIntoPieces(layout.shards[i].file, *format, options, size)) {
-        cut.shards.push_back({layout.shards[i].path, std::move(piece), layout.shards[i].label});
+      for (auto& piece : CutIntoPieces(layout.shards[i], *format, options, size)) {
+        Shard& shard = cut.shards.emplace_back(layout.shards[i]);
+        shard.file = std::move(piece);
+        shard.rows.reset();
+        shard.partition.clear();
         owners.push_back(i);
       }
     }
@@ -100,11 +102,10 @@ std::optional<int64_t> CountInPieces(const Layout& layout, OpenOptions options, 
 }
 
 bool HaveChecksums(const Layout& layout, const OpenOptions& options, const Source& source) {
-  if (const auto* optional = dynamic_cast<const OptionalChecksums*>(layout.format)) {
+  if (ChecksumsInUse(*layout.format, options)) {
     return std::ranges::all_of(
-        layout.shards, [&](const Shard& shard) { return optional->HasChecksums(shard.file); });
+        layout.shards, [&](const Shard& shard) { return layout.format->HasChecksums(shard); });
   }
-  if (ChecksumsInUse(*layout.format, options)) return true;
   // Compression around a whole file brings a checksum of its own, though zstd need not.
   const std::vector<ShardSummary> shards = source.Describe().shards;
   for (size_t i = 0; i < shards.size(); ++i) {

@@ -1,22 +1,16 @@
-#include "contracts/encoder.h"
+#include "formats/encoding.h"
 
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
 
-#include <sstream>
-
 #include "base/fail.h"
+#include "base/format_options.h"
 #include "base/limits.h"
 #include "base/threads.h"
-#include "contracts/format.h"
 
 namespace recordmill {
 
-std::unique_ptr<Encoder> Format::MakeEncoder(const EncoderSetup& /*setup*/) const {
-  Fail(Kind::kUnsupported, {}, "the format '{}' can be read, but not written", traits().name);
-}
-
-void Encoder::Write(const Encoded& rows, size_t begin, size_t end) {
+void RecordEncoder::Write(const Encoded& rows, size_t begin, size_t end) {
   // Records of one block lie end to end, and go out together.
   while (begin < end) {
     Bytes run = rows.records[begin++];
@@ -80,22 +74,6 @@ void CheckWriterOptions(const EncoderSetup& setup, std::vector<std::string> know
                 ListNames(known));
     }
   }
-}
-
-std::string ChoiceOption(const FormatOptions& options, const std::string& key,
-                         const std::vector<std::string>& choices) {
-  std::string choice = TextOption(options, key, "");
-  if (!choice.empty() && std::ranges::find(choices, choice) == choices.end()) {
-    WrongCall("option '{}' must be one of {}, not '{}'", key, ListNames(choices), choice);
-  }
-  return choice;
-}
-
-std::vector<std::string> NamesOption(const FormatOptions& options, const std::string& key) {
-  std::istringstream text(TextOption(options, key, ""));
-  std::vector<std::string> names;
-  for (std::string name; std::getline(text, name, ',');) names.push_back(name);
-  return names;
 }
 
 }  // namespace recordmill

@@ -1,25 +1,26 @@
 #include "formats/payload_guard.h"
 
 #include "base/fail.h"
+#include "payloads/raw/payload.h"
 
 namespace recordmill {
 
-PayloadSort::PayloadSort(const EncoderSetup& setup) {
+PayloadGuard::PayloadGuard(const EncoderSetup& setup) {
   if (!setup.existing_rows || setup.existing_rows->num_rows() == 0) return;
-  sort_ = setup.existing_rows->Describe().payload;
-  verbatim_ = sort_ == "raw";
+  payload_ = setup.existing_rows->Describe().payload;
+  verbatim_ = payload_ == kRawPayload;
 }
 
-void PayloadSort::Admit(const Rows& rows, int64_t count) {
-  if (count == 0 || rows.sort == sort_) return;
-  if (sort_.empty()) {
-    sort_ = rows.sort;
+void PayloadGuard::Admit(const Rows& rows, int64_t count) {
+  if (count == 0 || rows.payload == payload_) return;
+  if (payload_.empty()) {
+    payload_ = rows.payload;
     verbatim_ = rows.verbatim;
     return;
   }
   const std::string clash = fmt::format(
       "these columns make '{}' payloads, but the file has '{}' ones, and is read as of one sort",
-      rows.sort, sort_);
+      rows.payload, payload_);
   if (!verbatim_ && !rows.verbatim) throw BadData(Kind::kSchema, clash);
   if (!std::exchange(warned_, true)) Warn(clash + "; payload='raw' reads both as bytes");
 }

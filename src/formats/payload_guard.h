@@ -7,28 +7,28 @@
 
 namespace recordmill {
 
-/// Readers take all payloads of a file for one sort, so the first rows that are written fix it.
-/// Sorts are named as in Description::payload.
-class PayloadSort {
+/// Keeps a writer from mixing payloads in one file. Readers take all records of a file to have the
+/// same payload, so the first rows that are written fix it. Names are as in Description::payload.
+class PayloadGuard {
  public:
-  /// `verbatim` rows are records that the caller has encoded, and so may be of any sort.
   struct Rows {
-    std::string_view sort;
+    std::string_view payload;
+    /// Whether the user has encoded these records, so that they may really be of any payload.
     bool verbatim = false;
   };
 
-  explicit PayloadSort(const EncoderSetup& setup);
+  explicit PayloadGuard(const EncoderSetup& setup);
 
-  /// Takes another name for a sort that the file may have.
-  void Alias(std::string_view name, std::string_view sort) {
-    if (sort_ == name) sort_ = sort;
+  /// If the file that is appended to has the payload `name`, takes it to have `payload`.
+  void Alias(std::string_view name, std::string_view payload) {
+    if (payload_ == name) payload_ = payload;
   }
-  /// Call it once nothing else can refuse the batch. Throws BadData for a second sort, or warns
-  /// once if either is verbatim.
+  /// Throws BadData for a second payload, or only warns, once, if either is verbatim. Call it when
+  /// nothing else can refuse the batch any more.
   void Admit(const Rows& rows, int64_t count);
 
  private:
-  std::string sort_;
+  std::string payload_;  // Empty until the file has a row.
   bool verbatim_ = false;
   bool warned_ = false;
 };

@@ -67,13 +67,28 @@ bool IsSideFile(const std::string& path) {
   const std::string stem = name.substr(0, name.find('.'));
   const bool note = (stem == "/README" || stem == "/LICENSE") && FormatByExtension(path) == nullptr;
   const auto ends = [&](std::string_view ending) { return name.ends_with(ending); };
-  static constexpr std::string_view kEndings[] = {".rmindex", ".json", ".md",
-                                                  ".crc",     ".yaml", ".py"};
-  return note || name.starts_with("/.") || name == "/_SUCCESS" ||
-         std::ranges::any_of(kEndings, ends) ||
-         std::ranges::any_of(AllFormats(), [&](const Format* format) {
-           return std::ranges::any_of(format->traits().side_files, ends);
-         });
+  // This list is closed. What a format adds counts only in a folder of that format.
+  static constexpr std::string_view kEndings[] = {".rmindex",
+                                                  ".json",
+                                                  ".md",
+                                                  ".crc",
+                                                  ".yaml",
+                                                  ".py",
+                                                  ".idx",
+                                                  ".index",
+                                                  ".tfindex",
+                                                  ".lst",
+                                                  "/_SUCCESS",
+                                                  "/_metadata",
+                                                  "/_common_metadata"};
+  return note || name.starts_with("/.") || std::ranges::any_of(kEndings, ends);
+}
+
+bool IsSideFileOf(const Format& format, const std::string& path) {
+  const std::string name = "/" + BaseName(path);
+  const auto ends = [&](std::string_view ending) { return name.ends_with(ending); };
+  return std::ranges::any_of(format.traits().side_files, ends) ||
+         std::ranges::any_of(format.traits().companions, ends, &CompanionKind::ending);
 }
 
 bool MayBeData(const std::string& path) {

@@ -18,8 +18,10 @@ const Format& FormatOfEmptyFiles();
 /// The format that a file's name hints at, or null.
 const Format* FormatByExtension(const std::string& path);
 
-/// Notes, indexes and markers that lie among shards.
+/// Whether a file is named like the notes, indexes and markers that lie among shards of any format.
 bool IsSideFile(const std::string& path);
+/// Whether a file is named like a companion or a side file of this format.
+bool IsSideFileOf(const Format& format, const std::string& path);
 
 /// Whether a side file may be the data itself, where there is no other: a ".json" file, unless its
 /// name is that of well-known metadata.
@@ -34,7 +36,7 @@ enum class Precedence {
   kLater,      ///< Every other format, so that knowing one more never changes what a folder is.
 };
 
-/// Of a file in this format that starts with `head`.
+/// Returns the precedence of a file in this format that starts with `head`.
 Precedence PrecedenceOf(const Format& format, std::string_view head = {});
 
 /// Whether a file that nobody named gives way to both kFirst and kEvents.

@@ -12,6 +12,7 @@ void ChunkMapBuilder::Add(uint64_t start, uint64_t size, std::span<const Tally> 
 std::string ChunkMapBuilder::Finish(const ChunkExtent& extent) {
   using enum ChunkMapReader::Field;
   uint64_t fields = extent.restart ? kRestart : 0;
+  if (!extent.has_crc) fields |= kNoCrc;
   uint64_t end = 0;
   for (const MappedFrame& frame : frames_) {
     if (frame.start != end) fields |= kGaps;
@@ -48,7 +49,8 @@ std::string ChunkMapBuilder::Finish(const ChunkExtent& extent) {
     for (const Tally* last = tally + frame.payloads; tally != last; ++tally) {
       if ((fields & kRows) != 0) AppendVarint(out, tally->rows);
       if ((fields & kSamples) != 0) AppendVarint(out, tally->samples);
-      if ((fields & kNotes) != 0) AppendVarint(out, tally->note - std::exchange(note, tally->note));
+      if ((fields & kNotes) != 0) AppendVarint(out, tally->note - note);
+      note = tally->note;
     }
   }
   frames_.clear();
@@ -60,6 +62,7 @@ ChunkMapReader::ChunkMapReader(Bytes map, bool with_window) : in_(map), fields_(
   extent_.offset = in_.Varint();
   extent_.size = in_.Varint();
   extent_.crc = in_.Varint();
+  extent_.has_crc = (fields_ & kNoCrc) == 0;
   extent_.samples = in_.Varint();
   if ((fields_ & kRestart) == 0) return;
   RestartPoint& point = extent_.restart.emplace();

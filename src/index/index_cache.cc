@@ -36,9 +36,6 @@ bool IndexCache::IsComplete(const Found& found) {
   return std::ranges::all_of(found, [](const auto& index) { return index.has_value(); });
 }
 
-IndexCache::IndexCache(const RecordFormat& format, const OpenOptions& options)
-    : IndexCache(format, format.IndexVariant(options), options) {}
-
 IndexCache::IndexCache(const Format& format, const std::string& variant, const OpenOptions& options)
     : storage_(options.storage),
       variant_(fmt::format("{} {} {}", format.traits().name, options.payload, variant)) {
@@ -53,8 +50,15 @@ std::string IndexCache::PathFor(const File& data) const {
                                        HashText(HashText(0, canonical), variant_)));
 }
 
-std::string IndexCache::Identity(const File& data) const {
-  return fmt::format("{} {} {}", data.size(), data.info().version, variant_);
+std::string IndexCache::Identity(const Shard& shard) const {
+  std::string identity =
+      fmt::format("{} {} {}", shard.file->size(), shard.file->info().version, variant_);
+  if (shard.context) identity += " " + shard.context->Version();
+  for (const auto& [kind, file] : shard.companions) {
+    if (!kind->affects_index) continue;
+    identity += fmt::format(" {} {} {}", kind->ending, file->size(), file->info().version);
+  }
+  return identity;
 }
 
 std::string IndexCache::CatalogPath(std::span<const Shard> shards) const {
@@ -63,12 +67,12 @@ std::string IndexCache::CatalogPath(std::span<const Shard> shards) const {
   return JoinPath(folder_, fmt::format("catalog.{:016x}.rmindex", hash));
 }
 
-std::optional<ShardIndex> IndexCache::Find(const File& data) const {
+std::optional<ShardIndex> IndexCache::Find(const Shard& shard) const {
   if (!enabled()) return std::nullopt;
   try {
-    const auto stored = OpenIfPresent(PathFor(data), storage_);
+    const auto stored = OpenIfPresent(PathFor(*shard.file), storage_);
     if (!stored) return std::nullopt;
-    return ShardIndex::Read(stored, ShardIndex::HeadOf(*stored), Identity(data));
+    return ShardIndex::Read(stored, ShardIndex::HeadOf(*stored), Identity(shard));
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -77,8 +81,7 @@ std::optional<ShardIndex> IndexCache::Find(const File& data) const {
 IndexCache::Found IndexCache::FindAll(std::span<const Shard> shards) const {
   Found found(shards.size());
   if (!remote()) {
-    ParallelFor(shards.size(), AvailableCores(),
-                [&](size_t i) { found[i] = Find(*shards[i].file); });
+    ParallelFor(shards.size(), AvailableCores(), [&](size_t i) { found[i] = Find(shards[i]); });
     return found;
   }
   try {
@@ -100,7 +103,7 @@ std::optional<IndexCache::Found> IndexCache::ReadCatalog(std::span<const Shard> 
   Found found;
   for (const Shard& shard : shards) {
     const auto stored = store->Open({.path = PathFor(*shard.file), .size = in.Varint()}, false);
-    found.push_back(ShardIndex::Read(stored, AsText(in.Sized()), Identity(*shard.file)));
+    found.push_back(ShardIndex::Read(stored, AsText(in.Sized()), Identity(shard)));
   }
   return IsComplete(found) ? std::optional(std::move(found)) : std::nullopt;
 } catch (const BadData&) {
@@ -120,7 +123,7 @@ IndexCache::Found IndexCache::Collect(std::span<const Shard> shards, bool all_or
     if (!is_listed(shards[i])) return;
     const auto stored = store->Open(listed.at(PathFor(*shards[i].file)), false);
     const std::string head = ShardIndex::HeadOf(*stored);
-    found[i] = ShardIndex::Read(stored, head, Identity(*shards[i].file));
+    found[i] = ShardIndex::Read(stored, head, Identity(shards[i]));
     AppendVarint(entries[i], stored->size());
     AppendSized(entries[i], head);
   });
@@ -146,20 +149,20 @@ void IndexCache::Conclude(std::span<const Shard> shards) const {
   }
 }
 
-void IndexCache::StoreOrFail(const File& data, const ShardIndex& index) const {
+void IndexCache::StoreOrFail(const Shard& shard, const ShardIndex& index) const {
   // A limit can be raised, so what it refused must be looked at again next time.
   const auto refused = std::ranges::find(index.damage, Kind::kLimit, &Damage::kind);
-  if (refused != index.damage.end()) Fail(Kind::kLimit, {data.path()}, "{}", refused->cause);
+  if (refused != index.damage.end()) Fail(Kind::kLimit, {shard.path}, "{}", refused->cause);
   if (!enabled()) WrongCall("there is no folder to keep the index in");
-  const std::string stored = index.Serialize(Identity(data));
+  const std::string stored = index.Serialize(Identity(shard));
   const Bytes parts[] = {AsBytes(stored)};
-  FileSystemFor(folder_, storage_)->Publish(PathFor(data), parts);
+  FileSystemFor(folder_, storage_)->Publish(PathFor(*shard.file), parts);
 }
 
-bool IndexCache::Store(const File& data, const ShardIndex& index) const {
+bool IndexCache::Store(const Shard& shard, const ShardIndex& index) const {
   if (!enabled()) return false;
   try {
-    StoreOrFail(data, index);
+    StoreOrFail(shard, index);
     return true;
   } catch (const Error& error) {
     if (error.kind() != Kind::kLimit && !warned_.exchange(true)) {

@@ -25,16 +25,15 @@ class IndexCache {
   using Found = std::vector<std::optional<ShardIndex>>;
   static bool IsComplete(const Found& found);
 
-  IndexCache(const RecordFormat& format, const OpenOptions& options);
-  /// `variant` is as RecordFormat::IndexVariant().
+  /// `variant` is as PayloadFormat::IndexVariant().
   IndexCache(const Format& format, const std::string& variant, const OpenOptions& options);
 
-  std::optional<ShardIndex> Find(const File& data) const;
+  std::optional<ShardIndex> Find(const Shard& shard) const;
   Found FindAll(std::span<const Shard> shards) const;
   /// Whether it was stored.
-  bool Store(const File& data, const ShardIndex& index) const;
+  bool Store(const Shard& shard, const ShardIndex& index) const;
   /// Throws if it cannot.
-  void StoreOrFail(const File& data, const ShardIndex& index) const;
+  void StoreOrFail(const Shard& shard, const ShardIndex& index) const;
   /// Writes the catalog, if one is of use and every shard has its index.
   void Conclude(std::span<const Shard> shards) const;
 
@@ -43,7 +42,7 @@ class IndexCache {
 
  private:
   std::string PathFor(const File& data) const;
-  std::string Identity(const File& data) const;
+  std::string Identity(const Shard& shard) const;
   std::string CatalogPath(std::span<const Shard> shards) const;
   std::optional<Found> ReadCatalog(std::span<const Shard> shards) const;
   /// Reads each index in a bucket. With `all_or_none`, none unless all are listed.

@@ -3,6 +3,7 @@
 #include "fuzz/harness.h"
 #include "index/index_cache.h"
 #include "layouts/find_layout.h"
+#include "payloads/registry.h"
 
 namespace recordmill::fuzz {
 namespace {
@@ -35,8 +36,9 @@ const Entry kIndex("index", [](std::string_view input) {
   options.cache_index = true;
   options.index = Flag("file") + ".cache";
   static const Layout layout = FindLayout({Flag("open")}, options);
-  const IndexCache cache(dynamic_cast<const RecordFormat&>(*layout.format), options);
-  if (cache.Store(*layout.shards[0].file, *index)) ReadDataset(Flag("open"), options);
+  const auto payload = ChoosePayload(*layout.format->records(), options);
+  const IndexCache cache(*layout.format, payload->IndexVariant(options), options);
+  if (cache.Store(layout.shards[0], *index)) ReadDataset(Flag("open"), options);
 });
 
 }  // namespace

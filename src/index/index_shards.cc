@@ -8,6 +8,7 @@
 #include "base/threads.h"
 #include "index/index_cache.h"
 #include "index/indexer.h"
+#include "index/locate.h"
 #include "index/record_numbers.h"
 
 namespace recordmill {
@@ -58,23 +59,34 @@ void RefuseLongDownload(std::span<const Shard> shards, const IndexCache::Found& 
 }
 
 /// `recordmill index` knows of no features, so its indexes are taken wherever they will do.
-void FindWithoutFeatures(std::span<const Shard> shards, const RecordFormat& format,
-                         const OpenOptions& options, IndexCache::Found& found) {
-  OpenOptions plain = options;
+void FindWithoutFeatures(std::span<const Shard> shards, const RecordReading& reading,
+                         IndexCache::Found& found) {
+  OpenOptions plain = reading.options;
   plain.features.clear();
-  if (format.IndexVariant(plain) == format.IndexVariant(options)) return;
-  IndexCache::Found others = IndexCache(format, plain).FindAll(shards);
+  const std::string variant = reading.payload.IndexVariant(plain);
+  if (variant == reading.IndexVariant()) return;
+  IndexCache::Found others = IndexCache(reading.format, variant, plain).FindAll(shards);
   for (size_t i = 0; i < shards.size(); ++i) {
     std::optional<ShardIndex>& other = others[i];
     if (found[i] || !other || !other->damage.empty()) continue;
-    if (format.ServesFeatures(other->findings)) found[i] = std::move(other);
+    if (reading.payload.ServesFeatures(other->findings)) found[i] = std::move(other);
   }
 }
 
-/// Builds the indexes that `found` lacks, and calls `keep` for each, on any thread.
-void BuildMissing(std::span<const Shard> shards, const RecordFormat& format,
-                  const OpenOptions& options, const IndexCache& cache, IndexCache::Found& found,
-                  const std::function<void(const File&, ShardIndex&)>& keep) {
+/// Returns the indexes of those shards that need no scan, because they store their offsets.
+IndexCache::Found LocateAll(std::span<const Shard> shards, const RecordReading& reading) {
+  IndexCache::Found found(shards.size());
+  if (!reading.may_locate || shards.empty()) return found;
+  ParallelFor(shards.size(), shards[0].file->remote() ? kRemoteThreads : AvailableCores(),
+              [&](size_t i) { found[i] = LocateFrames(shards[i], reading); });
+  return found;
+}
+
+/// Scans the shards whose indexes `found` lacks, and calls `keep` for each, on any thread.
+void ScanMissing(std::span<const Shard> shards, const RecordReading& reading,
+                 const IndexCache& cache, IndexCache::Found& found,
+                 const std::function<void(const Shard&, ShardIndex&)>& keep) {
+  const OpenOptions& options = reading.options;
   std::vector<size_t> missing;
   uint64_t total = 0;
   int threads = AvailableCores();
@@ -91,20 +103,21 @@ void BuildMissing(std::span<const Shard> shards, const RecordFormat& format,
   const int file_threads = CeilDiv(threads, static_cast<int>(std::max<size_t>(missing.size(), 1)));
   std::atomic<uint64_t> done = 0;
   const auto build = [&](size_t task) {
-    const std::shared_ptr<const File>& file = shards[missing[task]].file;
+    const Shard& shard = shards[missing[task]];
+    const std::shared_ptr<const File>& file = shard.file;
     std::optional<ShardIndex>& index = found[missing[task]];
-    if ((index = cache.Find(*file))) {
+    index = cache.Find(shard);  // Another process may have stored it by now.
+    if (index) {
       done += file->size();
       return;
     }
     if (cache.enabled()) file->AwaitStableVersion();
     try {
-      index = BuildIndex(file, format, options, options.on_error == OnError::kSkip, &done,
-                         file_threads);
+      index = ScanShard(shard, reading, options.on_error == OnError::kSkip, &done, file_threads);
     } catch (const std::bad_alloc&) {
       Fail(Kind::kLimit, {file->path()}, "out of memory while indexing");
     }
-    keep(*file, *index);
+    keep(shard, *index);
   };
   std::function<void()> tick;
   if (options.progress && total > 0) {
@@ -117,18 +130,24 @@ void BuildMissing(std::span<const Shard> shards, const RecordFormat& format,
 
 }  // namespace
 
-std::vector<ShardIndex> IndexShards(std::span<const Shard> shards, const RecordFormat& format,
-                                    const OpenOptions& options,
+std::vector<ShardIndex> IndexShards(std::span<const Shard> shards, const RecordReading& reading,
                                     const std::vector<std::string>& sources) {
-  const IndexCache cache(format, options);
-  IndexCache::Found found = cache.FindAll(shards);
-  if (!IndexCache::IsComplete(found)) FindWithoutFeatures(shards, format, options, found);
-  if (!sources.empty()) RefuseLongDownload(shards, found, options, sources);
+  const IndexCache cache(reading.format, reading.IndexVariant(), reading.options);
+  // Stored offsets come before the cache, so that a fingerprint never depends on what is cached.
+  IndexCache::Found found = LocateAll(shards, reading);
+  if (!IndexCache::IsComplete(found)) {
+    IndexCache::Found cached = cache.FindAll(shards);
+    for (size_t i = 0; i < shards.size(); ++i) {
+      if (!found[i]) found[i] = std::move(cached[i]);
+    }
+  }
+  if (!IndexCache::IsComplete(found)) FindWithoutFeatures(shards, reading, found);
+  if (!sources.empty()) RefuseLongDownload(shards, found, reading.options, sources);
   const bool complete = IndexCache::IsComplete(found);
-  BuildMissing(shards, format, options, cache, found, [&](const File& file, ShardIndex& index) {
+  ScanMissing(shards, reading, cache, found, [&](const Shard& shard, ShardIndex& index) {
     // The stored copy is preferred because it leaves the chunk maps on disk.
-    if (!cache.Store(file, index) || cache.remote()) return;
-    if (auto stored = cache.Find(file)) index = *std::move(stored);
+    if (!cache.Store(shard, index) || cache.remote()) return;
+    if (auto stored = cache.Find(shard)) index = *std::move(stored);
   });
   if (!complete) cache.Conclude(shards);
 
@@ -139,11 +158,11 @@ std::vector<ShardIndex> IndexShards(std::span<const Shard> shards, const RecordF
 }
 
 int64_t StoreIndexes(std::span<const Shard> share, std::span<const Shard> all,
-                     const RecordFormat& format, const OpenOptions& options, SkipLog& skip_log) {
-  const IndexCache cache(format, options);
-  IndexCache::Found found(share.size());
-  BuildMissing(share, format, options, cache, found, [&](const File& file, ShardIndex& index) {
-    cache.StoreOrFail(file, index);
+                     const RecordReading& reading, SkipLog& skip_log) {
+  const IndexCache cache(reading.format, reading.IndexVariant(), reading.options);
+  IndexCache::Found found = LocateAll(share, reading);
+  ScanMissing(share, reading, cache, found, [&](const Shard& shard, ShardIndex& index) {
+    cache.StoreOrFail(shard, index);
     index = {.rows = index.rows, .damage = std::move(index.damage)};
   });
   // Each part stores before it looks, so the last to end sees them all.
@@ -152,7 +171,7 @@ int64_t StoreIndexes(std::span<const Shard> share, std::span<const Shard> all,
   for (size_t i = 0; i < share.size(); ++i) {
     rows += found[i]->rows;
     for (const Damage& damage : PlacedDamage(*found[i], share[i].path)) {
-      if (!IsOpenEnd(format, damage)) skip_log.Report(damage);
+      if (!IsOpenEnd(reading.format, damage)) skip_log.Report(damage);
     }
   }
   return rows;

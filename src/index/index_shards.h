@@ -4,21 +4,20 @@
 #include <string>
 #include <vector>
 
-#include "contracts/format.h"
+#include "index/record_reading.h"
 #include "index/shard_index.h"
 
 namespace recordmill {
 
-/// Each shard's index, from the cache or else built on all cores and stored. Refuses to download
-/// more than a limit for that, and names the command for `sources` instead; a caller whose job is
-/// to read everything gives none.
-std::vector<ShardIndex> IndexShards(std::span<const Shard> shards, const RecordFormat& format,
-                                    const OpenOptions& options,
+/// Returns each shard's index: from the offsets that the shard stores, from the cache, or else by
+/// scanning it and caching the result. If scanning would download more than a limit, it refuses,
+/// and names the command that indexes `sources` in parts. With no `sources` there is no limit.
+std::vector<ShardIndex> IndexShards(std::span<const Shard> shards, const RecordReading& reading,
                                     const std::vector<std::string>& sources);
 
-/// Sees that the cache holds the index of each shard in `share`, a part of `all`, or throws.
-/// Gives the share's rows.
+/// Makes sure that no shard in `share`, which is a part of `all`, will have to be scanned again, or
+/// throws. Returns how many rows the share has.
 int64_t StoreIndexes(std::span<const Shard> share, std::span<const Shard> all,
-                     const RecordFormat& format, const OpenOptions& options, SkipLog& skip_log);
+                     const RecordReading& reading, SkipLog& skip_log);
 
 }  // namespace recordmill

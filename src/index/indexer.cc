@@ -46,6 +46,7 @@ class Chunker {
     if (rows_ > 0 && extent_.size + frame.size() > chunk_bytes_) Close();
     if (has_sections_ && scanner.offset() / kSectionSize != extent_.offset / kSectionSize) Close();
     if (rows_ == 0) {
+      // Frames without rows are left out between chunks, but count within one.
       if (rows == 0) return;
       extent_ = {.offset = scanner.offset()};
       if (decompressor_ != nullptr) extent_.restart = decompressor_->PointBefore(scanner.offset());
@@ -64,7 +65,7 @@ class Chunker {
     const bool chained = extent_.restart && decompressor_->history() > 0 &&
                          !out_.index.chunks.empty() &&
                          extent_.offset - extent_.restart->offset > kLongestApproach;
-    const uint64_t bytes = std::max(extent_.size, payload_bytes_) + rows_ * kRowOverhead;
+    const uint64_t bytes = ChunkWeight(rows_, extent_.size, payload_bytes_);
     out_.AddChunk({rows_, bytes, chained}, map_.Finish(extent_), extent_.size, extent_.crc);
     rows_ = 0;
     payload_bytes_ = 0;
@@ -82,32 +83,31 @@ class Chunker {
   uint64_t payload_bytes_ = 0;
 };
 
-/// The arguments of BuildIndex().
+/// The arguments of ScanShard().
 struct Job {
-  const std::shared_ptr<const File>& file;
-  const RecordFormat& format;
-  const OpenOptions& options;
+  const Shard& shard;
+  const RecordReading& reading;
   bool search;
   std::atomic<uint64_t>& progress;
 };
 
 /// `opened` gives the content of the file's bytes [begin, end).
 Scanned Scan(const Job& job, const OpenedInput& opened, uint64_t begin, uint64_t end) {
-  const RecordFormat& format = job.format;
-  const std::string& path = job.file->path();
+  const RecordFormat& format = job.reading.format;
+  const OpenOptions& options = job.reading.options;
+  const std::string& path = job.shard.file->path();
   const Decompressor* const decompressor = opened.decompressor;
-  const auto framing = format.MakeFraming(job.options);
-  const auto survey = format.MakeSurvey(job.options);
+  const auto framing = format.MakeFraming(job.shard, options);
+  const auto survey = job.reading.payload.MakeSurvey(job.shard, options);
   Scanner scanner(path, *opened.input, *framing, job.search);
   scanner.StartAt(begin);
-  if (format.traits().open_ended) scanner.DoubtCuts();
+  if (format.traits().open_ended) scanner.SearchAfterCuts();
   Scanned scanned{{.compression = opened.compression}};
   ShardIndex& index = scanned.index;
-  Chunker chunker(scanned, *framing, format.ChunkBytes(job.options, decompressor != nullptr),
-                  opened);
+  Chunker chunker(scanned, *framing, format.ChunkBytes(options, decompressor != nullptr), opened);
 
   int64_t lost = 0;
-  const auto note = [&](Damage damage) {
+  const auto add_damage = [&](Damage damage) {
     damage.where.record = index.rows;
     if (!job.search && !IsOpenEnd(format, damage)) throw damage.ToError();
     damage.where.file.clear();
@@ -116,28 +116,29 @@ Scanned Scan(const Job& job, const OpenedInput& opened, uint64_t begin, uint64_t
   };
   std::vector<Tally> tallies;
   uint64_t reported = begin;
-  for (Scanner::Event event{}; (event = scanner.Next()) != Scanner::Event::kEnd;) {
+  for (auto event = scanner.Next(); event != Scanner::Event::kEnd; event = scanner.Next()) {
     if (event == Scanner::Event::kDamage) {
-      note(scanner.damage());
-      survey->Lose();
+      add_damage(scanner.damage());
+      survey->AddDamage();
       chunker.Close();
       continue;
     }
-    if (event == Scanner::Event::kFiller) survey->Pass(scanner.bytes());
+    if (event == Scanner::Event::kFiller) survey->AddFiller(scanner.bytes());
     tallies.clear();
     for (const Bytes payload : scanner.payloads()) {
       try {
         tallies.push_back(survey->Add(payload, scanner.offset(), index.rows + lost));
         index.rows += tallies.back().rows;
       } catch (const BadData& bad) {
-        note({bad.kind(), {path, scanner.offset()}, scanner.bytes().size(), 1, bad.what()});
+        add_damage({bad.kind(), {path, scanner.offset()}, scanner.bytes().size(), 1, bad.what()});
         tallies.push_back({.rows = 0});
       }
     }
     chunker.Add(scanner, tallies);
     const uint64_t done = decompressor != nullptr ? decompressor->consumed() : scanner.offset();
     if (done > reported + kMiB) {
-      job.progress += done - std::exchange(reported, done);
+      job.progress += done - reported;
+      reported = done;
     }
   }
   chunker.Close();
@@ -147,8 +148,8 @@ Scanned Scan(const Job& job, const OpenedInput& opened, uint64_t begin, uint64_t
   return scanned;
 }
 
-/// Where the first frame or filler starts that does so in a section's stretch of the file. Nullopt
-/// if one frame covers all of that.
+/// Returns where the first frame or filler starts in a section's stretch of the file, or nullopt if
+/// one frame covers the whole stretch.
 std::optional<uint64_t> SectionStart(const File& file, const Framing& framing, uint64_t section) {
   if (section == 0) return 0;
   constexpr uint64_t kStep = 64 * kKiB;
@@ -164,8 +165,8 @@ std::optional<uint64_t> SectionStart(const File& file, const Framing& framing, u
 
 /// Nullopt if the file is damaged: only a scan from its start can tell the record and the line.
 std::optional<ShardIndex> ScanSections(const Job& whole, int threads) {
-  const File& file = *whole.file;
-  const auto framing = whole.format.MakeFraming(whole.options);
+  const File& file = *whole.shard.file;
+  const auto framing = whole.reading.format.MakeFraming(whole.shard, whole.reading.options);
   std::vector<std::optional<uint64_t>> starts(CeilDiv(file.size(), kSectionSize));
   ParallelFor(starts.size(), threads,
               [&](size_t i) { starts[i] = SectionStart(file, *framing, i); });
@@ -179,8 +180,8 @@ std::optional<ShardIndex> ScanSections(const Job& whole, int threads) {
       const uint64_t begin = *starts[i];
       const uint64_t end = *starts[i + 1];
       std::atomic<uint64_t> done = 0;
-      const Job job{whole.file, whole.format, whole.options, false, done};
-      sections[i] = Scan(job, {.input = FileInput(whole.file, begin, end)}, begin, end);
+      const Job job{whole.shard, whole.reading, false, done};
+      sections[i] = Scan(job, {.input = FileInput(whole.shard.file, begin, end)}, begin, end);
       counted += done;
       whole.progress += done;
     });
@@ -199,10 +200,11 @@ std::optional<ShardIndex> ScanSections(const Job& whole, int threads) {
       joined.AddChunk(section.index.chunks[chunk], *section.index.maps.Get(chunk), size, crc);
     }
     joined.index.rows += section.index.rows;
-    findings.push_back(std::exchange(section, {}).index.findings);
+    findings.push_back(std::move(section.index.findings));
+    section = {};  // Its maps have been copied, so their memory can go.
   }
   try {
-    joined.index.findings = whole.format.JoinFindings(findings);
+    joined.index.findings = whole.reading.payload.JoinFindings(findings);
   } catch (const BadData&) {
     whole.progress -= counted;
     return std::nullopt;
@@ -234,17 +236,17 @@ bool IsOpenEnd(const Format& format, const Damage& damage) {
   return format.traits().open_ended && damage.kind == Kind::kTruncated;
 }
 
-void ReportFinding(const Format& format, const Damage& damage, SkipLog& skip_log) {
+void ReportDamage(const Format& format, const Damage& damage, SkipLog& skip_log) {
   if (IsOpenEnd(format, damage)) return skip_log.ReportOpenEnd(damage);
   skip_log.Report(damage);
 }
 
-ShardIndex BuildIndex(const std::shared_ptr<const File>& file, const RecordFormat& format,
-                      const OpenOptions& options, bool search, std::atomic<uint64_t>* progress,
-                      int threads) {
+ShardIndex ScanShard(const Shard& shard, const RecordReading& reading, bool search,
+                     std::atomic<uint64_t>* progress, int threads) {
+  const std::shared_ptr<const File>& file = shard.file;
   std::atomic<uint64_t> unwatched = 0;
-  const Job job{file, format, options, search, progress != nullptr ? *progress : unwatched};
-  const OpenedInput opened = OpenUncompressed(file, format, true);
+  const Job job{shard, reading, search, progress != nullptr ? *progress : unwatched};
+  const OpenedInput opened = OpenUncompressed(file, reading.format, true);
   if (opened.has_sections && file->size() > kSectionSize) {
     if (std::optional<ShardIndex> index = ScanSections(job, threads)) return *std::move(index);
   }

@@ -29,7 +29,7 @@ std::optional<uint64_t> FirstFrame(const std::shared_ptr<const File>& file, Fram
                                    uint64_t begin, uint64_t end) {
   const auto input = FileInput(file, begin, end);
   Scanner scanner(file->path(), *input, framing, true);
-  for (Scanner::Event event{}; (event = scanner.Next()) != Scanner::Event::kEnd;) {
+  for (auto event = scanner.Next(); event != Scanner::Event::kEnd; event = scanner.Next()) {
     if (event == Scanner::Event::kFrame) return begin + scanner.offset();
   }
   return std::nullopt;
@@ -37,20 +37,22 @@ std::optional<uint64_t> FirstFrame(const std::shared_ptr<const File>& file, Fram
 
 }  // namespace
 
-std::vector<std::shared_ptr<const File>> CutIntoPieces(const std::shared_ptr<const File>& file,
+std::vector<std::shared_ptr<const File>> CutIntoPieces(const Shard& shard,
                                                        const RecordFormat& format,
                                                        const OpenOptions& options, uint64_t size) {
+  const std::shared_ptr<const File>& file = shard.file;
   const uint64_t count = (file->size() + size / 2) / size;
   if (count < 2 || OpenUncompressed(file, format, false).decompressor != nullptr) return {file};
   const uint64_t step = file->size() / count;
-  const auto framing = format.MakeFraming(options);
+  const auto framing = format.MakeFraming(shard, options);
   std::vector<std::shared_ptr<const File>> pieces;
   uint64_t begin = 0;
   for (uint64_t i = 1; i < count; ++i) {
     // The search is on one core, so it gives up where frames are not small beside a piece.
     const auto cut = FirstFrame(file, *framing, i * step, i * step + step / 4);
     if (!cut) break;
-    pieces.push_back(std::make_shared<Piece>(file, std::exchange(begin, *cut), *cut));
+    pieces.push_back(std::make_shared<Piece>(file, begin, *cut));
+    begin = *cut;
   }
   pieces.push_back(std::make_shared<Piece>(file, begin, file->size()));
   return pieces;

@@ -10,7 +10,7 @@ namespace recordmill {
 /// sound frame. Such a frame may lie inside another's payload; the piece before it is then cut
 /// short. So the pieces being sound proves that the file is, but damage in them proves nothing.
 /// A compressed file stays whole.
-std::vector<std::shared_ptr<const File>> CutIntoPieces(const std::shared_ptr<const File>& file,
+std::vector<std::shared_ptr<const File>> CutIntoPieces(const Shard& shard,
                                                        const RecordFormat& format,
                                                        const OpenOptions& options, uint64_t size);
 

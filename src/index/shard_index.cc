@@ -1,5 +1,6 @@
 #include "index/shard_index.h"
 
+#include <cassert>
 #include "base/checksum.h"
 #include "base/wire.h"
 
@@ -56,6 +57,7 @@ std::optional<std::string> ChunkMaps::Get(size_t chunk) const {
 }
 
 std::string ShardIndex::Serialize(std::string_view identity) const {
+  assert(scanned && maps.file_ == nullptr);
   std::string summary;
   AppendSized(summary, identity);
   AppendVarint(summary, static_cast<uint64_t>(compression));

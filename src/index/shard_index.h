@@ -6,17 +6,28 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
 #include "codecs/decompressor.h"
 #include "io/file.h"
 #include "recordmill/error.h"
 
 namespace recordmill {
 
-/// The maps of one file's chunks (see chunk_map.h), in memory or left in the stored index.
+/// The memory that a loaded row takes beyond its bytes. It counts in the weight of a chunk, and so
+/// in the order of an epoch: it never changes.
+inline constexpr uint64_t kRowOverhead = 32;
+
+/// Returns the memory that a chunk takes once it is loaded.
+inline uint64_t ChunkWeight(int64_t rows, uint64_t frame_bytes, uint64_t payload_bytes) {
+  return std::max(frame_bytes, payload_bytes) + rows * kRowOverhead;
+}
+
+/// The maps of one shard's chunks (see chunk_map.h), in memory or left in the stored index.
 class ChunkMaps {
  public:
   void Add(std::string_view map);
-  /// Nullopt if the stored index has been damaged or removed since it was opened. Thread-safe.
+  /// Returns nullopt if the stored index has been damaged or removed since it was opened.
+  /// Thread-safe.
   std::optional<std::string> Get(size_t chunk) const;
 
  private:
@@ -29,15 +40,15 @@ class ChunkMaps {
 
   std::vector<Entry> entries_;
   std::string bytes_;
-  std::shared_ptr<const File> file_;  // Holds the bytes instead, from file_offset_ on.
+  std::shared_ptr<const File> file_;  // If set, it holds the maps, and bytes_ is empty.
   uint64_t file_offset_ = 0;
 };
 
-/// All that one pass over a file found.
+/// Where the records of one shard lie, and all else that indexing found out about it.
 struct ShardIndex {
   struct ChunkSize {
     int64_t rows;
-    uint64_t bytes;        ///< In memory, once loaded.
+    uint64_t bytes;        ///< See ChunkWeight().
     bool chained = false;  ///< See ChunkTable.
   };
 
@@ -45,18 +56,21 @@ struct ShardIndex {
   uint64_t history = 0;  ///< See Decompressor::history().
   int64_t rows = 0;
   uint64_t content = 0;  ///< A hash of the chunks' sizes and checksums.
-  std::string findings;
-  /// Without the path, and with the number of rows before it for a record: see PlacedDamage().
+  std::string findings;  ///< See Survey::Findings().
+  /// Each entry lacks the path, and has the number of rows before it in place of a record number.
+  /// PlacedDamage() gives them as they are reported.
   std::vector<Damage> damage;
   std::vector<ChunkSize> chunks;
   ChunkMaps maps;
+  /// False if a Locator gave the index, so that no record has been verified or surveyed.
+  bool scanned = true;
 
-  /// The stored form, of an index whose maps are in memory. `identity` names the file's version
+  /// Returns the stored form. The maps must be in memory. `identity` names the shard's version
   /// and the options that the index depends on.
   std::string Serialize(std::string_view identity) const;
-  /// The start of a stored index, as far as Read() needs it.
+  /// Returns the start of a stored index, as far as Read() needs it.
   static std::string HeadOf(const File& stored);
-  /// Nullopt unless `stored` is sound and has that identity. Large maps stay in the file.
+  /// Returns nullopt unless `stored` is sound and has that identity. Large maps stay in the file.
   static std::optional<ShardIndex> Read(const std::shared_ptr<const File>& stored,
                                         std::string_view head, std::string_view identity);
 };

@@ -17,17 +17,18 @@ struct Sniffed {
   bool broken = false;  ///< It starts as gzip or zstd, but breaks before it can be judged.
 };
 
-/// How much of a file that starts with `head` Sniff() needs. zstd yields nothing before the end of
-/// its first block, which may lie past Format::kHeadSize.
+/// Returns how much of a file that starts with `head` Sniff() needs. zstd yields nothing before the
+/// end of its first block, which may lie past Format::kHeadSize.
 size_t SniffSize(std::string_view head);
-/// That much of a file, or all of it.
+/// Reads that much of a file, or all of it if it is shorter.
 std::string ReadSniffHead(const File& file);
 
-/// The best match among `formats`, for the bytes as they are or else inflated. `whole` says that
-/// `head` is all of the file.
+/// Returns the best match among `formats`, for the bytes as they are or else inflated. `whole` says
+/// that `head` is all of the file.
 Sniffed Sniff(std::span<const Format* const> formats, std::string_view head, bool whole);
 
-/// What lies around a file of `format`. Its name counts only where its start is damaged.
+/// Returns the compression around a file of `format`. The file's name counts only if its start is
+/// damaged.
 Compression CompressionOf(const Format& format, const std::string& path, std::string_view head,
                           bool whole);
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/threads.h"
 #include "formats/registry.h"
 
 namespace recordmill {
@@ -24,10 +25,25 @@ Claim ClaimOn(const std::string& path, const OpenOptions& options) {
 /// Spares the look-ups, which in a bucket are requests, for a file that is not named as companions
 /// are: like a side file, or like a compressed list.
 std::string DataFileOf(const std::string& path, const OpenOptions& options) {
-  return IsSideFile(path) || path.ends_with(".gz") ? ClaimOn(path, options).data_file : path;
+  const auto names_it = [&](const Format* format) { return IsSideFileOf(*format, path); };
+  const bool likely = path.ends_with(".gz") || std::ranges::any_of(AllFormats(), names_it);
+  return likely ? ClaimOn(path, options).data_file : path;
 }
 
 }  // namespace
+
+void FindCompanions(std::span<Shard> shards, const Format& format, const StorageOptions& storage) {
+  if (format.traits().companions.empty() || shards.empty()) return;
+  const bool remote = shards[0].file != nullptr && shards[0].file->remote();
+  ParallelFor(shards.size(), remote ? kRemoteThreads : 1, [&](size_t i) {
+    Shard& shard = shards[i];
+    if (shard.file == nullptr) return;
+    for (const CompanionKind* kind : format.traits().companions) {
+      auto file = OpenIfPresent(kind->path_for(shard.path), storage);
+      if (file != nullptr) shard.companions.push_back({kind, std::move(file)});
+    }
+  });
+}
 
 const Format* FormatByCompanions(const std::string& path, const OpenOptions& options) {
   return ClaimOn(path, options).format;

@@ -9,7 +9,7 @@
 #include "base/parse_number.h"
 #include "base/text.h"
 #include "columns/types.h"
-#include "formats/registry.h"
+#include "formats/missing_shards.h"
 #include "layouts/delta_log.h"
 #include "layouts/hive.h"
 #include "layouts/listing.h"
@@ -135,8 +135,12 @@ void RefuseUnreadable(const Snapshot& snapshot, const std::string& folder) {
 
 }  // namespace
 
-Layout ReadDeltaTable(const FileSystem& system, const std::string& folder,
-                      const OpenOptions& options) {
+std::optional<Layout> ReadDeltaTable(const Folder& table, const OpenOptions& options) {
+  const FileSystem& system = table.system;
+  const std::string& folder = table.path;
+  if (!options.split.empty()) {
+    Fail(Kind::kInvalidArgument, {folder}, "a Delta table has no splits; use filter()");
+  }
   const std::string log = JoinPath(folder, kDeltaLog);
   Snapshot snapshot;
   ReplayDeltaLog(system, log,
@@ -148,7 +152,7 @@ Layout ReadDeltaTable(const FileSystem& system, const std::string& folder,
   }
   RefuseUnreadable(snapshot, folder);
 
-  Layout layout{.format = &FormatNamed("parquet"), .declared = snapshot.schema};
+  Layout layout{.declared = snapshot.schema};
   std::map<std::string, std::map<std::string, FileInfo>> listings;
   std::vector<std::string> missing;
   for (const auto& [relative, file] : snapshot.files) {

@@ -5,21 +5,23 @@
 #include <set>
 
 #include "base/fail.h"
+#include "formats/missing_shards.h"
 #include "formats/registry.h"
 #include "index/sniff.h"
 #include "io/folder_labels.h"
 #include "io/paths.h"
 #include "layouts/companions.h"
-#include "layouts/delta.h"
+#include "layouts/conventions.h"
 #include "layouts/folder_files.h"
 #include "layouts/foreign.h"
 #include "layouts/hive.h"
 #include "layouts/leftovers.h"
 #include "layouts/listing.h"
 #include "layouts/matches.h"
+#include "layouts/named_path.h"
 #include "layouts/omissions.h"
-#include "layouts/saved_dataset.h"
 #include "layouts/splits.h"
+#include "payloads/raw/payload.h"
 #include "recordmill/dataset.h"
 
 namespace recordmill {
@@ -31,22 +33,26 @@ bool Lists(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
 
+/// Adds the user's sources to one layout, one after another.
 class LayoutFinder {
  public:
-  explicit LayoutFinder(const OpenOptions& options) : options_(options) {
-    if (!options.format.empty()) layout_.format = &FormatNamed(options.format);
-  }
+  explicit LayoutFinder(const OpenOptions& options)
+      : options_(options),
+        named_format_(options.format.empty() ? nullptr : &FormatNamed(options.format)),
+        layout_{.format = named_format_} {}
 
+  /// `alone` says that it is the only source.
   void Add(const std::string& source, bool alone) {
     system_ = FileSystemFor(source, options_.storage);
-    const std::optional<ShardName> set = ShardName::ParseSet(source);
     if (source.empty()) WrongCall("the path is empty");
-    if (const std::optional<FileInfo> info = system_->Stat(source)) {
-      if (info->type == Type::kFolder) return AddFolder(source, source, alone);
-      AddFiles(source, {*info}, true);
-    } else if (set && !IsGlob(BaseName(source))) {
-      AddSet(source, *set);
-    } else if (IsGlob(source)) {
+    const NamedPath named = ResolvePath(*system_, source);
+    if (named.kind == NamedPath::kFile) {
+      AddFiles(source, named.files, true);
+    } else if (named.kind == NamedPath::kFolder) {
+      AddFolder(source, source, alone);
+    } else if (named.kind == NamedPath::kShardSet) {
+      AddSet(source, named.files);
+    } else if (named.kind == NamedPath::kPattern) {
       AddGlob(source, alone);
     } else if (const auto data = DataFileOfPrefix(source, options_)) {
       Add(*data, alone);
@@ -56,7 +62,7 @@ class LayoutFinder {
   }
 
   Layout Finish() {
-    if (!options_.split.empty() && !by_convention_) {
+    if (!options_.split.empty() && !split_applied_) {
       WrongCall("split='{}' needs a folder or a pattern, whose metadata or names tell the splits",
                 options_.split);
     }
@@ -68,10 +74,11 @@ class LayoutFinder {
   }
 
  private:
-  void AddSet(const std::string& source, const ShardName& set) {
-    const std::vector<FileInfo> files = ListSet(*system_, set);
-    if (files.empty())
-      Fail(Kind::kNotFound, {source}, "none of its shards exists, such as {}", set.Path(0));
+  void AddSet(const std::string& source, const std::vector<FileInfo>& files) {
+    if (files.empty()) {
+      Fail(Kind::kNotFound, {source}, "none of its shards exists, such as {}",
+           ShardName::ParseSet(source)->Path(0));
+    }
     RequireWholeSets(source, files, "*");
     AddFiles(source, files, true);
   }
@@ -100,77 +107,27 @@ class LayoutFinder {
   }
 
   /// Partitions are named by the path below `base`.
-  void AddFolder(const std::string& folder, const std::string& base, bool alone) {
-    std::vector<FileInfo> entries = system_->List(folder);
-    SortNaturally(entries);
-    if (AddDeltaTable(folder, entries) || AddByFormat(folder, entries, alone) ||
-        AddSavedDataset(folder, entries)) {
-      return;
+  void AddFolder(const std::string& path, const std::string& base, bool alone) {
+    const Folder folder = ListFolder(*system_, path);
+    if (std::optional<Layout> layout = ReadByConvention(folder, options_, {named_format_})) {
+      return AddLayout(*std::move(layout), path, alone);
     }
-    FoundFiles found = FindFolderFiles(*system_, folder, entries, options_);
-    if (base != folder) found.base = base;
-    AddFound(folder, std::move(found));
+    FoundFiles found = FindFolderFiles(*system_, path, folder.entries, options_);
+    if (base != path) found.base = base;
+    AddFound(path, std::move(found));
   }
 
-  /// Whether `format` may read a folder by its metadata. One that came later may not take it from
-  /// files that could be read before, unless those are likely to be notes.
-  bool MayClaim(const Format& format, const std::vector<FileInfo>& entries) const {
-    if (!options_.format.empty()) return &format == layout_.format;
-    return PrecedenceOf(format) != Precedence::kLater ||
-           BestPrecedence(*system_, entries).value_or(Precedence::kLater) >= Precedence::kSecondary;
-  }
-
-  bool AddDeltaTable(const std::string& folder, const std::vector<FileInfo>& entries) {
-    if (FindEntry(entries, kDeltaLog, Type::kFolder) == nullptr) return false;
-    if (!MayClaim(FormatNamed("parquet"), entries)) return false;
-    if (!options_.split.empty()) {
-      Fail(Kind::kInvalidArgument, {folder}, "a Delta table has no splits; use filter()");
+  void AddLayout(Layout layout, const std::string& folder, bool alone) {
+    split_applied_ = true;
+    if (!alone && layout.is_fixed()) {
+      Fail(Kind::kInvalidArgument, {folder},
+           "a folder with metadata of its own opens alone; combine data sets with mix()");
     }
-    Layout table = ReadDeltaTable(*system_, folder, options_);
-    Agree(*table.format, folder);
-    std::ranges::move(table.shards, std::back_inserter(layout_.shards));
-    if (!layout_.declared) layout_.declared = table.declared;
-    return true;
-  }
-
-  bool AddByFormat(const std::string& folder, const std::vector<FileInfo>& entries, bool alone) {
-    for (const Format* format : AllFormats()) {
-      if (!options_.format.empty() && format != layout_.format) continue;
-      std::optional<Layout> layout = format->ReadFolder(folder, entries, options_);
-      if (!layout || !MayClaim(*format, entries)) continue;
-      by_convention_ = true;
-      if (!alone && (layout->has_schema() || layout->ranges)) {
-        Fail(Kind::kInvalidArgument, {folder},
-             "a folder with metadata of its own opens alone; combine data sets with mix()");
-      }
-      Agree(*format, folder);
-      layout->format = format;
-      layout->shards.insert(layout->shards.begin(), layout_.shards.begin(), layout_.shards.end());
-      layout_ = *std::move(layout);
-      return true;
-    }
-    return false;
-  }
-
-  bool AddSavedDataset(const std::string& folder, const std::vector<FileInfo>& entries) {
-    const Format& arrow = FormatNamed("arrow");
-    if (!MayBeSavedDataset(entries)) return false;
-    if (!MayClaim(arrow, entries)) {
-      // Arrow files beside the others are named when they are left out, but those below are not.
-      if (options_.format.empty() && FindEntry(entries, "dataset_dict.json") != nullptr) {
-        Warn(folder +
-             ": left out the splits that `datasets` saved here; format=\"arrow\" reads those");
-      }
-      return false;
-    }
-    const auto files = FindSavedDataset(*system_, folder, entries, options_);
-    if (!files) return false;
-    by_convention_ = true;
-    Agree(arrow, folder);
-    for (const FileInfo& info : *files) {
-      layout_.shards.emplace_back(info.path, system_->Open(info, options_.mmap));
-    }
-    return true;
+    RequireSameFormat(*layout.format, folder);
+    std::ranges::move(layout.shards, std::back_inserter(layout_.shards));
+    layout.shards = std::move(layout_.shards);
+    if (layout_.declared) layout.declared = layout_.declared;  // The first table's schema counts.
+    layout_ = std::move(layout);
   }
 
   /// Files that the user did not name one by one, and so may not all be data.
@@ -181,7 +138,10 @@ class LayoutFinder {
     std::vector<FileInfo> json_files;
     std::ranges::copy_if(found, std::back_inserter(json_files),
                          [](const FileInfo& f) { return MayBeData(f.path); });
-    std::erase_if(found, [](const FileInfo& f) { return IsSideFile(f.path); });
+    std::erase_if(found, [](const FileInfo& f) {
+      return IsSideFile(f.path) ||
+             (named_format_ != nullptr && IsSideFileOf(*named_format_, f.path));
+    });
     DropCompanions(found, options_);
     left_out_ = DropLeftovers(found, json_files.empty());
     const size_t before = layout_.shards.size();
@@ -194,11 +154,10 @@ class LayoutFinder {
 
     const std::span<Shard> added = std::span(layout_.shards).subspan(before);
     WarnOfRepeats(added);
-    by_convention_ = true;
+    split_applied_ = true;
     if (layout_.format == nullptr) return;
     // The folders of logs are runs, whatever their names.
-    const FormatTraits& traits = layout_.format->traits();
-    if (traits.open_ended || traits.file_per_run) return;
+    if (layout_.format->traits().open_ended) return;
     for (Shard& shard : added) shard.partition = PartitionOf(RelativePath(shard.path, all.base));
     WarnOfDataBelow(*system_, source, all.unread_folders, *layout_.format, added);
     if (!options_.split.empty() || added.size() == 1 || !added.back().partition.empty()) return;
@@ -216,7 +175,11 @@ class LayoutFinder {
   }
 
   void WarnOfLeftOut(const std::string& source) {
-    const std::set<std::string> paths = std::exchange(left_out_, {});
+    std::set<std::string> paths = std::exchange(left_out_, {});
+    // Only now is the format known, and with it the side files that need no warning.
+    std::erase_if(paths, [&](const std::string& path) {
+      return layout_.format != nullptr && IsSideFileOf(*layout_.format, path);
+    });
     std::string advice;
     for (const std::string& name : std::exchange(other_formats_, {})) {
       advice += fmt::format("; format=\"{}\" reads those of that format", name);
@@ -330,7 +293,7 @@ class LayoutFinder {
         identified_.erase(NamePattern(info.path));
         strays.emplace(NamePattern(info.path), Error(Kind::kUnsupported, {info.path}, "secondary"));
       } else if (info.size > 0 || layout_.format == nullptr) {
-        Agree(*format, info.path);
+        RequireSameFormat(*format, info.path);
       }
     }
     if (layout_.format != nullptr) other_formats_.erase(layout_.format->traits().name);
@@ -357,7 +320,7 @@ class LayoutFinder {
     return layout_.shards.size() - before;
   }
 
-  void Agree(const Format& format, const std::string& path) {
+  void RequireSameFormat(const Format& format, const std::string& path) {
     if (layout_.format != nullptr && layout_.format != &format) {
       Fail(Kind::kInvalidArgument, {path},
            "this is {}, but {} is {}; a data set has one format, so choose with a pattern or "
@@ -369,15 +332,22 @@ class LayoutFinder {
   }
 
   const OpenOptions& options_;
+  const Format* const named_format_;  // Null unless the options name one.
   std::shared_ptr<const FileSystem> system_;
   Layout layout_;
-  bool by_convention_ = false;  // Whether a source has made use of `split`.
+  bool split_applied_ = false;  // Whether a source has made use of `split`.
   std::string first_path_;
   std::map<std::string, Precedence> identified_;  // By name pattern.
   // Of the source that is being added: the files that are not read, and their formats.
   std::set<std::string> left_out_;
   std::set<std::string> other_formats_;
 };
+
+/// Removes all that a layout says about columns. Raw records have only the one of their payload.
+void DropColumns(Layout& layout) {
+  for (Shard& shard : layout.shards) shard.partition.clear();
+  layout = {.format = layout.format, .shards = std::move(layout.shards), .ranges = layout.ranges};
+}
 
 }  // namespace
 
@@ -392,6 +362,8 @@ Layout FindLayout(const std::vector<std::string>& sources, const OpenOptions& op
   for (const Shard& shard : layout.shards) files.insert(shard.path);
   const FolderLabels labels(sources, files, options.storage);
   for (Shard& shard : layout.shards) shard.label = labels.Of(shard.path);
+  if (layout.format != nullptr) FindCompanions(layout.shards, *layout.format, options.storage);
+  if (WantsRawRecords(options)) DropColumns(layout);
   return layout;
 }
 
@@ -399,7 +371,7 @@ const Format* IdentifyFormat(const std::string& path, std::string_view head, boo
   RefuseLfsPointer(path, head);
   const Sniffed sniffed = Sniff(AllFormats(), head, whole);
   if (sniffed.compression != Compression::kNone && sniffed.match == Match::kYes &&
-      dynamic_cast<const TableFormat*>(sniffed.format) != nullptr) {
+      sniffed.format->table() != nullptr) {
     Fail(Kind::kUnsupported, {path, 0},
          "this is {} inside {}; unpack it, since it is read from its end",
          sniffed.format->traits().name, CompressionName(sniffed.compression));
@@ -419,8 +391,8 @@ const Format* IdentifyFormat(const std::string& path, std::string_view head, boo
 void CheckOptions(const Format& format, const OpenOptions& options) {
   const FormatTraits& traits = format.traits();
   std::vector<std::string> payloads = traits.payloads;
-  std::erase(payloads, "raw");
-  if (dynamic_cast<const RecordFormat*>(&format) != nullptr) payloads.emplace_back("raw");
+  if (format.records() != nullptr && !Lists(payloads, kRawPayload))
+    payloads.emplace_back(kRawPayload);
   if (!options.payload.empty() && !Lists(payloads, options.payload)) {
     WrongCall("{} has no payload '{}'; it has: {}", traits.name, options.payload,
               ListNames(payloads));

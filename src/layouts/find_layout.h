@@ -8,12 +8,13 @@
 
 namespace recordmill {
 
-/// Turns what the user named into files and their format. Pipes become shards with no file; the
-/// format stays null if there are only those and `options` names none.
+/// The path resolver: turns the user's files, folders and patterns into shards and their format. A
+/// pipe becomes a shard with no file. The format stays null if there are only pipes and `options`
+/// names none.
 Layout FindLayout(const std::vector<std::string>& sources, const OpenOptions& options);
 
-/// The format of a file that starts with `head`: by content or, failing that, by its name.
-/// Null if it is empty and its name says nothing. Throws if it is no record file.
+/// Returns the format of a file that starts with `head`, by its content or else by its name.
+/// Returns null if it is empty and its name says nothing. Throws if it is not a record file.
 const Format* IdentifyFormat(const std::string& path, std::string_view head, bool whole);
 
 /// Throws for a payload or an option that the format does not have.

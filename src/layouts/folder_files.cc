@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "base/fail.h"
+#include "formats/missing_shards.h"
 #include "index/sniff.h"
 #include "io/paths.h"
 #include "layouts/foreign.h"
@@ -93,7 +94,8 @@ std::optional<FoundFiles> FindBelow(const FileSystem& system, const std::string&
   FoundFiles found{.base = folder};
   Files partitions;
   for (const FileInfo& inner : folders) {
-    (IsPartitionFolder(inner.path) ? partitions : found.unread_folders).push_back(inner);
+    Files& list = IsPartitionFolder(inner.path) ? partitions : found.unread_folders;
+    list.push_back(inner);
   }
   if (!partitions.empty()) {
     found.files = FilesBelow(system, partitions);

@@ -10,12 +10,16 @@ namespace recordmill {
 
 using Type = FileInfo::Type;
 
+Folder ListFolder(const FileSystem& system, const std::string& path) {
+  Folder folder{system, path, system.List(path)};
+  SortNaturally(folder.entries);
+  return folder;
+}
+
 std::vector<FileInfo> ListIfPresent(const FileSystem& system, const std::string& folder) {
   const std::optional<FileInfo> info = system.Stat(folder);
   if (!info || info->type != Type::kFolder) return {};
-  std::vector<FileInfo> entries = system.List(folder);
-  SortNaturally(entries);
-  return entries;
+  return ListFolder(system, folder).entries;
 }
 
 const FileInfo* FindEntry(const std::vector<FileInfo>& entries, std::string_view name, Type type) {

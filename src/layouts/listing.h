@@ -5,11 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "contracts/layout.h"
 #include "io/file.h"
 
 namespace recordmill {
 
-/// A folder's entries in natural order. None if it does not exist.
+/// Lists a folder that exists.
+Folder ListFolder(const FileSystem& system, const std::string& path);
+
+/// Returns a folder's entries in natural order, or none if it does not exist.
 std::vector<FileInfo> ListIfPresent(const FileSystem& system, const std::string& folder);
 
 /// The entry of that name and type, or null.

@@ -5,8 +5,8 @@
 
 #include "base/muted_warnings.h"
 #include "formats/registry.h"
-#include "io/paths.h"
-#include "layouts/find_layout.h"
+#include "layouts/conventions.h"
+#include "layouts/listing.h"
 
 namespace recordmill {
 namespace {
@@ -15,13 +15,8 @@ namespace {
 bool Claims(const Format* format, const FileSystem& system, const std::string& folder,
             const OpenOptions& options) try {
   const MutedWarnings muted;
-  std::vector<FileInfo> entries = system.List(folder);
-  SortNaturally(entries);
-  return std::ranges::any_of(AllFormats(), [&](const Format* one) {
-    if (format != nullptr && one != format) return false;
-    const std::optional<Layout> layout = one->ReadFolder(folder, entries, options);
-    return layout && !layout->has_schema() && !layout->ranges;
-  });
+  const auto layout = ReadByConvention(ListFolder(system, folder), options, {format, true});
+  return layout && !layout->is_fixed();
 } catch (const Error&) {
   return false;
 }
@@ -56,8 +51,8 @@ PatternMatches SortMatches(const FileSystem& system, std::vector<FileInfo> found
   const Format* const found_format = FormatAmong(system, matches.files);
   const Format* const format = options.format.empty() ? found_format : &FormatNamed(options.format);
   for (std::string& folder : folders) {
-    (Claims(format, system, folder, options) ? matches.folders : matches.left_out)
-        .push_back(std::move(folder));
+    auto& list = Claims(format, system, folder, options) ? matches.folders : matches.left_out;
+    list.push_back(std::move(folder));
   }
   if (found_format == nullptr && !matches.folders.empty()) {
     for (const FileInfo& file : std::exchange(matches.files, {}))

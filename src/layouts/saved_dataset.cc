@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "contracts/layout.h"
+#include "formats/missing_shards.h"
 #include "io/paths.h"
 #include "layouts/listing.h"
 #include "layouts/splits.h"
@@ -15,10 +15,6 @@ namespace {
 
 using Json = nlohmann::json;
 using Files = std::vector<FileInfo>;
-
-constexpr const char* kDictFile = "dataset_dict.json";
-constexpr const char* kStateFile = "state.json";
-constexpr const char* kInfoFile = "dataset_info.json";
 
 bool IsArrowFile(const FileInfo& entry) { return entry.path.ends_with(".arrow"); }
 
@@ -139,16 +135,15 @@ class Finder {
 
 }  // namespace
 
-bool MayBeSavedDataset(const std::vector<FileInfo>& entries) {
-  return std::ranges::any_of(std::array{kDictFile, kStateFile, kInfoFile},
-                             [&](const char* name) { return FindEntry(entries, name) != nullptr; });
-}
-
-std::optional<std::vector<FileInfo>> FindSavedDataset(const FileSystem& system,
-                                                      const std::string& folder,
-                                                      const std::vector<FileInfo>& entries,
-                                                      const OpenOptions& options) {
-  return Finder(system, options).Find(folder, entries);
+std::optional<Layout> ReadSavedDataset(const Folder& folder, const OpenOptions& options) {
+  const std::optional<Files> files =
+      Finder(folder.system, options).Find(folder.path, folder.entries);
+  if (!files) return std::nullopt;
+  Layout layout;
+  for (const FileInfo& info : *files) {
+    layout.shards.emplace_back(info.path, folder.system.Open(info, options.mmap));
+  }
+  return layout;
 }
 
 }  // namespace recordmill

@@ -6,18 +6,15 @@
 #include <optional>
 #include <string>
 #include <vector>
-
-#include "io/file.h"
+#include "contracts/layout.h"
 
 namespace recordmill {
 
-/// Whether a folder has a side file of theirs. It needs no I/O, and may be wrong.
-bool MayBeSavedDataset(const std::vector<FileInfo>& entries);
+inline constexpr const char* kDictFile = "dataset_dict.json";
+inline constexpr const char* kStateFile = "state.json";
+inline constexpr const char* kInfoFile = "dataset_info.json";
 
-/// The shards of `options.split`, in order; nullopt if this is no such folder.
-std::optional<std::vector<FileInfo>> FindSavedDataset(const FileSystem& system,
-                                                      const std::string& folder,
-                                                      const std::vector<FileInfo>& entries,
-                                                      const OpenOptions& options);
+/// A FolderConvention, whose markers are those three files. Other programs use these names too.
+std::optional<Layout> ReadSavedDataset(const Folder& folder, const OpenOptions& options);
 
 }  // namespace recordmill

@@ -11,10 +11,11 @@ struct ListedFile {
   std::string path;
   const Format* format = nullptr;  ///< Set where a folder's convention tells it.
   bool named = false;              ///< By the user, so that it cannot be a stray file.
+  std::shared_ptr<const ShardContext> context{};
 };
 
-/// The local files that a source stands for at this moment, in order. Unlike FindLayout() it takes
-/// a job as it finds it: no files yet, a set with shards missing, files too short to tell.
+/// Returns the local files that a source stands for at this moment, in order. Unlike FindLayout()
+/// it accepts a running job's output: no files yet, missing shards, or files too short to identify.
 std::vector<ListedFile> ListSource(const std::string& source, const OpenOptions& options);
 
 }  // namespace recordmill

@@ -4,13 +4,20 @@
 
 #include "base/checksum.h"
 #include "base/limits.h"
-#include "index/indexer.h"
+#include "index/shard_index.h"
 
 namespace recordmill {
 namespace {
 
 // An empty payload may come with a null pointer, which in a slot means "lost".
 constexpr uint8_t kNothing[kPadding] = {};
+
+/// A store says that every object may have changed, so there only a replacement counts.
+bool ShowsChange(const File& file) {
+  return file.remote() ? file.WasReplaced() : file.MayHaveChanged();
+}
+
+constexpr const char* kFileChanged = "the file has changed since it was indexed";
 
 /// A checksum does not prove an index honest, so its sizes are judged before memory is taken.
 void CheckSizes(const ChunkRequest& request, const ChunkExtent& extent) {
@@ -46,7 +53,7 @@ RecordChunk::RecordChunk(const ChunkRequest& request,
   ChunkMapReader copy = map;
   LoadSome(request, copy);
   const File& file = *request.file;
-  if (!(file.remote() ? file.WasReplaced() : file.MayHaveChanged())) return;
+  if (!ShowsChange(file)) return;
   // Only the whole chunk's checksum can tell whether a changed file still has these rows.
   file.CheckOncePerVersion(offset_, [&] {
     held_.clear();
@@ -82,6 +89,14 @@ void RecordChunk::LoadAll(const ChunkRequest& request, ChunkMapReader& map) {
   }
   if (row != request.rows) Corrupt("a chunk has too few rows");
 
+  if (!extent.has_crc) {
+    // Nothing can show that these are the bytes that were there at open, unless the frames have
+    // checksums and the file is still the same one.
+    const File& file = *request.file;
+    const bool doubtful = request.has_checksums ? file.WasReplaced() : ShowsChange(file);
+    if (doubtful) LoseAll(request, extent, BadData(Kind::kChanged, kFileChanged));
+    return;
+  }
   const bool changed = request.file->MayHaveChanged();
   if (!changed && !extent.restart && request.has_checksums) return;
   if (!fault && Crc32c(bytes) == extent.crc) return;
@@ -91,7 +106,7 @@ void RecordChunk::LoadAll(const ChunkRequest& request, ChunkMapReader& map) {
     if (!request.file->WasReplaced()) return;
   }
   LoseAll(request, extent,
-          changed ? BadData(Kind::kChanged, "the file has changed since it was indexed")
+          changed ? BadData(Kind::kChanged, kFileChanged)
                   : fault.value_or(BadData(Kind::kCorrupt, "the chunk's checksum does not match")));
 }
 
@@ -119,7 +134,8 @@ void RecordChunk::LoadSome(const ChunkRequest& request, ChunkMapReader& map) {
   // Frames this close together share a read.
   const uint64_t gap = request.file->remote() ? kMiB : 4 * kKiB;
   const auto end_of = [&](size_t i) { return wanted[i].frame.start + wanted[i].frame.size; };
-  for (size_t first = 0, last = 0; first < wanted.size(); first = ++last) {
+  for (size_t first = 0; first < wanted.size();) {
+    size_t last = first;
     while (last + 1 < wanted.size() && wanted[last + 1].frame.start <= end_of(last) + gap) ++last;
     const uint64_t start = wanted[first].frame.start;
     const Bytes bytes = Read(request, offset_ + start, end_of(last) - start);
@@ -132,6 +148,7 @@ void RecordChunk::LoadSome(const ChunkRequest& request, ChunkMapReader& map) {
       }
       slots_.Push(MakeSlot(sound, row.frame, row.payload, row.tally, row.part));
     }
+    first = last + 1;
   }
 }
 

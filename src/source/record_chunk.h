@@ -20,8 +20,8 @@ struct ChunkRequest {
   std::shared_ptr<const File> file;
   Compression compression;
   const Framing& framing;
-  bool has_checksums;
-  Bytes map;
+  bool has_checksums;  ///< Whether Framing::Unpack() verifies each frame.
+  Bytes map;           ///< See index/chunk_map.h.
   uint32_t shard;
   int64_t first_row;  ///< Within the file.
   int64_t rows;
@@ -33,8 +33,8 @@ struct ChunkRequest {
 /// The verified payloads of a chunk's rows.
 class RecordChunk final : public Chunk {
  public:
-  /// Loads every row, or just `wanted`, which ascend. Damage is kept for At() to throw; a failure
-  /// to read is an Error, and a malformed map BadData.
+  /// Loads every row, or only the `wanted` ones, which ascend. Damage is kept, for At() to throw.
+  /// Throws Error if the file cannot be read, and BadData if the map is malformed.
   RecordChunk(const ChunkRequest& request, std::optional<std::span<const int64_t>> wanted);
 
   [[gnu::always_inline]] void Prefetch(int64_t row) const {
@@ -57,10 +57,10 @@ class RecordChunk final : public Chunk {
 
  private:
   struct Slot {
-    const uint8_t* data;  // Null for a lost row; `size` is then its place in damage_.
+    const uint8_t* data;  // Null for a lost row. `size` is then an index into damage_.
     uint64_t size;
     uint64_t note;
-    uint32_t start;
+    uint32_t start;  // Of its frame, from the start of the chunk.
     uint32_t part;
   };
 
@@ -82,7 +82,7 @@ class RecordChunk final : public Chunk {
   int64_t first_row_;
   const RecordNumbers& numbers_;
   uint64_t offset_ = 0;
-  std::vector<int64_t> held_;  // The rows in slots_; empty if all are.
+  std::vector<int64_t> held_;  // The rows that have a slot, ascending. Empty if all have.
   Buffer slots_;
   std::vector<std::shared_ptr<arrow::Buffer>> bytes_;
   Payloads payloads_;

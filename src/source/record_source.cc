@@ -35,16 +35,24 @@ struct Indexed {
 /// What a RecordSource shares with its selections.
 class Files {
  public:
-  Files(const RecordFormat& format, std::vector<Shard> shards, const OpenOptions& options,
+  Files(const Layout& layout, std::unique_ptr<PayloadFormat> payload, const OpenOptions& options,
         std::shared_ptr<SkipLog> skip_log, std::vector<std::string> sources)
-      : format(format),
-        shards(std::move(shards)),
+      : format(*layout.format->records()),
+        shards(layout.shards),
         sources(std::move(sources)),
         options(options),
         skip_log(std::move(skip_log)),
-        framing(format.MakeFraming(options)),
         checksums(ChecksumsInUse(format, options)),
-        rebuilt_(this->shards.size()) {}
+        payload_(std::move(payload)),
+        // An inspection is there to find damage, which only a scan does.
+        reading_{format, *payload_, this->options,
+                 !NeedsSurvey(layout, *payload_) && !this->skip_log->inspecting()},
+        framings_(shards.size()),
+        rebuilt_(shards.size()) {}
+
+  const Framing& FramingOf(uint32_t shard) const {
+    return *framings_[shard].Get([&] { return format.MakeFraming(shards[shard], options); });
+  }
 
   /// Makes the decoder too, if asked, while the surveys' findings are at hand.
   const Indexed& Index(std::shared_ptr<const Decoder>* decoder = nullptr) {
@@ -73,20 +81,19 @@ class Files {
   const std::vector<std::string> sources;
   const OpenOptions options;
   const std::shared_ptr<SkipLog> skip_log;
-  const std::unique_ptr<const Framing> framing;
   const bool checksums;
   ChunkDecompressor decompressor;
 
  private:
   Indexed MakeIndex(std::shared_ptr<const Decoder>* decoder) const {
-    Indexed made{IndexShards(shards, format, options, sources)};
+    Indexed made{IndexShards(shards, reading_, sources)};
     std::vector<SurveyedShard> surveyed;
     for (size_t i = 0; i < shards.size(); ++i) {
-      Admit(shards[i], made.shards[i]);
+      ReportProblems(shards[i], made.shards[i]);
       surveyed.push_back({&shards[i], made.shards[i].findings, made.shards[i].rows});
     }
     try {
-      if (decoder != nullptr) *decoder = format.MakeDecoder({surveyed, options, skip_log, true});
+      if (decoder != nullptr) *decoder = payload_->MakeDecoder({surveyed, options, skip_log});
     } catch (const BadData& bad) {
       throw Error(bad.kind(), {shards.size() == 1 ? shards[0].path : ""}, bad.what());
     }
@@ -108,9 +115,9 @@ class Files {
   }
 
   /// Applies this open's policy to what the index found, whenever that was built.
-  void Admit(const Shard& shard, const ShardIndex& index) const {
+  void ReportProblems(const Shard& shard, const ShardIndex& index) const {
     for (const Damage& damage : PlacedDamage(index, shard.path)) {
-      ReportFinding(format, damage, *skip_log);
+      ReportDamage(format, damage, *skip_log);
     }
     if (shard.rows && *shard.rows != index.rows && index.damage.empty()) {
       skip_log->Report({.kind = index.rows < *shard.rows ? Kind::kTruncated : Kind::kCorrupt,
@@ -123,17 +130,20 @@ class Files {
   /// Stands in for a stored index that has gone bad since it was opened.
   const ShardIndex& Rebuilt(uint32_t shard) {
     return rebuilt_[shard].Get([&] {
-      ShardIndex index = BuildIndex(shards[shard].file, format, options, true);
+      ShardIndex index = ScanShard(shards[shard], reading_, true);
       if (index.content != Index().shards[shard].content) {
         Fail(Kind::kChanged, {shards[shard].path}, "the file has changed since it was indexed");
       }
-      IndexCache(format, options).Store(*shards[shard].file, index);
+      IndexCache(format, reading_.IndexVariant(), options).Store(shards[shard], index);
       return index;
     });
   }
 
+  const std::unique_ptr<PayloadFormat> payload_;
+  const RecordReading reading_;
   Lazy<Indexed> indexed_;
-  std::vector<Lazy<ShardIndex>> rebuilt_;  // By shard.
+  std::vector<Lazy<std::unique_ptr<Framing>>> framings_;  // By shard.
+  std::vector<Lazy<ShardIndex>> rebuilt_;                 // By shard.
 };
 
 class RecordSource final : public Source {
@@ -176,7 +186,9 @@ class RecordSource final : public Source {
     return decoder_->Decode({rows, refs.size()});
   }
 
-  bool vouched() const override { return decoder_->vouched(); }
+  bool vouched() const override {
+    return decoder_->vouched() && std::ranges::all_of(files_->Index().shards, &ShardIndex::scanned);
+  }
 
   SourcePtr Select(const std::vector<std::string>& columns) const override {
     return std::make_shared<RecordSource>(files_,
@@ -196,7 +208,8 @@ class RecordSource final : public Source {
         const MappedFrame frame = map.NextFrame();
         for (size_t payload = 0; payload < frame.payloads; ++payload) {
           const Tally tally = map.NextTally();
-          if ((passed += tally.rows) <= pick.row) continue;
+          passed += tally.rows;
+          if (passed <= pick.row) continue;
           return RowLocation{files_->shards[shard].path,
                              map.extent().offset + frame.start,
                              frame.size,
@@ -248,7 +261,7 @@ class RecordSource final : public Source {
     return files_->WithMap(chunk, [&](uint32_t shard, Bytes map) {
       const ChunkRequest request{files_->shards[shard].file,
                                  files_->Index().shards[shard].compression,
-                                 *files_->framing,
+                                 files_->FramingOf(shard),
                                  files_->checksums,
                                  map,
                                  shard,
@@ -267,17 +280,17 @@ class RecordSource final : public Source {
 
 }  // namespace
 
-SourcePtr OpenRecordSource(const RecordFormat& format, const Layout& layout,
+SourcePtr OpenRecordSource(const Layout& layout, std::unique_ptr<PayloadFormat> payload,
                            const OpenOptions& options, const std::shared_ptr<SkipLog>& skip_log,
                            const std::vector<std::string>& sources) {
-  auto files = std::make_shared<Files>(format, layout.shards, options, skip_log, sources);
-  std::shared_ptr<const Decoder> decoder = options.payload == "raw" ? nullptr : layout.decoder;
+  auto files = std::make_shared<Files>(layout, std::move(payload), options, skip_log, sources);
+  std::shared_ptr<const Decoder> decoder = layout.decoder;
   // Skipping can make the count smaller than promised, so it needs the index at once.
   const bool counted =
       !skip_log->skipping() &&
       std::ranges::all_of(layout.shards, [](const Shard& s) { return s.rows.has_value(); });
   if (!decoder || !counted) files->Index(decoder ? nullptr : &decoder);
-  if (layout.amend_decoder && options.payload != "raw") decoder = layout.amend_decoder(decoder);
+  if (layout.amend_decoder) decoder = layout.amend_decoder(decoder);
   return std::make_shared<RecordSource>(std::move(files), std::move(decoder));
 }
 

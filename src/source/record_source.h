@@ -6,9 +6,10 @@
 
 namespace recordmill {
 
-/// The files of `layout` as one Source, with every stored column: a Framing, a Decoder and the
-/// index, joined. `format` outlives it.
-SourcePtr OpenRecordSource(const RecordFormat& format, const Layout& layout,
+/// Returns the shards of `layout`, whose format is a RecordFormat, as one Source with every stored
+/// column. It joins the format's Framing, the Decoder of `payload`, and the index. `sources` are as
+/// for IndexShards().
+SourcePtr OpenRecordSource(const Layout& layout, std::unique_ptr<PayloadFormat> payload,
                            const OpenOptions& options, const std::shared_ptr<SkipLog>& skip_log,
                            const std::vector<std::string>& sources = {});
 

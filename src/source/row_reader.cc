@@ -7,15 +7,15 @@ constexpr size_t kLargestBlock = 256 * kKiB - kPadding;
 
 }  // namespace
 
-RowReader::RowReader(std::string path, uint32_t number, std::unique_ptr<Input> input,
-                     const RecordFormat& format, const OpenOptions& options)
-    : path_(std::move(path)),
+RowReader::RowReader(const Shard& shard, uint32_t number, std::unique_ptr<Input> input,
+                     const RecordReading& reading)
+    : path_(shard.path),
       number_(number),
       input_(std::move(input)),
-      framing_(format.MakeFraming(options)),
-      survey_(format.MakeSurvey(options)),
-      scanner_(path_, *input_, *framing_, options.on_error == OnError::kSkip) {
-  if (format.traits().open_ended) scanner_.DoubtCuts();
+      framing_(reading.format.MakeFraming(shard, reading.options)),
+      survey_(reading.payload.MakeSurvey(shard, reading.options)),
+      scanner_(path_, *input_, *framing_, reading.options.on_error == OnError::kSkip) {
+  if (reading.format.traits().open_ended) scanner_.SearchAfterCuts();
 }
 
 RowReader::State RowReader::Advance(std::deque<Item>& out) {
@@ -25,9 +25,9 @@ RowReader::State RowReader::Advance(std::deque<Item>& out) {
     return State::kWait;
   }
   if (event == Scanner::Event::kEnd) return State::kEnd;
-  if (event == Scanner::Event::kFiller) survey_->Pass(scanner_.bytes());
+  if (event == Scanner::Event::kFiller) survey_->AddFiller(scanner_.bytes());
   if (event == Scanner::Event::kDamage) {
-    survey_->Lose();
+    survey_->AddDamage();
     Damage damage = scanner_.damage();
     damage.where.record = next_record();
     lost_ += static_cast<int64_t>(damage.records_lost.value_or(0));
@@ -38,8 +38,8 @@ RowReader::State RowReader::Advance(std::deque<Item>& out) {
   return State::kMore;
 }
 
-void RowReader::Settle(std::deque<Item>& out) {
-  scanner_.Settle();
+void RowReader::FlushPending(std::deque<Item>& out) {
+  scanner_.AllowEarlyFrame();
   const size_t before = out.size();
   while (out.size() == before) {
     const State state = Advance(out);

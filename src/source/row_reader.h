@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "contracts/format.h"
+#include "index/record_reading.h"
 #include "index/scanner.h"
 
 namespace recordmill {
@@ -22,14 +22,14 @@ class RowReader {
   enum class State { kMore, kWait, kEnd };
 
   /// `input` gives uncompressed bytes. Rows are marked as those of shard `number`.
-  RowReader(std::string path, uint32_t number, std::unique_ptr<Input> input,
-            const RecordFormat& format, const OpenOptions& options);
+  RowReader(const Shard& shard, uint32_t number, std::unique_ptr<Input> input,
+            const RecordReading& reading);
 
   /// Appends the items of the next frame, if there is one. Never waits.
   State Advance(std::deque<Item>& out);
-  /// For a writer that has gone quiet: appends a last frame that only lacked the start of the next,
-  /// or warns of an unfinished one. Reading can go on afterwards.
-  void Settle(std::deque<Item>& out);
+  /// Call it when the writer has gone quiet. It appends a last frame that was only waiting for the
+  /// start of the next, or warns that the last frame is unfinished. Reading can go on afterwards.
+  void FlushPending(std::deque<Item>& out);
   void Wait() { input_->Wait(); }
 
   const Survey& survey() const { return *survey_; }

@@ -25,7 +25,7 @@ class BatchFeed {
   /// Grows whenever data arrives, even too little for a row.
   virtual uint64_t progress() const { return 0; }
   /// Says that no more is expected for now, so that Take() gives all that it can.
-  virtual void Settle() {}
+  virtual void FlushPending() {}
 };
 
 /// Decodes the rows that `readers` find.

@@ -12,6 +12,7 @@
 #include "io/growing_file.h"
 #include "io/local.h"
 #include "io/object_store.h"
+#include "layouts/companions.h"
 #include "layouts/find_layout.h"
 #include "layouts/source_listing.h"
 #include "stream/shard_readers.h"
@@ -52,10 +53,10 @@ class FollowingReaders final : public ShardReaders {
 
   void Wait() override { std::this_thread::sleep_for(kInterruptPeriod); }
 
-  void Settle(Queue& out) override {
+  void FlushPending(Queue& out) override {
     ForEachFile([&](Followed& file) {
       TryBegin(file, true);
-      if (file.reader != nullptr) file.reader->Settle(out);
+      if (file.reader != nullptr) file.reader->FlushPending(out);
     });
   }
 
@@ -138,11 +139,14 @@ class FollowingReaders final : public ShardReaders {
     }
     if (format == nullptr ||
         (stray_possible && !options().format.empty() && format != known_format())) {
-      Warn(path + ": left out, since it is not one of the record files");
+      const bool side_file = known_format() != nullptr && IsSideFileOf(*known_format(), path);
+      if (!side_file) Warn(path + ": left out, since it is not one of the record files");
     } else {
       // Not before now, since a source that did not exist could not be told to be a folder.
       if (!labels_) labels_.emplace(sources_, std::set<std::string>(), options().storage);
-      const Shard shard{path, OpenIfPresent(path, options().storage), labels_->Of(path)};
+      Shard shard{path, OpenIfPresent(path, options().storage), labels_->Of(path)};
+      shard.context = file.listed.context;
+      FindCompanions({&shard, 1}, *format, options().storage);
       file.reader = &Begin(shard, *format, std::move(head));
     }
     file.head.reset();

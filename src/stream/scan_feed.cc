@@ -1,9 +1,9 @@
 #include "base/skip_log.h"
+#include "columns/run_columns.h"
 #include "index/indexer.h"
 #include "source/gather.h"
 #include "source/row_reader.h"
 #include "stream/batch_feed.h"
-#include "formats/vor/run_names.h"
 #include "views/projection.h"
 
 namespace recordmill {
@@ -87,8 +87,8 @@ class ScanFeed final : public BatchFeed {
 
   uint64_t progress() const override { return readers_->progress(); }
 
-  void Settle() override {
-    if (reading()) Enqueue([&] { readers_->Settle(queue_); });
+  void FlushPending() override {
+    if (reading()) Enqueue([&] { readers_->FlushPending(queue_); });
     if (first_frame_) WarnOfAbsentColumns();
   }
 
@@ -131,7 +131,7 @@ class ScanFeed final : public BatchFeed {
     }
   }
 
-  void Report(const Damage& damage) { ReportFinding(format(), damage, *skip_log_); }
+  void Report(const Damage& damage) { ReportDamage(format(), damage, *skip_log_); }
 
   bool Tolerates(const Damage& damage) {
     try {
@@ -218,7 +218,8 @@ class ScanFeed final : public BatchFeed {
       return DecodeSoundRows(
                  rows.size(), decode,
                  [&](const BadRow& bad) {
-                   const Row& row = rows[failed = bad.row];
+                   failed = bad.row;
+                   const Row& row = rows[failed];
                    const Location where{readers_->path(row.shard), row.offset, row.record};
                    skip_log_->Report(bad.range.value_or(
                        Damage{bad.kind(), where, items[bad.row]->frame_size, 1, bad.what()}));
@@ -226,7 +227,9 @@ class ScanFeed final : public BatchFeed {
           .batch;
     } catch (const Error&) {
       if (failed == 0) throw;
-      for (count = 0; &queue_[count] != items[failed];) ++count;
+      // The rows before the failure are delivered first, and the next call meets it again.
+      count = 0;
+      while (&queue_[count] != items[failed]) ++count;
       return Decode({items.begin(), items.begin() + static_cast<ptrdiff_t>(failed)}, count);
     }
   }

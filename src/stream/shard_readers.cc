@@ -5,8 +5,7 @@
 #include "base/checksum.h"
 #include "formats/registry.h"
 #include "layouts/find_layout.h"
-#include "payloads/raw/payload.h"
-#include "formats/vor/run_names.h"
+#include "payloads/registry.h"
 
 namespace recordmill {
 namespace {
@@ -31,11 +30,11 @@ class CountedInput final : public Input {
 
 /// A format that is a special case of another shows only in the content of its first frame.
 bool ShowsFirstFrame(const Sniffed& sniffed, std::string_view head, const OpenOptions& options) {
-  const auto* records = dynamic_cast<const RecordFormat*>(sniffed.format);
+  const RecordFormat* records = sniffed.format->records();
   if (records == nullptr || sniffed.compression != Compression::kNone) return true;
   try {
     const Buffer padded = Buffer::CopyOf(AsBytes(head));
-    const Extent first = records->MakeFraming(options)->Measure(padded.bytes(), 0, false);
+    const Extent first = records->MakeFraming(Shard(), options)->Measure(padded.bytes(), 0, false);
     return first.status != Extent::kIncomplete;
   } catch (const BadData&) {
     return true;
@@ -58,8 +57,10 @@ class OrderedReaders final : public ShardReaders {
     }
     const RowReader::State state = reader_->Advance(out);
     if (state != RowReader::State::kEnd) return state;
-    End(*std::exchange(reader_, nullptr));
-    return ++next_ == shards_.size() ? RowReader::State::kEnd : RowReader::State::kMore;
+    End(*reader_);
+    reader_ = nullptr;
+    ++next_;
+    return next_ == shards_.size() ? RowReader::State::kEnd : RowReader::State::kMore;
   }
 
   void Wait() override {
@@ -67,9 +68,9 @@ class OrderedReaders final : public ShardReaders {
     if (head_) head_->input->Wait();
   }
 
-  void Settle(Queue& out) override {
+  void FlushPending(Queue& out) override {
     if (head_ && head_->Judge(known_format(), true).match == Match::kYes) BeginNext();
-    if (reader_ != nullptr) reader_->Settle(out);
+    if (reader_ != nullptr) reader_->FlushPending(out);
   }
 
  private:
@@ -116,7 +117,7 @@ ShardReaders::Head ShardReaders::HeadOf(std::unique_ptr<Input> input) {
 }
 
 RowReader& ShardReaders::Begin(Shard shard, const Format& format, Head head) {
-  if (dynamic_cast<const RecordFormat*>(&format) == nullptr) {
+  if (format.records() == nullptr) {
     Fail(Kind::kUnsupported, {shard.path},
          "{} is read from its end, so it needs a path: it cannot be followed, or come through a "
          "pipe or a file object",
@@ -127,7 +128,10 @@ RowReader& ShardReaders::Begin(Shard shard, const Format& format, Head head) {
          "this is {}, but the files before it are {}; a stream has one format",
          format.traits().name, format_->traits().name);
   }
-  if (begun_.empty()) CheckOptions(format, options_);
+  if (begun_.empty()) {
+    CheckOptions(format, options_);
+    payload_ = ChoosePayload(*format.records(), options_);
+  }
   format_ = &format;
 
   const Compression compression = CompressionOf(format, shard.path, head.bytes, head.whole);
@@ -135,8 +139,8 @@ RowReader& ShardReaders::Begin(Shard shard, const Format& format, Head head) {
   if (compression != Compression::kNone) {
     input = MakeDecompressor(std::move(input), compression);
   }
-  auto reader = std::make_unique<RowReader>(shard.path, begun_.size(), std::move(input),
-                                            this->format(), options_);
+  const RecordReading reading{*format.records(), *payload_, options_};
+  auto reader = std::make_unique<RowReader>(shard, begun_.size(), std::move(input), reading);
   return *begun_.emplace_back(std::move(shard), std::move(reader)).reader;
 }
 
@@ -149,10 +153,6 @@ void ShardReaders::End(const RowReader& reader) {
   ended->rows = reader.rows();
   ended->reader.reset();
   while (first_open_ < begun_.size() && !begun_[first_open_].reader) ++first_open_;
-}
-
-const RecordFormat& ShardReaders::format() const {
-  return FormatForPayload(static_cast<const RecordFormat&>(*format_), options_);
 }
 
 uint64_t ShardReaders::Revision() const {
@@ -174,10 +174,7 @@ std::shared_ptr<const Decoder> ShardReaders::MakeDecoder(const std::shared_ptr<S
       surveyed.push_back({&shard, findings, rows});
     }
   }
-  const auto decoder =
-      format().MakeDecoder({surveyed, options_, skip_log, false, following, &kept_});
-  const bool runs = format().traits().file_per_run && several() && options_.payload != "raw";
-  return runs ? WithRunNames(decoder, surveyed) : decoder;
+  return payload_->MakeDecoder({surveyed, options_, skip_log, false, following, several()});
 }
 
 std::unique_ptr<ShardReaders> ReadInOrder(Layout layout, const OpenOptions& options,

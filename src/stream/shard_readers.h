@@ -26,7 +26,7 @@ class ShardReaders {
   virtual void Wait() = 0;
   /// Says that the writers have gone quiet: appends the frames that only waited to be sure of
   /// their end, and warns of those that are unfinished. Reading can go on afterwards.
-  virtual void Settle(Queue& out) = 0;
+  virtual void FlushPending(Queue& out) = 0;
 
   /// Bytes read so far, whether or not they made rows.
   uint64_t progress() const { return progress_; }
@@ -35,7 +35,7 @@ class ShardReaders {
   uint32_t begun() const { return static_cast<uint32_t>(begun_.size()); }
 
   // These need a shard to have been begun.
-  const RecordFormat& format() const;
+  const RecordFormat& format() const { return *format_->records(); }
   const std::string& path(uint32_t shard) const { return begun_[shard].shard.path; }
   /// Changes when a decoder that was made earlier would no longer do.
   uint64_t Revision() const;
@@ -73,17 +73,17 @@ class ShardReaders {
  private:
   struct Begun {
     Shard shard;
-    std::unique_ptr<RowReader> reader;  // Null once it has ended, and left these two:
+    std::unique_ptr<RowReader> reader;  // Null once it has ended. It then leaves these two:
     std::string findings{};
     int64_t rows = 0;
   };
 
   OpenOptions options_;
   const Format* format_;
+  std::unique_ptr<PayloadFormat> payload_;  // Made when the first shard is begun.
   uint64_t progress_ = 0;
   std::vector<Begun> begun_;
   size_t first_open_ = 0;  // All shards before this one have ended.
-  std::any kept_;
 };
 
 /// Opens a shard's stored bytes.

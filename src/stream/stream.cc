@@ -44,8 +44,8 @@ std::unique_ptr<BatchFeed> FeedOf(const std::vector<std::string>& sources,
   Layout layout = FindLayout(sources, options.open);
   const bool files =
       std::ranges::all_of(layout.shards, [](const Shard& s) { return s.file != nullptr; });
-  const bool needs_source = dynamic_cast<const TableFormat*>(layout.format) != nullptr ||
-                            layout.has_schema() || layout.ranges || HasPartitionColumns(layout);
+  const bool is_table = layout.format != nullptr && layout.format->table() != nullptr;
+  const bool needs_source = is_table || layout.is_fixed() || HasPartitionColumns(layout);
   if (files && needs_source) {
     return MakeSourceFeed(OpenLayout(layout, options.open, skip_log, sources), options.batch_size);
   }
@@ -86,7 +86,7 @@ class Stream::Impl {
       if (feed_->progress() != progress) {
         active = Clock::now();
       } else if (options_.idle_timeout && Clock::now() - active >= *options_.idle_timeout) {
-        feed_->Settle();
+        feed_->FlushPending();
         return attempt(true);
       }
       feed_->Wait();

@@ -74,6 +74,7 @@ SourcePtr WithOrigin(SourcePtr source, const Layout& layout, const OpenOptions& 
   for (const Shard& shard : layout.shards) {
     hash = HashText(HashText(hash, BaseName(shard.path)), shard.file->info().version);
     hash = HashCombine(hash, shard.file->size());
+    for (const Companion& one : shard.companions) hash = HashText(hash, one.file->info().version);
   }
   auto origin = std::make_shared<const Origin>(hash, std::move(folder), options.storage);
   return std::make_shared<SourceWithOrigin>(std::move(source), std::move(origin));

@@ -3,7 +3,6 @@
 
 #include "base/fail.h"
 #include "contracts/encoder.h"
-#include "contracts/upkeep.h"
 #include "dataset/parts.h"
 #include "layouts/find_layout.h"
 #include "recordmill/loader.h"
@@ -14,17 +13,18 @@ namespace recordmill {
 namespace {
 
 // "a" and "a.rec" are two files, but have one ".idx".
-void RefuseToOverwriteListing(const Description& input, const std::string& path,
-                              const WriterOptions& options) {
-  const auto* format = dynamic_cast<const OffsetListing*>(&FormatNamed(options.format));
-  if (format == nullptr || options.format != input.format || options.shard_size) return;
-  const auto listing_of = [&](const std::string& file) {
-    return FileSystemFor(file, options.storage)->Canonical(format->ListingPath(file));
-  };
-  for (const ShardSummary& shard : input.shards) {
-    if (listing_of(shard.path) != listing_of(path)) continue;
-    WrongCall("refusing to write {}, which belongs to the input {}", format->ListingPath(path),
-              shard.path);
+void RefuseToOverwriteCompanions(const Description& input, const std::string& path,
+                                 const WriterOptions& options) {
+  if (options.format != input.format || options.shard_size) return;
+  for (const CompanionKind* kind : FormatNamed(options.format).traits().companions) {
+    const auto companion_of = [&](const std::string& file) {
+      return FileSystemFor(file, options.storage)->Canonical(kind->path_for(file));
+    };
+    for (const ShardSummary& shard : input.shards) {
+      if (companion_of(shard.path) != companion_of(path)) continue;
+      WrongCall("refusing to write {}, which belongs to the input {}", kind->path_for(path),
+                shard.path);
+    }
   }
 }
 
@@ -101,7 +101,7 @@ Plan MakePlan(const std::vector<std::string>& sources, const std::string& path,
     write.shard_size = std::max<int64_t>(1, CeilDiv(data.size(), *options.shards));
   }
   RefuseToOverwrite(input, path, write, options.open.storage);
-  RefuseToOverwriteListing(input, path, write);
+  RefuseToOverwriteCompanions(input, path, write);
   if (CanCopyPayloads(input, format, options)) {
     OpenOptions raw = options.open;
     raw.payload = "raw";

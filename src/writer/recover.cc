@@ -5,7 +5,6 @@
 
 #include "base/skip_log.h"
 #include "codecs/wrapping.h"
-#include "contracts/upkeep.h"
 #include "dataset/open.h"
 #include "dataset/verify.h"
 #include "formats/registry.h"
@@ -70,7 +69,7 @@ class BadPayloads {
 void CopySoundFrames(const Shard& shard, const RecordFormat& format, const OpenOptions& options,
                      Verified& found, Output& out, std::vector<MovedFrame>* moved) {
   const OpenedInput opened = OpenUncompressed(shard.file, format, false);
-  const auto framing = format.MakeFraming(options);
+  const auto framing = format.MakeFraming(shard, options);
   Scanner scanner(shard.path, *opened.input, *framing, true);
   BadPayloads bad(found.damage, shard.path);
   uint64_t written = 0;
@@ -103,39 +102,37 @@ void CopySoundFrames(const Shard& shard, const RecordFormat& format, const OpenO
   }
 }
 
-/// The source's listing, if it has one; and checks that the output's can take its place.
-std::shared_ptr<const File> FindListing(const OffsetListing& format, const std::string& source,
-                                        const std::string& path, const StorageOptions& storage) {
-  auto listing = OpenIfPresent(format.ListingPath(source), storage);
-  if (listing) {
-    RefuseToOverwrite(listing->path(), path, storage);
-    RefuseToOverwrite(listing->path(), format.ListingPath(path), storage);
-  } else if (OpenIfPresent(format.ListingPath(path), storage)) {
-    WrongCall("{} would give the records the keys of other data; remove it",
-              format.ListingPath(path));
+/// Throws unless each companion of the output can be written, or else is absent.
+void CheckCompanionPaths(const Shard& shard, const Format& format, const std::string& path,
+                         const StorageOptions& storage) {
+  for (const CompanionKind* kind : format.traits().companions) {
+    if (const auto companion = shard.FindCompanion(*kind)) {
+      RefuseToOverwrite(companion->path(), path, storage);
+      RefuseToOverwrite(companion->path(), kind->path_for(path), storage);
+    } else if (OpenIfPresent(kind->path_for(path), storage)) {
+      WrongCall("{} would give the records the keys of other data; remove it",
+                kind->path_for(path));
+    }
   }
-  return listing;
 }
 
 Recovered RecoverFrames(const Layout& layout, const RecordFormat& format, const std::string& path,
                         OpenOptions options) {
   const Shard& shard = layout.shards[0];
-  const auto* lister = dynamic_cast<const OffsetListing*>(&format);
-  const auto old_listing =
-      lister != nullptr ? FindListing(*lister, shard.path, path, options.storage) : nullptr;
-
+  CheckCompanionPaths(shard, format, path, options.storage);
   const std::unique_ptr<Output> out = CreateOutput(path, options.storage, WrappingOfName(path));
   Verified found = VerifyLayout(layout, options);
   std::vector<MovedFrame> moved;
-  CopySoundFrames(shard, format, options, found, *out, old_listing ? &moved : nullptr);
-  std::unique_ptr<Output> listing;
-  if (old_listing) {
-    listing = CreateOutput(lister->ListingPath(path), options.storage);
-    listing->Write(AsBytes(lister->Relist(*old_listing, moved)));
-    listing->Stage({}, true);
+  CopySoundFrames(shard, format, options, found, *out, shard.companions.empty() ? nullptr : &moved);
+  std::map<std::string, std::unique_ptr<Output>> companions;  // By path.
+  for (const Companion& companion : shard.companions) {
+    const std::string name = companion.kind->path_for(path);
+    companions[name] = CreateOutput(name, options.storage);
+    companions[name]->Write(AsBytes(format.RecoverCompanion(companion, moved)));
+    companions[name]->Stage({}, true);
   }
   out->Commit(path);
-  if (listing) listing->Publish(lister->ListingPath(path));
+  for (const auto& [name, copy] : companions) copy->Publish(name);
 
   // Frames do not say how many rows they hold, so the count comes from reading the result.
   options.format = format.traits().name;
@@ -152,8 +149,7 @@ Recovered RecoverFrames(const Layout& layout, const RecordFormat& format, const 
 /// The rows that it kept. A copy has the types, codec and metadata of the shards beside it.
 std::optional<int64_t> CopySoundRows(const Layout& layout, const Source& source,
                                      const std::string& path, const OpenOptions& options) {
-  const auto* format = dynamic_cast<const RowDropping*>(layout.format);
-  if (format == nullptr || options.columns || !options.features.empty()) return std::nullopt;
+  if (options.columns || !options.features.empty()) return std::nullopt;
   const std::unique_ptr<Output> out = CreateOutput(path, options.storage);
   LostRows lost;
   int64_t kept = 0;
@@ -161,7 +157,7 @@ std::optional<int64_t> CopySoundRows(const Layout& layout, const Source& source,
     kept += rows.batch->num_rows();
     if (!rows.lost.empty()) lost[first_row] = std::ssize(rows.lost);
   });
-  if (!format->CopyWithout(layout.shards[0].file, lost, *out)) return std::nullopt;
+  if (!layout.format->table()->CopyWithout(layout.shards[0], lost, *out)) return std::nullopt;
   out->Commit(path);
   return kept;
 }
@@ -198,7 +194,7 @@ Recovered Recover(const std::string& source, const std::string& path, const Open
     WrongCall("recover keeps the format, {}, but {} is named like {}; convert changes it",
               layout.format->traits().name, path, named->traits().name);
   }
-  const auto* records = dynamic_cast<const RecordFormat*>(layout.format);
+  const RecordFormat* records = layout.format->records();
   return records != nullptr ? RecoverFrames(layout, *records, path, options)
                             : RecoverRows(layout, path, options);
 }

@@ -29,10 +29,11 @@ void ShardSet::StartShard(const File* existing) {
   files.data = Compressed(extend ? store_->Extend(existing->info()) : store_->Create(name),
                           needs.wrapping, needs.level);
   if (appending_) files.data->Expect(existing);
-  if (const std::optional<std::string> side = encoder_.SidePath(name)) {
-    const std::optional<FileInfo> found = appending_ ? store_->Stat(*side) : std::nullopt;
+  if (needs.companion != nullptr) {
+    const std::string side = needs.companion->path_for(name);
+    const std::optional<FileInfo> found = appending_ ? store_->Stat(side) : std::nullopt;
     // A side file that covered only the appended records would be wrong.
-    if (found || !extend) files.side = extend ? store_->Extend(*found) : store_->Create(*side);
+    if (found || !extend) files.side = extend ? store_->Extend(*found) : store_->Create(side);
     if (appending_ && files.side) {
       files.side->Expect(found ? store_->Open(*found, false).get() : nullptr);
     }
@@ -65,7 +66,7 @@ void ShardSet::Publish(size_t shard, bool closing) {
   const Files& files = shards_[shard];
   // Old data must never be seen beside a new side file, nor new data without its own.
   if (files.side && replacing_ && !shard_size_ && store_->Stat(name)) store_->Remove(name);
-  if (files.side) files.side->Publish(*encoder_.SidePath(name));
+  if (files.side) files.side->Publish(encoder_.needs().companion->path_for(name));
   files.data->Publish(name);
   replacing_ = false;
   published_.resize(std::max(published_.size(), shard + 1));

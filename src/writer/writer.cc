@@ -60,7 +60,6 @@ class Writer::Impl {
       WrongCall("cannot append to a set of shards, whose names hold their count");
     }
     const Format& format = OutputFormat(path_, options.format);
-    takes_json = format.traits().takes_json;
     EncoderSetup setup{CompressionFor(path_, options.compression), options.options, options.storage,
                        options.first_key, options.like};
     if (options.append) setup.existing_file = OpenIfPresent(path_, setup.storage);
@@ -68,6 +67,7 @@ class Writer::Impl {
     try {
       if (setup.existing_file) ReadExisting(format, setup);
       encoder_ = format.MakeEncoder(setup);
+      takes_json = encoder_->needs().takes_json;
       if (setup.existing_file && !encoder_->needs().trailer) CheckWrapping(setup);
       shards_.emplace(path_, options, *encoder_, setup.existing_file.get());
     } catch (const Error&) {
@@ -122,8 +122,7 @@ class Writer::Impl {
     const Dataset rows = OpenToAppend(*setup.existing_file, format, setup.storage);
     existing_wrapping_ = rows.Describe().shards.at(0).compression;
     // A table format reports the codec of its pages, which is not around the file.
-    const bool wrapped =
-        dynamic_cast<const RecordFormat*>(&format) != nullptr && existing_wrapping_ != "none";
+    const bool wrapped = format.records() != nullptr && existing_wrapping_ != "none";
     if (setup.compression.empty() && (wrapped || existing_wrapping_ == "gzip")) {
       setup.compression = existing_wrapping_;
     }

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "contracts/upkeep.h"
+#include "contracts/format.h"
 #include "formats/arrow/listing.h"
+#include "io/output.h"
 
 namespace recordmill::ipc {
 

@@ -2,7 +2,6 @@
 
 #include "base/skip_log.h"
 #include "base/threads.h"
-#include "contracts/upkeep.h"
 #include "formats/arrow/excerpt.h"
 #include "formats/arrow/source.h"
 #include "index/index_cache.h"
@@ -35,11 +34,11 @@ Listing ListShard(const Shard& shard, const std::optional<ShardIndex>& stored,
   }
   Listing listing = Listing::Read(shard.file);
   const bool costly = shard.file->remote() || listing.batches.size() >= kFewestCachedBatches;
-  if (costly && listing.damage.empty()) cache.Store(*shard.file, listing.Stored());
+  if (costly && listing.damage.empty()) cache.Store(shard, listing.Stored());
   return listing;
 }
 
-class Arrow final : public TableFormat, public RowDropping {
+class Arrow final : public TableFormat {
  public:
   Arrow()
       : TableFormat({.name = "arrow",
@@ -52,9 +51,8 @@ class Arrow final : public TableFormat, public RowDropping {
     return AsText(head).starts_with("ARROW1\0\0"sv) ? Match::kYes : DetectStream(head);
   }
 
-  bool CopyWithout(const std::shared_ptr<const File>& file, const LostRows& lost,
-                   Output& out) const override {
-    ipc::CopySoundBatches(Listing::Read(file), lost, out);
+  bool CopyWithout(const Shard& shard, const LostRows& lost, Output& out) const override {
+    ipc::CopySoundBatches(Listing::Read(shard.file), lost, out);
     return true;
   }
 

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <map>
 
+#include "base/dump_json.h"
 #include "base/parse_number.h"
-#include "payloads/column_decoder.h"
 #include "formats/ctf/sequence_parser.h"
+#include "payloads/column_decoder.h"
 
 namespace recordmill::ctf {
 namespace {
@@ -103,8 +104,8 @@ Description Describe(const std::vector<Findings>& files,
   Description description{.payload = "sequences"};
   uint64_t samples = 0;
   for (const Findings& file : files) samples += file.samples;
-  description.metadata = fmt::format(R"({{"has_sequence_ids": {}, "samples": {}}})",
-                                     std::ranges::any_of(files, &Findings::keyed), samples);
+  const bool keyed = std::ranges::any_of(files, &Findings::keyed);
+  description.metadata = DumpJson({{"has_sequence_ids", keyed}, {"samples", samples}});
   for (const StreamFigures& stream : streams) {
     description.columns[stream.name].present = static_cast<int64_t>(stream.sequences);
   }
@@ -131,7 +132,7 @@ std::shared_ptr<const Decoder> MakeSequenceDecoder(const DecoderSetup& setup) {
     rows += shard.rows;
   }
   const std::vector<StreamFigures> found = MergeStreams(plan->files);
-  plan->streams = SettleStreams(options, found, rows);
+  plan->streams = ResolveStreams(options, found, rows);
   if (!syntax.main_stream.empty() && setup.complete &&
       std::ranges::count(plan->streams, syntax.main_stream, &StreamSpec::name) == 0) {
     WrongCall("the main_stream '{}' is none of the streams that are read", syntax.main_stream);

@@ -8,12 +8,13 @@
 
 #include "formats/ctf/stream_encoder.h"
 #include "formats/ctf/syntax.h"
+#include "formats/encoding.h"
 #include "recordmill/options.h"
 
 namespace recordmill::ctf {
 namespace {
 
-class CtfEncoder final : public Encoder {
+class CtfEncoder final : public RecordEncoder {
  public:
   explicit CtfEncoder(const EncoderSetup& setup)
       : needs_(WrappedNeeds(setup)),

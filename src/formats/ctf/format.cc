@@ -12,6 +12,20 @@ namespace recordmill {
 namespace ctf {
 namespace {
 
+class SequencePayload final : public PayloadFormat {
+ public:
+  std::unique_ptr<Survey> MakeSurvey(const Shard&, const OpenOptions& options) const override {
+    return MakeSequenceSurvey(Syntax::From(options.options), NeedsInference(options));
+  }
+  std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) override {
+    return MakeSequenceDecoder(setup);
+  }
+  std::string IndexVariant(const OpenOptions& options) const override {
+    return NeedsInference(options) ? "4 inferred" : "2 declared";
+  }
+  bool ServesFeatures(std::string_view /*findings*/) const override { return true; }
+};
+
 class CntkText final : public RecordFormat {
  public:
   CntkText()
@@ -27,23 +41,13 @@ class CntkText final : public RecordFormat {
 
   Match Detect(Bytes head, bool whole) const override { return DetectText(AsText(head), whole); }
 
-  std::unique_ptr<Framing> MakeFraming(const OpenOptions& options) const override {
+  std::unique_ptr<Framing> MakeFraming(const Shard&, const OpenOptions& options) const override {
     return MakeSequenceFraming(Syntax::From(options.options));
   }
 
-  std::unique_ptr<Survey> MakeSurvey(const OpenOptions& options) const override {
-    return MakeSequenceSurvey(Syntax::From(options.options), NeedsInference(options));
+  std::unique_ptr<PayloadFormat> MakePayload(const OpenOptions&) const override {
+    return std::make_unique<SequencePayload>();
   }
-
-  std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) const override {
-    return MakeSequenceDecoder(setup);
-  }
-
-  std::string IndexVariant(const OpenOptions& options) const override {
-    return NeedsInference(options) ? "4 inferred" : "2 declared";
-  }
-
-  bool ServesFeatures(std::string_view /*findings*/) const override { return true; }
 
   uint64_t ChunkBytes(const OpenOptions& options, bool compressed) const override {
     const uint64_t size =

@@ -125,8 +125,8 @@ bool NeedsInference(const OpenOptions& options) {
          });
 }
 
-std::vector<StreamSpec> SettleStreams(const OpenOptions& options,
-                                      const std::vector<StreamFigures>& found, uint64_t rows) {
+std::vector<StreamSpec> ResolveStreams(const OpenOptions& options,
+                                       const std::vector<StreamFigures>& found, uint64_t rows) {
   std::vector<StreamSpec> specs;
   std::set<std::string> names;
   std::vector<std::string> in_text;

@@ -37,7 +37,7 @@ bool NeedsInference(const OpenOptions& options);
 
 /// The streams that `features` declares, or else all of `found`, which `rows` sequences hold.
 /// Throws Error for a declaration that no text could meet.
-std::vector<StreamSpec> SettleStreams(const OpenOptions& options,
-                                      const std::vector<StreamFigures>& found, uint64_t rows);
+std::vector<StreamSpec> ResolveStreams(const OpenOptions& options,
+                                       const std::vector<StreamFigures>& found, uint64_t rows);
 
 }  // namespace recordmill::ctf

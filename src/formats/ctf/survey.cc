@@ -70,7 +70,7 @@ class SequenceSurvey final : public Survey {
     }
   }
 
-  void Pass(Bytes filler) override { line_ += std::ranges::count(filler, '\n'); }
+  void AddFiller(Bytes filler) override { line_ += std::ranges::count(filler, '\n'); }
 
   std::string Findings() const override {
     ctf::Findings found = found_;

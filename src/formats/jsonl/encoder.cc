@@ -6,13 +6,14 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "columns/json.h"
+#include "formats/encoding.h"
 #include "formats/jsonl/format.h"
+#include "index/indexer.h"
 #include "payloads/json/shape.h"
 #include "payloads/json/survey.h"
 #include "payloads/json/text.h"
-#include "index/indexer.h"
 
-namespace recordmill::jsonl {
+namespace recordmill::json {
 namespace {
 
 /// Whether a file that is appended to lacks its last line break. Throws if it is an array.
@@ -105,13 +106,14 @@ class RowSpeller {
   bool unchecked_ = false;  // Whether the types alone do not prove that a line can be read back.
 };
 
-class LineEncoder final : public Encoder {
+class LineEncoder final : public RecordEncoder {
  public:
   explicit LineEncoder(const EncoderSetup& setup)
       : needs_(WrappedNeeds(setup)),
         owes_line_break_(setup.existing_file && NeedsLineBreak(setup.existing_file)) {
     CheckWriterOptions(setup, {});
     needs_.whole_payloads = true;
+    needs_.takes_json = true;
   }
 
   Needs needs() const override { return needs_; }
@@ -128,7 +130,7 @@ class LineEncoder final : public Encoder {
 
   void Write(const Encoded& rows, size_t begin, size_t end) override {
     if (begin < end && std::exchange(owes_line_break_, false)) data().Write(AsBytes("\n"));
-    Encoder::Write(rows, begin, end);
+    RecordEncoder::Write(rows, begin, end);
   }
 
  private:
@@ -143,4 +145,4 @@ std::unique_ptr<Encoder> MakeLineEncoder(const EncoderSetup& setup) {
   return std::make_unique<LineEncoder>(setup);
 }
 
-}  // namespace recordmill::jsonl
+}  // namespace recordmill::json

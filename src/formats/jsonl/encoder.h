@@ -2,10 +2,10 @@
 
 #include "contracts/encoder.h"
 
-namespace recordmill::jsonl {
+namespace recordmill::json {
 
 /// Writes each row as one object on one line. The one column `record`, of bytes, holds lines as
 /// they are.
 std::unique_ptr<Encoder> MakeLineEncoder(const EncoderSetup& setup);
 
-}  // namespace recordmill::jsonl
+}  // namespace recordmill::json

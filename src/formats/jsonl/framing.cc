@@ -3,9 +3,10 @@
 #include "base/fail.h"
 #include "base/limits.h"
 #include "columns/json.h"
+#include "formats/jsonl/detect.h"
 #include "payloads/json/text.h"
 
-namespace recordmill::jsonl {
+namespace recordmill::json {
 namespace {
 
 constexpr Extent kNeedsMore{Extent::kIncomplete, 0};
@@ -134,4 +135,4 @@ class LineFraming final : public Framing {
 
 std::unique_ptr<Framing> MakeLineFraming() { return std::make_unique<LineFraming>(); }
 
-}  // namespace recordmill::jsonl
+}  // namespace recordmill::json

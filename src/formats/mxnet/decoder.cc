@@ -2,11 +2,12 @@
 
 #include <cmath>
 
+#include "base/dump_json.h"
 #include "columns/offsets.h"
-#include "payloads/column_decoder.h"
 #include "formats/mxnet/image.h"
 #include "formats/mxnet/keys.h"
 #include "formats/mxnet/sagemaker_columns.h"
+#include "payloads/column_decoder.h"
 #include "payloads/raw/payload.h"
 
 namespace recordmill::mxnet {
@@ -112,7 +113,7 @@ struct RecordReader {
 
 // One Findings for all the files; its `offsets` only count the records.
 Findings MergeFindings(const DecoderSetup& setup, std::span<const Findings> findings) {
-  Findings all{.payload = PayloadNamed(setup.options.payload).value_or(Payload::kBytes)};
+  Findings all{.payload = PayloadNamed(setup.options.payload).value_or(PayloadKind::kBytes)};
   const Shard* first = nullptr;
   for (size_t i = 0; i < findings.size(); ++i) {
     const Findings& found = findings[i];
@@ -128,7 +129,7 @@ Findings MergeFindings(const DecoderSetup& setup, std::span<const Findings> find
     all.offsets.count += found.offsets.count;
     all.least_flag = std::min(all.least_flag, found.least_flag);
     all.largest_flag = std::max(all.largest_flag, found.largest_flag);
-    if (all.payload != Payload::kSageMaker) continue;
+    if (all.payload != PayloadKind::kSageMaker) continue;
     all.unparsed += found.unparsed;
     try {
       for (const auto& [column, figures] : found.values) all.values[column].Merge(column, figures);
@@ -166,12 +167,12 @@ std::vector<RecordColumn> PayloadColumns(const Findings& found) {
     return RecordColumn{arrow::field(name, std::move(type), false), from};
   };
   const TypePtr& bytes = arrow::large_binary();
-  if (found.payload == Payload::kBytes) return {column("record", bytes, RecordColumn::kRecord)};
-  if (found.payload == Payload::kInsightFace) {
+  if (found.payload == PayloadKind::kBytes) return {column("record", bytes, RecordColumn::kRecord)};
+  if (found.payload == PayloadKind::kInsightFace) {
     return {column("image", bytes, RecordColumn::kContent),
             column("label", arrow::int64(), RecordColumn::kClass)};
   }
-  if (found.payload == Payload::kImage) {
+  if (found.payload == PayloadKind::kImage) {
     return {column("label", LabelType(found), RecordColumn::kLabels),
             column("id", arrow::uint64(), RecordColumn::kId),
             column("id2", arrow::uint64(), RecordColumn::kId2),
@@ -186,7 +187,7 @@ std::vector<RecordColumn> PayloadColumns(const Findings& found) {
 }
 
 void WarnOfHeaderWithImage(const SurveyedShard& shard, const Findings& found) {
-  if (found.payload == Payload::kInsightFace && found.label_arrays == 1 && shard.rows > 1 &&
+  if (found.payload == PayloadKind::kInsightFace && found.label_arrays == 1 && shard.rows > 1 &&
       found.largest_flag == 2) {
     Warn(fmt::format(
         "{}: one record alone has two labels. If it is the set's header with a dummy image, the "
@@ -200,7 +201,7 @@ void WarnOfFaceSet(const DecoderSetup& setup, std::span<const Findings> findings
   if (!setup.complete || !setup.options.payload.empty()) return;
   for (size_t i = 0; i < findings.size(); ++i) {
     const Findings& found = findings[i];
-    if (found.payload != Payload::kImage || found.bare_labels == 0) continue;
+    if (found.payload != PayloadKind::kImage || found.bare_labels == 0) continue;
     if (found.bare_labels == found.offsets.count) continue;
     return Warn(
         fmt::format("{}: {} of its rows have labels but no image. If this is an InsightFace set, "
@@ -211,7 +212,8 @@ void WarnOfFaceSet(const DecoderSetup& setup, std::span<const Findings> findings
 
 }  // namespace
 
-std::shared_ptr<const Decoder> MakeRecordDecoder(const DecoderSetup& setup) {
+std::shared_ptr<const Decoder> MakeRecordDecoder(const DecoderSetup& setup,
+                                                 ParsedIdxFiles& idx_files) {
   std::vector<Findings> findings;
   uint64_t rows = 0;
   for (const SurveyedShard& shard : setup.shards) {
@@ -222,13 +224,13 @@ std::shared_ptr<const Decoder> MakeRecordDecoder(const DecoderSetup& setup) {
   WarnOfFaceSet(setup, findings);
   Findings all = MergeFindings(setup, findings);
   DeclareDimensions(setup.options.features, all.values);
-  const auto keys = std::make_shared<const Keys>(setup, findings);
+  const auto keys = std::make_shared<const Keys>(setup, findings, idx_files);
   std::vector<RecordColumn> columns = PayloadColumns(all);
   columns.push_back({keys->field(), RecordColumn::kKey});
 
   Description description{.payload = std::string(PayloadName(all.payload))};
-  description.metadata = fmt::format(R"({{"idx_files": {}, "records_left_out": {}}})",
-                                     keys->idx_files(), all.offsets.count - rows);
+  description.metadata =
+      DumpJson({{"idx_files", keys->idx_files()}, {"records_left_out", all.offsets.count - rows}});
   return std::make_shared<ColumnDecoder<RecordReader>>(RecordReader{keys}, std::move(columns),
                                                        std::move(description));
 }

@@ -8,10 +8,11 @@
 #include "base/checksum.h"
 #include "base/interruptible.h"
 #include "base/parse_number.h"
-#include "formats/payload_guard.h"
+#include "formats/encoding.h"
 #include "formats/mxnet/idx_file.h"
 #include "formats/mxnet/layout.h"
 #include "formats/mxnet/sagemaker_encoder.h"
+#include "formats/payload_guard.h"
 
 namespace recordmill::mxnet {
 namespace {
@@ -95,11 +96,11 @@ class ImageColumns {
   std::vector<LeafColumn> rest_;
 };
 
-class MxnetEncoder final : public Encoder {
+class MxnetEncoder final : public RecordEncoder {
  public:
   explicit MxnetEncoder(const EncoderSetup& setup)
       : payload_(ChoiceOption(setup.options, "payload", {"image", "sagemaker", "raw"})),
-        sort_(setup),
+        guard_(setup),
         rows_(setup.first_key) {
     CheckWriterOptions(setup, {"payload"});
     if (!setup.compression.empty() && setup.compression != "none") {
@@ -119,10 +120,7 @@ class MxnetEncoder final : public Encoder {
       key_hashes_.push_back(HashText(0, keys.Text(entry)));
   }
 
-  Needs needs() const override { return {}; }
-  std::optional<std::string> SidePath(const std::string& path) const override {
-    return IdxPathFor(path);
-  }
+  Needs needs() const override { return {.companion = &kIdxCompanion}; }
 
   Encoded Encode(const BatchPtr& batch) override {
     std::vector<LeafColumn> columns = LeafColumns(*batch);
@@ -144,27 +142,31 @@ class MxnetEncoder final : public Encoder {
       keys[row] = key ? CheckedKey(*key, row) : std::to_string(rows_ + row);
       if (raw != nullptr) return AppendRecord(raw->BytesAt(raw->Values(0, row).begin), true, out);
       Buffer payload;
-      as_image ? image.Append(row, keys[row], payload) : sagemaker.Append(row, payload);
+      if (as_image) {
+        image.Append(row, keys[row], payload);
+      } else {
+        sagemaker.Append(row, payload);
+      }
       // SageMaker's readers join parts without putting the magic back.
       AppendRecord(payload.bytes(), as_image, out);
     });
-    const PayloadSort::Rows rows = raw != nullptr
-                                       ? PayloadSort::Rows{"raw", raw->name() == "record"}
-                                       : PayloadSort::Rows{as_image ? "image" : "sagemaker"};
-    sort_.Admit(rows, batch->num_rows());
+    const PayloadGuard::Rows rows = raw != nullptr
+                                        ? PayloadGuard::Rows{"raw", raw->name() == "record"}
+                                        : PayloadGuard::Rows{as_image ? "image" : "sagemaker"};
+    guard_.Admit(rows, batch->num_rows());
     encoded.keys = std::move(keys);
     rows_ += batch->num_rows();
     return encoded;
   }
 
   void Begin(Output& data, Output* side) override {
-    Encoder::Begin(data, side);
+    RecordEncoder::Begin(data, side);
     index_ = side;
     offset_ = std::exchange(first_offset_, 0);
   }
 
   void Write(const Encoded& rows, size_t begin, size_t end) override {
-    Encoder::Write(rows, begin, end);
+    RecordEncoder::Write(rows, begin, end);
     for (size_t row = begin; row < end && index_ != nullptr; ++row) {
       CheckInterruptAt(row);
       index_->Write(AsBytes(fmt::format("{}\t{}\n", rows.keys[row], offset_)));
@@ -197,7 +199,7 @@ class MxnetEncoder final : public Encoder {
   }
 
   std::string payload_;
-  PayloadSort sort_;
+  PayloadGuard guard_;
   int64_t rows_;
   Output* index_ = nullptr;
   std::vector<uint64_t> key_hashes_;  // Of the file at hand.

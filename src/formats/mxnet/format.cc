@@ -1,7 +1,6 @@
 #include "formats/mxnet/format.h"
 
 #include "base/fail.h"
-#include "contracts/upkeep.h"
 #include "formats/mxnet/decoder.h"
 #include "formats/mxnet/encoder.h"
 #include "formats/mxnet/framing.h"
@@ -21,12 +20,56 @@ Joint JointOption(const OpenOptions& options) {
   WrongCall("option 'parts' must be 'dmlc' or 'sagemaker', not '{}'", parts);
 }
 
-class MxNetRecordIo final : public RecordFormat, public OffsetListing {
+/// Images, SageMaker's records or raw bytes, each with the column `_key`.
+class KeyedPayload final : public PayloadFormat {
+ public:
+  std::unique_ptr<Survey> MakeSurvey(const Shard&, const OpenOptions& options) const override {
+    const std::optional<PayloadKind> payload = PayloadNamed(options.payload);
+    const bool skip_header = BoolOption(options.options, "skip_header", false);
+    if (skip_header && payload != PayloadKind::kInsightFace) {
+      WrongCall("option 'skip_header' needs payload='insightface'");
+    }
+    return MakeRecordSurvey(payload, skip_header);
+  }
+  std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) override {
+    return MakeRecordDecoder(setup, idx_files_);
+  }
+  std::string IndexVariant(const OpenOptions&) const override { return "4"; }
+
+ private:
+  ParsedIdxFiles idx_files_;
+};
+
+/// Returns the .idx for a copy that keeps only `frames`. Records that the old one does not list get
+/// negative keys, below any that it has.
+std::string RewriteIdx(const File& old_file, std::span<const MovedFrame> frames) {
+  const IdxFile idx(old_file, std::nullopt, false);
+  int64_t least = 0;
+  for (size_t entry = 0; idx.numeric() && entry < idx.size(); ++entry) {
+    least = std::min(least, idx.Number(entry));
+  }
+  least = std::max(least, INT64_MIN / 2);  // Leaves room to count down from it.
+  std::string lines;
+  int64_t keyless = 0;
+  for (size_t number = 0; number < frames.size(); ++number) {
+    const std::optional<size_t> entry = idx.Find(number, frames[number].from);
+    if (!entry) ++keyless;
+    const std::string key = entry ? idx.Text(*entry) : std::to_string(least - keyless);
+    lines += fmt::format("{}\t{}\n", key, frames[number].to);
+  }
+  if (keyless > 0) {
+    Warn(fmt::format("{} has no key for {} of the records; they get negative ones", old_file.path(),
+                     keyless));
+  }
+  return lines;
+}
+
+class MxNetRecordIo final : public RecordFormat {
  public:
   MxNetRecordIo()
       : RecordFormat({.name = "mxnet-recordio",
                       .extensions = {".rec"},
-                      .side_files = {".idx", ".lst"},
+                      .companions = {&kIdxCompanion},
                       .payloads = {"image", "insightface", "sagemaker", "raw"},
                       .options = {"idx", "parts", "skip_header"},
                       .own_schema = true,
@@ -41,45 +84,16 @@ class MxNetRecordIo final : public RecordFormat, public OffsetListing {
     return head.size() >= kPartHeaderSize && CouldStartRecord(head) ? Match::kYes : Match::kDamaged;
   }
 
-  std::unique_ptr<Framing> MakeFraming(const OpenOptions& options) const override {
+  std::unique_ptr<Framing> MakeFraming(const Shard&, const OpenOptions& options) const override {
     return std::make_unique<PartFraming>(JointOption(options));
   }
 
-  std::unique_ptr<Survey> MakeSurvey(const OpenOptions& options) const override {
-    const std::optional<Payload> payload = PayloadNamed(options.payload);
-    const bool skip_header = BoolOption(options.options, "skip_header", false);
-    if (skip_header && payload != Payload::kInsightFace) {
-      WrongCall("option 'skip_header' needs payload='insightface'");
-    }
-    return MakeRecordSurvey(payload, skip_header);
+  std::unique_ptr<PayloadFormat> MakePayload(const OpenOptions&) const override {
+    return std::make_unique<KeyedPayload>();
   }
-
-  std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) const override {
-    return MakeRecordDecoder(setup);
-  }
-
-  std::string IndexVariant(const OpenOptions& /*options*/) const override { return "4"; }
-
-  std::string ListingPath(const std::string& path) const override { return IdxPathFor(path); }
-
-  std::string Relist(const File& listing, std::span<const MovedFrame> frames) const override {
-    const IdxFile idx(listing, std::nullopt, false);
-    std::string lines;
-    int64_t least = 0;
-    for (size_t entry = 0; idx.numeric() && entry < idx.size(); ++entry)
-      least = std::min(least, idx.Number(entry));
-    least = std::max(least, INT64_MIN / 2);
-    int64_t keyless = 0;
-    for (size_t number = 0; const MovedFrame& frame : frames) {
-      const std::optional<size_t> entry = idx.Find(number++, frame.from);
-      lines += fmt::format("{}\t{}\n", entry ? idx.Text(*entry) : std::to_string(least - ++keyless),
-                           frame.to);
-    }
-    if (keyless > 0) {
-      Warn(fmt::format("{} has no key for {} of the records; they get negative ones",
-                       listing.path(), keyless));
-    }
-    return lines;
+  std::string RecoverCompanion(const Companion& idx,
+                               std::span<const MovedFrame> frames) const override {
+    return RewriteIdx(*idx.file, frames);
   }
 };
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/format_options.h"
 #include "base/skip_log.h"
-#include "base/threads.h"
-#include "payloads/column_decoder.h"
 #include "formats/mxnet/image.h"
+#include "payloads/column_decoder.h"
 
 namespace recordmill::mxnet {
 namespace {
@@ -14,7 +14,8 @@ uint64_t RecordNumber(const Row& row) { return row.row + (row.note & ~kUncounted
 
 // Many packers leave every id 0, and a hash may not fit a key.
 bool HasUsableIds(const Findings& found) {
-  const bool headers = found.payload == Payload::kImage || found.payload == Payload::kInsightFace;
+  const bool headers =
+      found.payload == PayloadKind::kImage || found.payload == PayloadKind::kInsightFace;
   return headers && found.largest_id > 0 && found.largest_id <= INT64_MAX;
 }
 
@@ -22,16 +23,10 @@ bool LostRecords(const SkipLog& log, const std::string& path) {
   return std::ranges::any_of(log.entries(), [&](const auto& d) { return d.where.file == path; });
 }
 
-struct Listing {
-  std::shared_ptr<const IdxFile> idx{};
-  bool mismatched = false;
-};
-using IdxFiles = std::map<std::string, Listing>;
-
-Listing ReadIdx(const DecoderSetup& setup, const Shard& shard, const OffsetDigest& records) {
-  const auto file = OpenIfPresent(IdxPathFor(shard.path), setup.options.storage);
+ParsedIdx ReadIdx(const DecoderSetup& setup, const Shard& shard, const OffsetDigest& records) {
+  const auto file = shard.FindCompanion(kIdxCompanion);
   if (file == nullptr) return {};
-  Listing listing{std::make_shared<IdxFile>(
+  ParsedIdx listing{std::make_shared<IdxFile>(
       *file, setup.complete ? std::optional(records) : std::nullopt, setup.following)};
   if (listing.idx->flaw()) {
     setup.skip_log->Report(*listing.idx->flaw());
@@ -51,7 +46,8 @@ class KeyBuilder {
       : type_(field.type()), numeric_(type_->id() == arrow::Type::INT64) {}
 
   void Add(int64_t key) {
-    numeric_ ? numbers_.Push(key) : texts_.Add(AsBytes(std::to_string(key)));
+    if (numeric_) return numbers_.Push(key);
+    texts_.Add(AsBytes(std::to_string(key)));
   }
   void Add(const IdxFile& idx, size_t entry) {
     if (!numeric_) return texts_.Add(AsBytes(idx.Text(entry)));
@@ -71,29 +67,29 @@ class KeyBuilder {
 
 }  // namespace
 
-Keys::Keys(const DecoderSetup& setup, std::span<const Findings> findings)
+Keys::Keys(const DecoderSetup& setup, std::span<const Findings> findings, ParsedIdxFiles& parsed)
     : shards_(findings.size()),
       storage_(setup.options.storage),
       skip_log_(setup.skip_log),
       following_(setup.following) {
   const bool use_idx = BoolOption(setup.options.options, "idx", true);
-  bool numeric = true, utf8 = true, nullable = false;
-  // A stream asks again for each file and each new finding, and reads each .idx only once.
-  std::any nothing_kept;
-  std::any& kept = setup.kept != nullptr ? *setup.kept : nothing_kept;
-  if (!kept.has_value()) kept.emplace<IdxFiles>();
-  auto& known = std::any_cast<IdxFiles&>(kept);
+  for (size_t i = parsed.size(); i < shards_.size(); ++i) {
+    parsed.push_back(use_idx ? ReadIdx(setup, *setup.shards[i].shard, findings[i].offsets)
+                             : ParsedIdx());
+  }
+  bool numeric = true;
+  bool utf8 = true;
+  bool nullable = false;
+  const MutexLock lock(mutex_);
+  warned_.resize(shards_.size());
   for (size_t i = 0; i < shards_.size(); ++i) {
     const Shard& shard = *setup.shards[i].shard;
-    const OffsetDigest& records = findings[i].offsets;
     ShardKeys& keys = shards_[i];
     keys.ids = HasUsableIds(findings[i]);
     keys.path = shard.path;
-    if (!known.contains(shard.path)) {
-      known[shard.path] = use_idx && shard.file ? ReadIdx(setup, shard, records) : Listing();
-    }
-    const Listing& listing = known[shard.path];
+    const ParsedIdx& listing = parsed[i];
     keys.idx = listing.idx;
+    latest_.push_back(listing.idx);
     if (keys.idx == nullptr) continue;
     ++idx_files_;
     numeric &= keys.idx->numeric();
@@ -105,26 +101,30 @@ Keys::Keys(const DecoderSetup& setup, std::span<const Findings> findings)
 }
 
 std::shared_ptr<const IdxFile> Keys::IndexFor(const Row& row) const {
-  ShardKeys& keys = shards_[row.shard];
-  std::unique_lock lock(ForkSafeMutex());
-  std::shared_ptr<const IdxFile> idx = keys.idx;
-  lock.unlock();
+  std::shared_ptr<const IdxFile> idx;
+  {
+    const MutexLock lock(mutex_);
+    idx = latest_[row.shard];
+  }
   if (idx == nullptr || idx->Find(RecordNumber(row), row.offset)) return idx;
-  if (const auto file = OpenIfPresent(IdxPathFor(keys.path), storage_)) {
+  if (const auto file = OpenIfPresent(IdxPathFor(shards_[row.shard].path), storage_)) {
     idx = std::make_shared<IdxFile>(*file, std::nullopt, true);
     if (idx->flaw()) skip_log_->Report(*idx->flaw());
-    lock.lock();
-    keys.idx = idx;
+    const MutexLock lock(mutex_);
+    latest_[row.shard] = idx;
   }
   return idx;
 }
 
 int64_t Keys::StandInKey(const Row& row) const {
-  ShardKeys& keys = shards_[row.shard];
-  std::unique_lock lock(ForkSafeMutex());
-  const bool first = !std::exchange(keys.warned, true);
-  lock.unlock();
-  if (first) Warn(keys.path + ": records whose keys the damage hides get negative ones");
+  bool first = false;
+  {
+    const MutexLock lock(mutex_);
+    first = !warned_[row.shard];
+    warned_[row.shard] = true;
+  }
+  if (first)
+    Warn(shards_[row.shard].path + ": records whose keys the damage hides get negative ones");
   return -1 - static_cast<int64_t>(row.offset);
 }
 

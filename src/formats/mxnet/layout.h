@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/bytes.h"
+#include "contracts/shard.h"
 
 namespace recordmill::mxnet {
 
@@ -42,5 +43,8 @@ inline std::string IdxPathFor(std::string path) {
   if (path.ends_with(".rec")) path.resize(path.size() - 4);
   return path + ".idx";
 }
+
+/// Gives each record a key, by its offset. Only the decoder reads it.
+inline constexpr CompanionKind kIdxCompanion{.ending = ".idx", .path_for = IdxPathFor};
 
 }  // namespace recordmill::mxnet

@@ -41,7 +41,7 @@ uint64_t CountValues(const NamedValue& value) {
   return count;
 }
 
-void SettleSize(NamedValue& value) {
+void ComputeSize(NamedValue& value) {
   value.count = CountValues(value);
   int64_t size = 1;
   for (const int64_t axis : value.shape) {
@@ -78,7 +78,7 @@ void ReadTensor(Bytes message, NamedValue& value) {
       if (value.shape.size() > 4) kMaxNesting.Check("a tensor's rank", value.shape.size());
     });
   }
-  SettleSize(value);
+  ComputeSize(value);
 }
 
 void ReadEntry(std::string_view map, Bytes entry, std::vector<NamedValue>& out) {
@@ -115,7 +115,7 @@ std::vector<NamedValue> ParseSageMakerRecord(Bytes payload) {
     const uint64_t number = field.tag >> 3;
     if (values.size() > 16) kMaxColumns.Check("a column count", values.size());
     if (number <= kMapFields) return ReadEntry(kFieldNames[number - 1], field.bytes, values);
-    SettleSize(values.emplace_back(
+    ComputeSize(values.emplace_back(
         NamedValue{std::string(kFieldNames[number - 1]), ValueType::kBytes, {field.bytes}}));
   });
   std::ranges::reverse(values);

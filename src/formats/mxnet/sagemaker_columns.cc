@@ -89,7 +89,11 @@ class ValueBuilder {
       } else if (value.type == ValueType::kInt32) {
         while (!in.done()) {
           const auto number = static_cast<int32_t>(in.Varint());
-          widen ? numbers_.Push<double>(number) : numbers_.Push(number);
+          if (widen) {
+            numbers_.Push<double>(number);
+          } else {
+            numbers_.Push(number);
+          }
         }
       } else if (widen) {
         while (!in.done()) numbers_.Push<double>(in.Fixed<float>());

@@ -21,18 +21,18 @@ bool IsPicture(Bytes content) {
 
 class RecordSurvey final : public Survey {
  public:
-  RecordSurvey(std::optional<Payload> payload, bool skip_header)
+  RecordSurvey(std::optional<PayloadKind> payload, bool skip_header)
       : declared_(payload.has_value()), settled_(declared_), skip_header_(skip_header) {
-    found_.payload = payload.value_or(Payload::kBytes);
+    found_.payload = payload.value_or(PayloadKind::kBytes);
   }
 
   Tally Add(Bytes payload, uint64_t offset, int64_t /*record*/) override {
     if (!settled_) Tell(payload);
     ++left_out_;  // Until it proves to be a row.
     bool is_row = true;
-    if (found_.payload == Payload::kSageMaker) {
+    if (found_.payload == PayloadKind::kSageMaker) {
       AddValues(payload);
-    } else if (found_.payload != Payload::kBytes) {
+    } else if (found_.payload != PayloadKind::kBytes) {
       is_row = AddImage(payload);
     } else if (!settled_) {
       AddInDoubt(payload);
@@ -42,7 +42,7 @@ class RecordSurvey final : public Survey {
     return {.rows = is_row, .note = left_out_};
   }
 
-  void Lose() override { left_out_ |= kUncounted; }
+  void AddDamage() override { left_out_ |= kUncounted; }
 
   std::string Findings() const override {
     std::string out;
@@ -83,15 +83,15 @@ class RecordSurvey final : public Survey {
   void Tell(Bytes payload) {
     const std::optional<ImageRecord> image = ParseImageRecord(payload);
     if (image && image->content.empty() && image->header.flag != 0) {
-      if (strangers_ == 0) found_.payload = Payload::kImage;
+      if (strangers_ == 0) found_.payload = PayloadKind::kImage;
       return;
     }
     if (image && IsPicture(image->content)) {
-      found_.payload = Payload::kImage;
+      found_.payload = PayloadKind::kImage;
     } else if (found_.offsets.count == strangers_ && IsSageMakerRecord(payload)) {
-      found_.payload = Payload::kSageMaker;
+      found_.payload = PayloadKind::kSageMaker;
     } else {
-      found_.payload = Payload::kBytes;
+      found_.payload = PayloadKind::kBytes;
       if (++strangers_ < 2) return;
     }
     settled_ = true;
@@ -116,7 +116,7 @@ class RecordSurvey final : public Survey {
       skip_header_ = false;
       return false;
     }
-    if (found_.payload == Payload::kInsightFace && image->content.empty()) return false;
+    if (found_.payload == PayloadKind::kInsightFace && image->content.empty()) return false;
     found_.largest_id = std::max(found_.largest_id, header.id);
     found_.least_flag = std::min<uint64_t>(found_.least_flag, header.flag);
     found_.largest_flag = std::max<uint64_t>(found_.largest_flag, header.flag);
@@ -156,19 +156,19 @@ class RecordSurvey final : public Survey {
 
 }  // namespace
 
-std::string_view PayloadName(Payload payload) {
+std::string_view PayloadName(PayloadKind payload) {
   return kPayloadNames[static_cast<size_t>(payload)];
 }
 
-std::optional<Payload> PayloadNamed(std::string_view name) {
+std::optional<PayloadKind> PayloadNamed(std::string_view name) {
   const auto* found = std::ranges::find(kPayloadNames, name);
   if (found == kPayloadNames.end()) return std::nullopt;
-  return static_cast<Payload>(found - kPayloadNames.begin());
+  return static_cast<PayloadKind>(found - kPayloadNames.begin());
 }
 
 Findings Findings::Decode(std::string_view encoded) {
   ByteReader in(AsBytes(encoded));
-  Findings found{.payload = static_cast<Payload>(in.Varint()),
+  Findings found{.payload = static_cast<PayloadKind>(in.Varint()),
                  .offsets = {in.Varint(), in.Varint(), in.Varint()},
                  .largest_id = in.Varint(),
                  .least_flag = in.Varint(),
@@ -176,7 +176,7 @@ Findings Findings::Decode(std::string_view encoded) {
                  .label_arrays = in.Varint(),
                  .bare_labels = in.Varint(),
                  .unparsed = in.Varint()};
-  if (found.payload > Payload::kSageMaker) Corrupt("its index names no known payload");
+  if (found.payload > PayloadKind::kSageMaker) Corrupt("its index names no known payload");
   while (!in.done()) {
     const std::string column = in.Text();
     found.values[column] = ValueFigures::Decode(in);
@@ -184,7 +184,7 @@ Findings Findings::Decode(std::string_view encoded) {
   return found;
 }
 
-std::unique_ptr<Survey> MakeRecordSurvey(std::optional<Payload> payload, bool skip_header) {
+std::unique_ptr<Survey> MakeRecordSurvey(std::optional<PayloadKind> payload, bool skip_header) {
   return std::make_unique<RecordSurvey>(payload, skip_header);
 }
 

@@ -9,11 +9,11 @@
 
 namespace recordmill::mxnet {
 
-enum class Payload : uint8_t { kBytes, kImage, kInsightFace, kSageMaker };
+enum class PayloadKind : uint8_t { kBytes, kImage, kInsightFace, kSageMaker };
 
-std::string_view PayloadName(Payload payload);
+std::string_view PayloadName(PayloadKind payload);
 /// Nullopt for "": tell by content.
-std::optional<Payload> PayloadNamed(std::string_view name);
+std::optional<PayloadKind> PayloadNamed(std::string_view name);
 
 /// Stands for a set of record offsets, so that an .idx can be checked without the set at hand.
 struct OffsetDigest {
@@ -31,7 +31,7 @@ struct OffsetDigest {
 
 /// What one file holds.
 struct Findings {
-  Payload payload = Payload::kBytes;
+  PayloadKind payload = PayloadKind::kBytes;
   OffsetDigest offsets{};  ///< Of all records, those that are no rows included.
 
   // Of image headers.
@@ -53,6 +53,6 @@ inline constexpr uint64_t kUncounted = uint64_t{1} << 62;
 
 /// A row's note is the number of records before it that are no rows. `skip_header` makes one of
 /// those of the first record with the id 0 and two labels, even if it has content.
-std::unique_ptr<Survey> MakeRecordSurvey(std::optional<Payload> payload, bool skip_header);
+std::unique_ptr<Survey> MakeRecordSurvey(std::optional<PayloadKind> payload, bool skip_header);
 
 }  // namespace recordmill::mxnet

@@ -7,7 +7,7 @@ namespace {
 
 TEST(MxNetFindings, AnUnknownPayloadIsRefused) {
   const std::string counts(9, '\0');
-  EXPECT_EQ(Findings::Decode("\3" + counts).payload, Payload::kSageMaker);
+  EXPECT_EQ(Findings::Decode("\3" + counts).payload, PayloadKind::kSageMaker);
   EXPECT_THROW(Findings::Decode("\4" + counts), BadData);
 }
 

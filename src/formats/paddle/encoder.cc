@@ -3,10 +3,11 @@
 #include <arrow/record_batch.h>
 
 #include "contracts/format.h"
-#include "formats/payload_guard.h"
+#include "formats/encoding.h"
 #include "formats/paddle/chunk.h"
 #include "formats/paddle/chunk_encoder.h"
 #include "formats/paddle/layout.h"
+#include "formats/payload_guard.h"
 #include "payloads/tensor/encoder.h"
 
 namespace recordmill::paddle {
@@ -47,13 +48,13 @@ ChunkEncoder ChunksFor(const EncoderSetup& setup) {
       codec.value_or(PaddleCodec::kNone), WrappedNeeds({"none", setup.options}).level};
 }
 
-class PaddleEncoder final : public Encoder {
+class PaddleEncoder final : public RecordEncoder {
  public:
   explicit PaddleEncoder(const EncoderSetup& setup)
       : chunk_(ChunksFor(setup)),
         most_records_(NumberOption(setup.options, "chunk_records", UINT32_MAX)),
         most_bytes_(NumberOption(setup.options, "chunk_bytes", kMiB)),
-        sort_(setup) {
+        guard_(setup) {
     CheckWriterOptions(setup, {"dialect", "chunk_records", "chunk_bytes"});
     if (most_records_ == 0) WrongCall("option 'chunk_records' must be at least 1");
   }
@@ -66,15 +67,15 @@ class PaddleEncoder final : public Encoder {
       Encoded encoded = EncodeRows(*batch, [&](int64_t row, Buffer& out) {
         out.Append(raw->BytesAt(raw->Values(0, row).begin));
       });
-      sort_.Admit({"raw", raw->name() == "record"}, batch->num_rows());
+      guard_.Admit({"raw", raw->name() == "record"}, batch->num_rows());
       return encoded;
     }
     std::vector<std::string> names;
     for (const LeafColumn& column : columns) names.push_back(column.name());
-    const TensorEncoder tensors(InFirstOrder(std::move(columns)));
+    const tensor::TensorEncoder tensors(InFirstOrder(std::move(columns)));
     Encoded encoded =
         EncodeRows(*batch, [&](int64_t row, Buffer& out) { tensors.Append(row, out); });
-    sort_.Admit({"tensors"}, batch->num_rows());
+    guard_.Admit({"tensors"}, batch->num_rows());
     if (order_.empty()) order_ = std::move(names);
     return encoded;
   }
@@ -110,7 +111,7 @@ class PaddleEncoder final : public Encoder {
   ChunkEncoder chunk_;
   uint64_t most_records_;
   uint64_t most_bytes_;
-  PayloadSort sort_;
+  PayloadGuard guard_;
   std::vector<std::string> order_;
 };
 

@@ -1,12 +1,11 @@
 #include "formats/paddle/format.h"
 
+#include "base/dump_json.h"
 #include "base/fail.h"
 #include "base/limits.h"
 #include "formats/paddle/chunk.h"
 #include "formats/paddle/encoder.h"
-#include "payloads/tensor/survey.h"
-#include "payloads/tensor/decoder.h"
-#include "payloads/raw/payload.h"
+#include "payloads/tensor/payload.h"
 
 namespace recordmill {
 namespace paddle {
@@ -61,9 +60,8 @@ std::string Metadata(std::span<const SurveyedShard> shards) {
   const std::string head = ReadHead(*first->shard->file, kHeaderSize + kFluidSignature.size());
   const auto header = head.size() < kHeaderSize ? std::nullopt : PeekHeader(AsBytes(head));
   if (!header) return "{}";
-  return fmt::format(R"({{"dialect": "{}", "codec": "{}"}})",
-                     kDialectNames[static_cast<size_t>(header->dialect)],
-                     kCodecNames[static_cast<size_t>(header->codec)]);
+  return DumpJson({{"dialect", kDialectNames[static_cast<size_t>(header->dialect)]},
+                   {"codec", kCodecNames[static_cast<size_t>(header->codec)]}});
 }
 
 class PaddleRecordIo final : public RecordFormat {
@@ -86,30 +84,12 @@ class PaddleRecordIo final : public RecordFormat {
     return head.size() >= kHeaderSize && PeekHeader(head) ? Match::kYes : Match::kDamaged;
   }
 
-  std::unique_ptr<Framing> MakeFraming(const OpenOptions& /*options*/) const override {
+  std::unique_ptr<Framing> MakeFraming(const Shard&, const OpenOptions&) const override {
     return std::make_unique<ChunkFraming>();
   }
-
-  std::unique_ptr<Survey> MakeSurvey(const OpenOptions& options) const override {
-    return MakeTensorSurvey(options.payload);
+  std::unique_ptr<PayloadFormat> MakePayload(const OpenOptions&) const override {
+    return tensor::MakePayload(Metadata);
   }
-
-  std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) const override {
-    Findings found;
-    for (const SurveyedShard& shard : setup.shards) {
-      try {
-        found.Merge(shard.findings);
-      } catch (const BadData& bad) {
-        throw Error(bad.kind(), {shard.shard->path}, bad.what());
-      }
-    }
-    Description description{.metadata = setup.complete ? Metadata(setup.shards) : "{}"};
-    if (found.opaque || found.records == 0) return MakeRawDecoder(description.metadata);
-    return MakeTensorDecoder(found, std::move(description));
-  }
-
-  std::string IndexVariant(const OpenOptions& /*options*/) const override { return "1"; }
-
   uint64_t ChunkBytes(const OpenOptions& /*options*/, bool /*compressed*/) const override {
     return 0;
   }

@@ -11,6 +11,7 @@
 #include "base/status.h"
 #include "columns/unify.h"
 #include "contracts/format.h"
+#include "formats/encoding.h"
 #include "formats/parquet/file_encoder.h"
 
 namespace recordmill {

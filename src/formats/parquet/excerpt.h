@@ -1,6 +1,7 @@
 #pragma once
 
-#include "contracts/upkeep.h"
+#include "contracts/format.h"
+#include "io/output.h"
 
 namespace recordmill::pq {
 

@@ -5,7 +5,6 @@
 #include "base/fail.h"
 #include "base/skip_log.h"
 #include "base/threads.h"
-#include "contracts/upkeep.h"
 #include "formats/parquet/encoder.h"
 #include "formats/parquet/excerpt.h"
 #include "formats/parquet/pages.h"
@@ -30,12 +29,11 @@ pq::FooterOptions ReadOptions(const FormatOptions& options) {
   return parsed;
 }
 
-class Parquet final : public TableFormat, public OptionalChecksums, public RowDropping {
+class Parquet final : public TableFormat {
  public:
   Parquet()
       : TableFormat({.name = "parquet",
                      .extensions = {".parquet", ".parq", ".pq"},
-                     .side_files = {"/_metadata", "/_common_metadata"},
                      .options = {"int96_unit", "trust_statistics"},
                      .checksums = true,
                      .own_schema = true,
@@ -85,17 +83,17 @@ class Parquet final : public TableFormat, public OptionalChecksums, public RowDr
   }
 
   // A writer gives checksums to all pages or to none, so the first that can be read tells.
-  bool HasChecksums(const std::shared_ptr<const File>& file) const override {
+  bool HasChecksums(const Shard& shard) const override {
     pq::Footer footer;
     try {
-      footer = pq::ReadFooter(file, {});
+      footer = pq::ReadFooter(shard.file, {});
     } catch (const BadData&) {
       return true;  // It has no values that could be wrong.
     }
     for (const pq::RowGroup& group : footer.groups) {
       if (group.rows == 0 || group.columns.empty()) continue;
       try {
-        pq::Fetcher fetcher(*file);
+        pq::Fetcher fetcher(*shard.file);
         pq::PageReader pages(fetcher, footer, footer.leaves[0], group.columns[0]);
         return pages.ReadHeader(group.columns[0].extent).crc.has_value();
       } catch (const BadData&) {
@@ -105,9 +103,8 @@ class Parquet final : public TableFormat, public OptionalChecksums, public RowDr
     return true;
   }
 
-  bool CopyWithout(const std::shared_ptr<const File>& file, const LostRows& lost,
-                   Output& out) const override {
-    return pq::CopySoundGroups(file, lost, out);
+  bool CopyWithout(const Shard& shard, const LostRows& lost, Output& out) const override {
+    return pq::CopySoundGroups(shard.file, lost, out);
   }
 };
 

@@ -38,6 +38,7 @@ class TfEvents final : public RecordFormat {
   TfEvents()
       : RecordFormat({.name = "tfevents",
                       .extensions = {".tfevents"},
+                      .conventions = {{.read = tfevents::FindRuns}},
                       .payloads = {"scalar"},
                       .options = {"checksums"},
                       .checksums = true,
@@ -52,23 +53,12 @@ class TfEvents final : public RecordFormat {
     return event ? Match::kYes : Match::kNo;
   }
 
-  std::optional<Layout> ReadFolder(const std::string& folder, const std::vector<FileInfo>& entries,
-                                   const OpenOptions& options) const override {
-    std::vector<Shard> shards = tfevents::FindRuns(folder, entries, options);
-    if (shards.empty()) return std::nullopt;
-    return Layout{.format = this, .shards = std::move(shards)};
-  }
-
-  std::unique_ptr<Framing> MakeFraming(const OpenOptions& options) const override {
+  std::unique_ptr<Framing> MakeFraming(const Shard&, const OpenOptions& options) const override {
     return std::make_unique<TfRecordFraming>(ChecksumsInUse(*this, options));
   }
-  std::unique_ptr<Survey> MakeSurvey(const OpenOptions& /*options*/) const override {
-    return tfevents::MakeScalarSurvey();
+  std::unique_ptr<PayloadFormat> MakePayload(const OpenOptions&) const override {
+    return tfevents::MakeScalarPayload();
   }
-  std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) const override {
-    return tfevents::MakeScalarDecoder(setup);
-  }
-  std::string IndexVariant(const OpenOptions& /*options*/) const override { return "2"; }
 };
 
 }  // namespace

@@ -117,25 +117,24 @@ class RunFinder {
 
 }  // namespace
 
-std::vector<Shard> FindRuns(const std::string& folder, const std::vector<FileInfo>& entries,
-                            const OpenOptions& options) {
-  RunFinder finder(folder, options);
+std::optional<Layout> FindRuns(const Folder& folder, const OpenOptions& options) {
+  const std::vector<FileInfo>& entries = folder.entries;
+  RunFinder finder(folder.path, options);
   finder.AddFiles(entries);
   const bool folders = std::ranges::count(entries, Type::kFolder, &FileInfo::type) > 0;
-  if (!folders && finder.shards.empty()) return {};
+  if (!folders && finder.shards.empty()) return std::nullopt;
   const Format* const other = options.format.empty() ? finder.OtherFormat(entries) : nullptr;
-  if (other != nullptr && finder.shards.empty()) return {};
+  if (other != nullptr && finder.shards.empty()) return std::nullopt;
   finder.AddTree(entries);
-  if (other != nullptr && std::ranges::all_of(finder.shards, IsBlankLog)) return {};
-  if (!finder.shards.empty()) {
-    for (const std::string& failure : finder.unlisted) Warn("left out " + failure);
-  }
+  if (other != nullptr && std::ranges::all_of(finder.shards, IsBlankLog)) return std::nullopt;
+  if (finder.shards.empty()) return std::nullopt;
+  for (const std::string& failure : finder.unlisted) Warn("left out " + failure);
   if (other != nullptr) {
     Warn(fmt::format(
         "{0}: read as event files; left out those of the format {1}, which format=\"{1}\" reads",
-        folder, other->traits().name));
+        folder.path, other->traits().name));
   }
-  return std::move(finder.shards);
+  return Layout{.shards = std::move(finder.shards)};
 }
 
 }  // namespace recordmill::tfevents

@@ -1,15 +1,13 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
+#include <optional>
 #include "contracts/layout.h"
 
 namespace recordmill::tfevents {
 
-/// The event files in and below a folder whose listing is `entries`, run by run and in name order.
-/// None if the folder itself holds no event file but other records, unless the format is named.
-std::vector<Shard> FindRuns(const std::string& folder, const std::vector<FileInfo>& entries,
-                            const OpenOptions& options);
+/// The FolderConvention of TensorBoard's logs: the event files in and below a folder, run by run
+/// and in name order. Returns nullopt if there are none, or if the folder holds other records and
+/// no event file of its own, unless the options name this format.
+std::optional<Layout> FindRuns(const Folder& folder, const OpenOptions& options);
 
 }  // namespace recordmill::tfevents

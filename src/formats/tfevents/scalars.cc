@@ -2,9 +2,9 @@
 
 #include <set>
 
+#include "base/dump_json.h"
 #include "base/text.h"
 #include "base/wire.h"
-#include "columns/json.h"
 #include "columns/run_columns.h"
 #include "columns/types.h"
 #include "formats/tfevents/event.h"
@@ -31,7 +31,7 @@ class ScalarSurvey final : public Survey {
     }
     Tally tally{.rows = 0};
     for (const Value& value : event_.values) {
-      if (value.form != Value::Form::kSimple) Settle(value);
+      if (value.form != Value::Form::kSimple) ClassifyTag(value);
       if (IsScalar(value, foreign_)) ++tally.rows;
     }
     return tally;
@@ -46,9 +46,10 @@ class ScalarSurvey final : public Survey {
   uint64_t Revision() const override { return foreign_.size(); }
 
  private:
-  void Settle(const Value& value) {
+  void ClassifyTag(const Value& value) {
     if (scalar_.contains(value.tag) || foreign_.contains(value.tag)) return;
-    (value.purpose == Value::Purpose::kOther ? foreign_ : scalar_).emplace(value.tag);
+    TagSet& tags = value.purpose == Value::Purpose::kOther ? foreign_ : scalar_;
+    tags.emplace(value.tag);
   }
 
   Event event_;
@@ -136,12 +137,12 @@ class ScalarDecoder final : public Decoder {
 
   void Describe(Description& out) const override {
     std::set<std::string_view> seen;
-    std::string runs;
+    std::vector<std::string> runs;
     for (const EventFile& file : *files_) {
-      if (seen.insert(file.run).second) runs += (runs.empty() ? "" : ",") + JsonText(file.run);
+      if (seen.insert(file.run).second) runs.push_back(file.run);
     }
     out.payload = "scalar";
-    out.metadata = fmt::format(R"({{"runs":[{}]}})", runs);
+    out.metadata = DumpJson({{"runs", runs}});
   }
 
  private:
@@ -160,18 +161,25 @@ class ScalarDecoder final : public Decoder {
   std::shared_ptr<arrow::Schema> schema_;
 };
 
+class ScalarPayload final : public PayloadFormat {
+ public:
+  std::unique_ptr<Survey> MakeSurvey(const Shard&, const OpenOptions&) const override {
+    return std::make_unique<ScalarSurvey>();
+  }
+  std::string IndexVariant(const OpenOptions&) const override { return "2"; }
+  std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) override {
+    auto files = std::make_shared<std::vector<EventFile>>();
+    for (const SurveyedShard& shard : setup.shards) {
+      EventFile& file = files->emplace_back(EventFile{RunName(shard.shard->label), {}});
+      for (ByteReader in(AsBytes(shard.findings)); !in.done();) file.foreign.insert(in.Text());
+    }
+    return std::make_shared<ScalarDecoder>(std::move(files),
+                                           std::vector<int>{kRun, kTag, kStep, kWallTime, kValue});
+  }
+};
+
 }  // namespace
 
-std::unique_ptr<Survey> MakeScalarSurvey() { return std::make_unique<ScalarSurvey>(); }
-
-std::shared_ptr<const Decoder> MakeScalarDecoder(const DecoderSetup& setup) {
-  auto files = std::make_shared<std::vector<EventFile>>();
-  for (const SurveyedShard& shard : setup.shards) {
-    EventFile& file = files->emplace_back(EventFile{RunName(shard.shard->label), {}});
-    for (ByteReader in(AsBytes(shard.findings)); !in.done();) file.foreign.insert(in.Text());
-  }
-  return std::make_shared<ScalarDecoder>(std::move(files),
-                                         std::vector<int>{kRun, kTag, kStep, kWallTime, kValue});
-}
+std::unique_ptr<PayloadFormat> MakeScalarPayload() { return std::make_unique<ScalarPayload>(); }
 
 }  // namespace recordmill::tfevents

@@ -1,14 +1,12 @@
 #pragma once
 
-// One row a scalar: run, tag, step, wall_time, value.
-
 #include <memory>
 
-#include "contracts/format.h"
+#include "contracts/payload.h"
 
 namespace recordmill::tfevents {
 
-std::unique_ptr<Survey> MakeScalarSurvey();
-std::shared_ptr<const Decoder> MakeScalarDecoder(const DecoderSetup& setup);
+/// Each record is an Event, and gives one row per scalar in it: run, tag, step, wall_time, value.
+std::unique_ptr<PayloadFormat> MakeScalarPayload();
 
 }  // namespace recordmill::tfevents

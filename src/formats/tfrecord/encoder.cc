@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/checksum.h"
+#include "formats/encoding.h"
 #include "formats/payload_guard.h"
 #include "formats/tfrecord/framing.h"
 #include "payloads/example/encoder.h"
@@ -46,14 +47,14 @@ bool IsAbsent(const LeafColumn& column) {
   return column.depth() == 0 && column.content() == LeafColumn::Content::kNothing;
 }
 
-class TfRecordEncoder final : public Encoder {
+class TfRecordEncoder final : public RecordEncoder {
  public:
   explicit TfRecordEncoder(const EncoderSetup& setup)
       : needs_(WrappedNeeds(setup)),
         payload_(ChoiceOption(setup.options, "payload", {"example", "sequence_example", "raw"})),
         named_lists_(NamesOption(setup.options, "feature_lists")),
-        sort_(setup) {
-    sort_.Alias("sequence_example", "example");
+        guard_(setup) {
+    guard_.Alias("sequence_example", "example");
     CheckWriterOptions(setup, {"payload", "feature_lists"});
     needs_.whole_payloads = payload_.empty() && named_lists_.empty();
     if (!setup.existing_rows) return;
@@ -82,7 +83,7 @@ class TfRecordEncoder final : public Encoder {
       AppendFrame(out, [&] { out.Append(record(row)); });
     });
     if (batch->num_rows() > 0 && !std::exchange(saw_records_, true)) {
-      sort_.Admit({IsExample(record(0)) ? "example" : "raw", true}, batch->num_rows());
+      guard_.Admit({IsExample(record(0)) ? "example" : "raw", true}, batch->num_rows());
     }
     return encoded;
   }
@@ -104,7 +105,7 @@ class TfRecordEncoder final : public Encoder {
     Encoded encoded = EncodeRows(batch, [&](int64_t row, Buffer& out) {
       AppendFrame(out, [&] { examples.Append(row, out); });
     });
-    sort_.Admit({"example"}, batch.num_rows());
+    guard_.Admit({"example"}, batch.num_rows());
     if (examples.rounded() != nullptr && !std::exchange(warned_, true)) {
       Warn(fmt::format("column '{}': float64 is rounded to float32, the only float in an Example",
                        examples.rounded()->name()));
@@ -158,7 +159,7 @@ class TfRecordEncoder final : public Encoder {
   Needs needs_;
   std::string payload_;
   std::vector<std::string> named_lists_;
-  PayloadSort sort_;
+  PayloadGuard guard_;
   std::unordered_map<std::string, Seen> seen_;
   bool saw_records_ = false;
   bool warned_ = false;

@@ -1,28 +1,17 @@
 #include "formats/tfrecord/format.h"
 
-#include "base/fail.h"
 #include "formats/tfrecord/encoder.h"
 #include "formats/tfrecord/framing.h"
-#include "layouts/tfds/layout.h"
-#include "payloads/example/schema.h"
-#include "payloads/example/survey.h"
+#include "payloads/example/payload.h"
 
 namespace recordmill {
 namespace {
-
-/// Declaring any feature but the raw column says that the payloads are Examples.
-bool ExpectsExamples(const OpenOptions& options) {
-  return !options.payload.empty() || std::ranges::any_of(options.features, [](const auto& named) {
-    return (named.second.key.empty() ? named.first : named.second.key) != "record";
-  });
-}
 
 class TfRecord final : public RecordFormat {
  public:
   TfRecord()
       : RecordFormat({.name = "tfrecord",
                       .extensions = {".tfrecord", ".tfrecords", ".tfrec", ".tfr", ".record"},
-                      .side_files = {".idx", ".tfindex", ".index"},
                       .payloads = {"example", "sequence_example"},
                       .options = {"checksums", "mark_no_kind"},
                       .checksums = true,
@@ -43,35 +32,14 @@ class TfRecord final : public RecordFormat {
     return found || TfRecordFraming().CountLost(head, false) ? Match::kDamaged : Match::kNo;
   }
 
-  std::optional<Layout> ReadFolder(const std::string& folder, const std::vector<FileInfo>& entries,
-                                   const OpenOptions& options) const override {
-    return ReadTfdsFolder(folder, entries, options);
-  }
-
-  std::unique_ptr<Framing> MakeFraming(const OpenOptions& options) const override {
+  std::unique_ptr<Framing> MakeFraming(const Shard&, const OpenOptions& options) const override {
     return std::make_unique<TfRecordFraming>(ChecksumsInUse(*this, options));
   }
-
-  std::unique_ptr<Survey> MakeSurvey(const OpenOptions& options) const override {
-    return MakeExampleSurvey(ExpectsExamples(options));
+  std::unique_ptr<PayloadFormat> MakePayload(const OpenOptions&) const override {
+    return MakeExamplePayload();
   }
-
-  std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) const override {
-    return InferDecoder(setup);
-  }
-
   std::unique_ptr<Encoder> MakeEncoder(const EncoderSetup& setup) const override {
     return MakeTfRecordEncoder(setup);
-  }
-
-  std::string IndexVariant(const OpenOptions& options) const override {
-    return ExpectsExamples(options) ? "2 examples" : "2";
-  }
-
-  bool ServesFeatures(std::string_view findings) const override try {
-    return ExampleFindings::Parse(findings).payload == ExampleFindings::kExample;
-  } catch (const BadData&) {
-    return false;
   }
 };
 

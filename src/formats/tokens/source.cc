@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "base/dump_json.h"
 #include "base/limits.h"
 #include "columns/offsets.h"
 
@@ -128,8 +129,7 @@ class TokenSource final : public Source {
       const File& data = *shard.file().data;
       about.shards.push_back({data.path(), data.size(), shard.starts().back().document});
     }
-    about.metadata =
-        fmt::format(R"({{"dtype": "{}", "tokens": {}}})", table_->type()->name(), table_->tokens());
+    about.metadata = DumpJson({{"dtype", table_->type()->name()}, {"tokens", table_->tokens()}});
     return about;
   }
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "columns/json.h"
+#include "base/dump_json.h"
 #include "columns/run_columns.h"
 #include "columns/types.h"
 #include "formats/vor/columns.h"
@@ -79,24 +79,22 @@ class FrameDecoder final : public Decoder {
   }
 
   void Describe(Description& out) const override {
-    std::string system;
-    std::string user;
-    std::string units;
-    const auto append = [](std::string& list, const std::string& item) {
-      list += (list.empty() ? "" : ",") + item;
-    };
+    std::vector<std::string> system;
+    std::vector<std::string> user;
+    nlohmann::ordered_json::object_t units;
     for (const Columns::Column& column : columns_->metrics) {
-      const std::string name = JsonText(column.metric.name);
-      append(column.system ? system : user, name);
-      append(units, name + ":" + JsonText(column.metric.unit));
+      std::vector<std::string>& names = column.system ? system : user;
+      names.push_back(column.metric.name);
+      units.emplace_back(column.metric.name, column.metric.unit);
       out.columns[column.metric.name].present = column.present;
     }
     out.columns[kFlameColumn].present = columns_->flames;
     out.payload = "frame";
-    out.metadata = fmt::format(
-        R"({{"version":{},"flame_enabled":{},"system_columns":[{}],"user_columns":[{}],)"
-        R"("units":{{{}}}}})",
-        kVersion, columns_->flame_enabled, system, user, units);
+    out.metadata = DumpJson({{"version", kVersion},
+                             {"flame_enabled", columns_->flame_enabled},
+                             {"system_columns", system},
+                             {"user_columns", user},
+                             {"units", units}});
   }
 
  private:

@@ -2,10 +2,24 @@
 
 #include "formats/vor/decoder.h"
 #include "formats/vor/framing.h"
+#include "formats/vor/run_names.h"
 #include "formats/vor/survey.h"
 
 namespace recordmill {
 namespace {
+
+class FramePayload final : public PayloadFormat {
+ public:
+  std::unique_ptr<Survey> MakeSurvey(const Shard&, const OpenOptions&) const override {
+    return vor::MakeCaptureSurvey();
+  }
+  std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) override {
+    const std::shared_ptr<const Decoder> decoder = vor::MakeFrameDecoder(setup);
+    // Each file is one run of a program, and a stream mixes the rows of all that are running.
+    return setup.several_shards ? WithRunNames(decoder, setup.shards) : decoder;
+  }
+  std::string IndexVariant(const OpenOptions&) const override { return "3"; }
+};
 
 class Vor final : public RecordFormat {
  public:
@@ -14,23 +28,18 @@ class Vor final : public RecordFormat {
                       .extensions = {".vor"},
                       .payloads = {"frame"},
                       .own_schema = true,
-                      .open_ended = true,
-                      .file_per_run = true}) {}
+                      .open_ended = true}) {}
 
   Match Detect(Bytes head, bool /*whole*/) const override {
     return AsText(head).starts_with(vor::kMagic) ? Match::kYes : Match::kNo;
   }
 
-  std::unique_ptr<Framing> MakeFraming(const OpenOptions& /*options*/) const override {
+  std::unique_ptr<Framing> MakeFraming(const Shard&, const OpenOptions&) const override {
     return std::make_unique<vor::CaptureFraming>();
   }
-  std::unique_ptr<Survey> MakeSurvey(const OpenOptions& /*options*/) const override {
-    return vor::MakeCaptureSurvey();
+  std::unique_ptr<PayloadFormat> MakePayload(const OpenOptions&) const override {
+    return std::make_unique<FramePayload>();
   }
-  std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) const override {
-    return vor::MakeFrameDecoder(setup);
-  }
-  std::string IndexVariant(const OpenOptions& /*options*/) const override { return "3"; }
 };
 
 }  // namespace

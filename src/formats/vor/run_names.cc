@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "columns/run_columns.h"
 #include "columns/types.h"
 
 namespace recordmill {

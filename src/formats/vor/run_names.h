@@ -3,14 +3,12 @@
 #include <memory>
 #include <span>
 
-#include "contracts/format.h"
+#include "contracts/payload.h"
 
 namespace recordmill {
 
-inline constexpr const char* kRunColumn = "_run";
-
-/// `decoder` with the text column `_run` last: the path of each row's file, from the folder that
-/// holds all the sources. It is returned as it is if it has a column of that name.
+/// Returns `decoder` with the text column `_run` added last, unless it has a column of that name.
+/// The column holds the path of each row's file, relative to the folder that holds all sources.
 std::shared_ptr<const Decoder> WithRunNames(std::shared_ptr<const Decoder> decoder,
                                             std::span<const SurveyedShard> shards);
 

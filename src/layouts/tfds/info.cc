@@ -4,6 +4,7 @@
 #include <numeric>
 #include <set>
 
+#include <fmt/ranges.h>
 #include "payloads/tfds/json.h"
 
 namespace recordmill {
@@ -58,9 +59,9 @@ std::string TfdsInfo::ShardName(const TfdsSplit& split, int64_t shard) const {
   const std::string index = fmt::format("{:0{}}", shard, digits);
   const std::string count = fmt::format("{:0{}}", split.shards, digits);
   const std::map<std::string_view, std::string> variables = {
-      {"{DATASET}", name},          {"{SPLIT}", split.name},
-      {"{FILEFORMAT}", "tfrecord"}, {"{SHARD_INDEX}", index},
-      {"{NUM_SHARDS}", count},      {"{SHARD_X_OF_Y}", index + "-of-" + count}};
+      {"{DATASET}", name},           {"{SPLIT}", split.name},
+      {"{FILEFORMAT}", file_format}, {"{SHARD_INDEX}", index},
+      {"{NUM_SHARDS}", count},       {"{SHARD_X_OF_Y}", index + "-of-" + count}};
 
   std::string path;
   for (std::string_view rest = split.file_template; !rest.empty();) {
@@ -92,19 +93,23 @@ std::string TfdsInfo::Metadata(
   return out.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-std::optional<TfdsInfo> ParseTfdsInfo(std::string_view json) {
+std::optional<TfdsInfo> ParseTfdsInfo(std::string_view json,
+                                      const std::vector<std::string>& file_formats) {
   const Json root = Parse(json);
   // Hugging Face's file has no name, and a dictionary of splits.
   if (!root.contains("name") || Member(root, "splits").is_object()) return std::nullopt;
 
   const std::string format = Text(root, "fileFormat", "tfrecord");
   const Json& others = List(root, "alternativeFileFormats");
-  if (format != "tfrecord" &&
-      std::none_of(others.begin(), others.end(), [](const Json& f) { return f == "tfrecord"; })) {
-    throw BadData(Kind::kUnsupported,
-                  fmt::format("the TFDS file format is '{}'; only 'tfrecord' is read", format));
+  const auto chosen = std::ranges::find_if(file_formats, [&](const std::string& name) {
+    return name == format ||
+           std::any_of(others.begin(), others.end(), [&](const Json& f) { return f == name; });
+  });
+  if (chosen == file_formats.end()) {
+    throw BadData(Kind::kUnsupported, fmt::format("the TFDS file format is '{}'; only '{}' is read",
+                                                  format, fmt::join(file_formats, "' or '")));
   }
-  TfdsInfo info{Text(root, "name"), Text(root, "configName"), Text(root, "version")};
+  TfdsInfo info{Text(root, "name"), Text(root, "configName"), Text(root, "version"), *chosen};
   std::set<std::string> names;
   for (const Json& split : List(root, "splits")) {
     info.splits.push_back(ReadSplit(split));

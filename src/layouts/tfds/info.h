@@ -25,6 +25,7 @@ struct TfdsInfo {
   std::string name{};
   std::string config{};
   std::string version{};
+  std::string file_format{};  ///< The container that is read, as TFDS names it: "tfrecord".
   std::vector<TfdsSplit> splits{};
 
   /// A shard's path within the folder. Throws BadData for a template that leads out of it.
@@ -34,7 +35,9 @@ struct TfdsInfo {
                        const std::map<std::string, std::vector<std::string>>& labels) const;
 };
 
-/// Nullopt for another library's file of the same name. Throws BadData.
-std::optional<TfdsInfo> ParseTfdsInfo(std::string_view json);
+/// Chooses the first of `file_formats` in which the data set was written. Returns nullopt for
+/// another library's file of the same name. Throws BadData.
+std::optional<TfdsInfo> ParseTfdsInfo(std::string_view json,
+                                      const std::vector<std::string>& file_formats);
 
 }  // namespace recordmill

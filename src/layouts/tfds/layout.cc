@@ -6,10 +6,11 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "formats/tfrecord/format.h"
-#include "formats/tfrecord/framing.h"
+#include "formats/missing_shards.h"
+#include "formats/registry.h"
 #include "layouts/tfds/info.h"
 #include "layouts/tfds/slices.h"
+#include "payloads/raw/payload.h"
 #include "payloads/tfds/decoder.h"
 
 namespace recordmill {
@@ -20,7 +21,25 @@ constexpr const char* kFeaturesFile = "features.json";
 constexpr uint64_t kMaxSideFileBytes = 64 * kMiB;
 // Looking for config folders costs a listing each, which a folder of partitions should not pay.
 constexpr size_t kMaxConfigs = 32;
-constexpr uint64_t kFraming = TfRecordFraming::kHeaderSize + TfRecordFraming::kFooterSize;
+struct Container {
+  const char* file_format;  // As TFDS names it.
+  const char* format;       // As the registry does.
+  /// The bytes that it adds to each record. Unset if it compresses them, so that sizes say nothing.
+  std::optional<uint64_t> record_overhead;
+};
+constexpr Container kContainers[] = {{"tfrecord", "tfrecord", 16},
+                                     {"array_record", "arrayrecord", std::nullopt}};
+
+/// Returns the containers that the registry has. A `format` that is not empty narrows them to one.
+std::vector<Container> ReadableContainers(const std::string& format) {
+  std::vector<Container> readable;
+  for (const Container& container : kContainers) {
+    const auto is_it = [&](const Format* one) { return one->traits().name == container.format; };
+    const bool wanted = format.empty() || format == container.format;
+    if (wanted && std::ranges::any_of(AllFormats(), is_it)) readable.push_back(container);
+  }
+  return readable;
+}
 
 /// A folder's files by their paths within it, each subfolder listed once, and only on demand.
 class Listing {
@@ -148,7 +167,9 @@ void AddShards(const TfdsInfo& info, const std::vector<ShardSlice>& slices, List
 
 /// Whether the files are as large as the metadata says. A shard that is cut short is not, but
 /// neither are those of some third-party writers: only the index can tell the two apart.
-bool SizesAgree(const TfdsInfo& info, const TfdsSplit& split, Listing& listing) {
+bool SizesAgree(const TfdsInfo& info, const TfdsSplit& split, const Container& container,
+                Listing& listing) {
+  const uint64_t overhead = container.record_overhead.value_or(0);
   if (!split.counted()) return false;
   uint64_t total = 0;
   bool whole = true;
@@ -156,11 +177,12 @@ bool SizesAgree(const TfdsInfo& info, const TfdsSplit& split, Listing& listing) 
     const FileInfo* file = listing.Find(info.ShardName(split, shard));
     whole &= file != nullptr;
     if (file == nullptr) continue;
-    if (file->size < kFraming * split.lengths[shard]) return false;
+    if (file->size < overhead * split.lengths[shard]) return false;
     total += file->size;
   }
+  if (!container.record_overhead) return whole;
   return whole && (split.bytes == 0 || total == split.bytes ||
-                   total == split.bytes + kFraming * split.records());
+                   total == split.bytes + overhead * split.records());
 }
 
 std::vector<std::string> LabelNames(std::string_view text) {
@@ -228,16 +250,22 @@ std::optional<Layout> ReadVersion(Listing& listing, const OpenOptions& options) 
   const FileInfo* file = listing.Find(kInfoFile);
   if (file == nullptr) return std::nullopt;
   return listing.Parse(*file, [&](std::string_view json) -> std::optional<Layout> {
-    const std::optional<TfdsInfo> info = ParseTfdsInfo(json);
+    const std::vector<Container> containers = ReadableContainers(options.format);
+    std::vector<std::string> file_formats;
+    for (const Container& container : containers) file_formats.emplace_back(container.file_format);
+    const std::optional<TfdsInfo> info = ParseTfdsInfo(json, file_formats);
     if (!info) return std::nullopt;
-    Layout layout{&TfRecordFormat()};
+    const Container& container =
+        containers[std::ranges::find(file_formats, info->file_format) - file_formats.begin()];
+    Layout layout{&FormatNamed(container.format)};
     const std::vector<ShardSlice> slices = ResolveTfdsSplit(info->splits, options.split);
     AddShards(*info, slices, listing, options, layout);
     std::set<const TfdsSplit*> splits;
     for (const ShardSlice& slice : slices) splits.insert(slice.split);
-    const bool trusted = std::ranges::all_of(
-        splits, [&](const TfdsSplit* split) { return SizesAgree(*info, *split, listing); });
-    if (options.payload != "raw") AddFeatures(*info, listing, trusted, options, layout);
+    const bool trusted = std::ranges::all_of(splits, [&](const TfdsSplit* split) {
+      return SizesAgree(*info, *split, container, listing);
+    });
+    if (!WantsRawRecords(options)) AddFeatures(*info, listing, trusted, options, layout);
     return layout;
   });
 }
@@ -267,18 +295,23 @@ void FindVersions(const FileSystem& system, const std::vector<FileInfo>& entries
 
 }  // namespace
 
-std::optional<Layout> ReadTfdsFolder(const std::string& folder,
-                                     const std::vector<FileInfo>& entries,
-                                     const OpenOptions& options) {
-  Listing listing(folder, entries, options);
+std::vector<const Format*> TfdsFormats() {
+  std::vector<const Format*> formats;
+  for (const Container& container : ReadableContainers(""))
+    formats.push_back(&FormatNamed(container.format));
+  return formats;
+}
+
+std::optional<Layout> ReadTfdsFolder(const Folder& folder, const OpenOptions& options) {
+  Listing listing(folder.path, folder.entries, options);
   if (listing.Find(kInfoFile) != nullptr) return ReadVersion(listing, options);
 
   std::vector<std::string> versions;
-  FindVersions(listing.system(), entries, true, versions);
+  FindVersions(listing.system(), folder.entries, true, versions);
   if (versions.empty()) return std::nullopt;
   if (versions.size() > 1) {
     std::ranges::sort(versions, NaturalLess);
-    Fail(Kind::kInvalidArgument, {folder}, "open one of the TFDS data sets in it: {}",
+    Fail(Kind::kInvalidArgument, {folder.path}, "open one of the TFDS data sets in it: {}",
          ListNames(versions));
   }
   Listing version(versions.front(), listing.system().List(versions.front()), options);

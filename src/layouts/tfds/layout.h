@@ -3,15 +3,15 @@
 #include <optional>
 #include <string>
 #include <vector>
-
-#include "contracts/layout.h"
+#include "contracts/format.h"
 
 namespace recordmill {
 
-/// The layout of a TFDS version folder, or of the only such folder one or two levels down.
-/// Nullopt for any other folder. `entries` is its listing. It reads no record.
-std::optional<Layout> ReadTfdsFolder(const std::string& folder,
-                                     const std::vector<FileInfo>& entries,
-                                     const OpenOptions& options);
+/// The containers that TFDS writes and that can be read, the preferred one first.
+std::vector<const Format*> TfdsFormats();
+
+/// A FolderConvention: a TFDS version folder, or the only such folder one or two levels down. It
+/// reads no record.
+std::optional<Layout> ReadTfdsFolder(const Folder& folder, const OpenOptions& options);
 
 }  // namespace recordmill

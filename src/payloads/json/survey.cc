@@ -111,7 +111,8 @@ class ShapeWalk {
     if (!learning_) return std::nullopt;
     if (depth > 0 &&
         (shape->members.size() == Shape::kMostKeys || nested_keys_ == kMostNestedKeys)) {
-      std::exchange(shape, nullptr)->Untrack();
+      shape->Untrack();
+      shape = nullptr;
       return std::nullopt;
     }
     if (depth > 0) ++nested_keys_;
@@ -131,17 +132,20 @@ class ShapeWalk {
 
 class ShapeSurvey final : public Survey {
  public:
+  explicit ShapeSurvey(bool name_lines) : name_lines_(name_lines) {}
+
   Tally Add(Bytes payload, uint64_t /*offset*/, int64_t /*record*/) override {
     const uint64_t line = found_.lines + 1;
     found_.lines += in_array_ ? std::ranges::count(payload, '\n') : 1;
     try {
       return {.note = Examine(payload, line)};
     } catch (const BadData& bad) {
+      if (!name_lines_) throw;
       throw BadData(bad.kind(), fmt::format("line {}: {}", line, bad.what()));
     }
   }
 
-  void Pass(Bytes filler) override {
+  void AddFiller(Bytes filler) override {
     for (const uint8_t c : filler) {
       if (c == '\n') ++found_.lines;
       if (c == '[' || c == ']') in_array_ = c == '[';
@@ -175,6 +179,7 @@ class ShapeSurvey final : public Survey {
     ++revision_;
   }
 
+  bool name_lines_;
   ShapeWalk walk_;
   json::Findings found_;
   bool in_array_ = false;  // An array's item may span lines, and has no line break of its own.
@@ -183,7 +188,9 @@ class ShapeSurvey final : public Survey {
 
 }  // namespace
 
-std::unique_ptr<Survey> MakeShapeSurvey() { return std::make_unique<ShapeSurvey>(); }
+std::unique_ptr<Survey> MakeShapeSurvey(bool name_lines) {
+  return std::make_unique<ShapeSurvey>(name_lines);
+}
 
 void ChooseParserKernel() { static_cast<void>(simdjson::get_active_implementation()->name()); }
 

@@ -6,10 +6,11 @@
 
 namespace recordmill::json {
 
-/// Checks every record in full, and gives the Findings of shape.h.
-std::unique_ptr<Survey> MakeShapeSurvey();
+/// Checks every record in full, and gives the Findings of shape.h. With `name_lines`, its errors
+/// start with the number of the line.
+std::unique_ptr<Survey> MakeShapeSurvey(bool name_lines = true);
 
-/// Has simdjson choose its kernel now. That reads the environment, which a worker thread must not.
+/// Makes simdjson choose its kernel now. That reads the environment, which a worker must not do.
 void ChooseParserKernel();
 
 /// Throws BadData unless the survey would accept `record`.

@@ -3,10 +3,9 @@
 // What can be told of JSON text without parsing it.
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
-
-#include "contracts/format.h"
 
 namespace recordmill::json {
 
@@ -27,12 +26,6 @@ inline std::string_view TrimEnd(std::string_view text) {
   while (!text.empty() && IsSpace(text.back())) text.remove_suffix(1);
   return text;
 }
-
-/// Whether a file that starts so is UTF-16 or UTF-32.
-bool IsWideText(std::string_view head);
-
-/// Format::Detect().
-Match DetectJson(std::string_view head, bool whole);
 
 /// The size of the value at the front of `text`, by its brackets and quotes alone; at least 1.
 /// Nullopt if it does not end within `text`.

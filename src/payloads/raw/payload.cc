@@ -1,9 +1,6 @@
 #include "payloads/raw/payload.h"
 
-#include <map>
-
 #include "base/prefetch.h"
-#include "base/threads.h"
 #include "columns/types.h"
 #include "payloads/column_decoder.h"
 
@@ -29,30 +26,16 @@ class RawSurvey final : public Survey {
   uint64_t Revision() const override { return 0; }
 };
 
-class RawFormat final : public RecordFormat {
+class RawPayload final : public PayloadFormat {
  public:
-  explicit RawFormat(const RecordFormat& base) : RecordFormat(base.traits()), base_(base) {}
-
-  Match Detect(Bytes head, bool whole) const override { return base_.Detect(head, whole); }
-  std::unique_ptr<Framing> MakeFraming(const OpenOptions& options) const override {
-    return base_.MakeFraming(options);
-  }
-  std::unique_ptr<Survey> MakeSurvey(const OpenOptions&) const override {
+  std::unique_ptr<Survey> MakeSurvey(const Shard&, const OpenOptions&) const override {
     return std::make_unique<RawSurvey>();
   }
-  std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup&) const override {
+  std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup&) override {
     return MakeRawDecoder();
   }
-  std::string IndexVariant(const OpenOptions& options) const override {
-    return base_.IndexVariant(options);
-  }
-  uint64_t ChunkBytes(const OpenOptions& options, bool compressed) const override {
-    return base_.ChunkBytes(options, compressed);
-  }
-  bool HasSections(Bytes head) const override { return base_.HasSections(head); }
-
- private:
-  const RecordFormat& base_;
+  std::string IndexVariant(const OpenOptions&) const override { return "1"; }
+  bool NeedsSurvey() const override { return false; }
 };
 
 }  // namespace
@@ -72,16 +55,9 @@ ArrayPtr RawRecords(std::span<const Row> rows) {
 std::shared_ptr<const Decoder> MakeRawDecoder(std::string metadata) {
   return std::make_shared<ColumnDecoder<RawReader>>(
       RawReader(), std::vector<RawReader::Column>(1),
-      Description{.payload = "raw", .metadata = std::move(metadata)});
+      Description{.payload = kRawPayload, .metadata = std::move(metadata)});
 }
 
-const RecordFormat& FormatForPayload(const RecordFormat& format, const OpenOptions& options) {
-  if (options.payload != "raw" || std::ranges::count(format.traits().payloads, "raw") > 0) {
-    return format;  // NOLINT(bugprone-return-const-ref-from-parameter): formats live for ever.
-  }
-  auto& made = Immortal<std::map<const RecordFormat*, RawFormat>>();
-  const std::lock_guard lock(ForkSafeMutex());
-  return made.try_emplace(&format, format).first->second;
-}
+std::unique_ptr<PayloadFormat> MakeRawPayload() { return std::make_unique<RawPayload>(); }
 
 }  // namespace recordmill

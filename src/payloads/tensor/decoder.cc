@@ -26,7 +26,11 @@ class TensorBuilder {
         tensor != nullptr && tensor->type_id == kind.type_id && tensor->dims.size() == kind.rank;
     present_.Push<uint8_t>(present);
     if (!present) return AddNull();
-    column_.lod ? AddLod(*tensor) : AddValues(*tensor);
+    if (column_.lod) {
+      AddLod(*tensor);
+    } else {
+      AddValues(*tensor);
+    }
   }
 
   ArrayPtr Finish() {

@@ -3,6 +3,7 @@
 #include "base/checksum.h"
 #include "base/limits.h"
 #include "base/wire.h"
+#include "payloads/raw/payload.h"
 #include "payloads/tensor/tensor_list.h"
 #include "recordmill/options.h"
 
@@ -12,7 +13,7 @@ namespace {
 class TensorSurvey final : public Survey {
  public:
   explicit TensorSurvey(std::string_view payload)
-      : only_tensors_(payload == "tensors"), found_{.opaque = payload == "raw"} {}
+      : only_tensors_(payload == "tensors"), found_{.opaque = payload == kRawPayload} {}
 
   Tally Add(Bytes payload, uint64_t /*offset*/, int64_t /*record*/) override {
     if (!found_.opaque) AddTensors(payload);

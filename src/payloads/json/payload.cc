@@ -1,13 +1,14 @@
-#include "payloads/json/decoder.h"
+#include "payloads/json/payload.h"
 
 #include <arrow/record_batch.h>
 
 #include <set>
 
+#include "base/format_options.h"
 #include "base/interruptible.h"
 #include "payloads/column_decoder.h"
-#include "contracts/encoder.h"
 #include "payloads/json/builder.h"
+#include "payloads/json/survey.h"
 #include "payloads/json/text.h"
 
 namespace recordmill::json {
@@ -118,27 +119,6 @@ class ObjectDecoder final : public Decoder {
   std::shared_ptr<arrow::Schema> schema_;
 };
 
-/// A stream makes many decoders, and warns once.
-void WarnOfSurrogates(const DecoderSetup& setup, const std::string& path, uint64_t line) {
-  if (setup.kept != nullptr && std::exchange(*setup.kept, true).has_value()) return;
-  Warn(fmt::format(
-      R"({}: line {}: a string has half of a surrogate pair, such as \ud83d, which is no )"
-      "character; each of those is read as U+FFFD",
-      path, line));
-}
-
-Findings MergeFindings(const DecoderSetup& setup) {
-  Findings all;
-  for (const SurveyedShard& shard : setup.shards) {
-    const Findings found = Findings::Parse(shard.findings);
-    if (all.surrogate_line == 0 && found.surrogate_line > 0) {
-      WarnOfSurrogates(setup, shard.shard->path, found.surrogate_line);
-    }
-    all.Append(found);
-  }
-  return all;
-}
-
 /// Names cross Arrow's C interface as C strings, so a NUL in one is spelt out.
 std::string ColumnName(std::string key) {
   for (size_t at = 0; (at = key.find('\0', at)) != std::string::npos;)
@@ -156,10 +136,10 @@ std::set<std::string> NamedColumns(const OpenOptions& options) {
   return names;
 }
 
-}  // namespace
-
-std::shared_ptr<const Decoder> MakeObjectDecoder(const DecoderSetup& setup) {
-  const auto shared = std::make_shared<const Shape>(MergeFindings(setup).root);
+/// The decoder has a column for each top-level key, and one for each path such as "meta/lang" that
+/// the options' columns or features name.
+std::shared_ptr<const Decoder> MakeObjectDecoder(Shape merged, const DecoderSetup& setup) {
+  const auto shared = std::make_shared<const Shape>(std::move(merged));
   const Shape& root = *shared;
   const std::vector<std::string> as_json = NamesOption(setup.options.options, "json");
   for (const std::string& name : as_json) {
@@ -177,6 +157,51 @@ std::shared_ptr<const Decoder> MakeObjectDecoder(const DecoderSetup& setup) {
     if (plan) columns.push_back({plan->AsField(name), {}, *std::move(plan)});
   }
   return std::make_shared<ObjectDecoder>(shared, std::move(columns));
+}
+
+class JsonPayload final : public PayloadFormat {
+ public:
+  explicit JsonPayload(bool are_lines) : are_lines_(are_lines) {}
+
+  std::unique_ptr<Survey> MakeSurvey(const Shard&, const OpenOptions&) const override {
+    return MakeShapeSurvey(are_lines_);
+  }
+  std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) override {
+    Findings all;
+    for (const SurveyedShard& shard : setup.shards) {
+      const Findings found = Findings::Parse(shard.findings);
+      if (found.surrogate_line > 0) WarnOfSurrogates(shard.shard->path, found.surrogate_line);
+      all.Append(found);
+    }
+    return MakeObjectDecoder(std::move(all.root), setup);
+  }
+  std::string IndexVariant(const OpenOptions&) const override { return "1"; }
+  std::string JoinFindings(std::span<const std::string> sections) const override {
+    Findings all;
+    for (const std::string& section : sections) all.Append(Findings::Parse(section));
+    return all.Serialize();
+  }
+
+ private:
+  void WarnOfSurrogates(const std::string& path, uint64_t line) {
+    if (warned_) return;
+    warned_ = true;
+    // Lines count from 1, and records from 0.
+    Warn(fmt::format(
+        R"({}: {} {}: a string has half of a surrogate pair, such as \ud83d, which is no )"
+        "character; each of those is read as U+FFFD",
+        path, are_lines_ ? "line" : "record", are_lines_ ? line : line - 1));
+  }
+
+  bool are_lines_;
+  bool warned_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<PayloadFormat> MakePayload(bool are_lines) {
+  ChooseParserKernel();
+  return std::make_unique<JsonPayload>(are_lines);
 }
 
 }  // namespace recordmill::json

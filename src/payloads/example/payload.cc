@@ -1,6 +1,7 @@
-#include "payloads/example/schema.h"
+#include "payloads/example/payload.h"
 
 #include "base/fail.h"
+#include "base/format_options.h"
 #include "base/limits.h"
 #include "base/skip_log.h"
 #include "payloads/example/survey.h"
@@ -116,8 +117,8 @@ ColumnSummary SummaryOf(const Merged& merged, bool list) {
   return summary;
 }
 
-}  // namespace
-
+/// Merges the surveys of all shards into exact columns, and returns their decoder. If the records
+/// are not Examples, it returns the raw decoder.
 std::shared_ptr<const Decoder> InferDecoder(const DecoderSetup& setup) {
   AllFindings all = Merge(setup.shards);
   if (all.examples != nullptr && all.others != nullptr) {
@@ -152,5 +153,34 @@ std::shared_ptr<const Decoder> InferDecoder(const DecoderSetup& setup) {
   }
   return MakeExampleDecoder(std::move(columns), std::move(description));
 }
+
+/// Declaring any feature other than the raw column says that the records are Examples.
+bool ExpectsExamples(const OpenOptions& options) {
+  return !options.payload.empty() || std::ranges::any_of(options.features, [](const auto& named) {
+    return (named.second.key.empty() ? named.first : named.second.key) != "record";
+  });
+}
+
+class ExamplePayload final : public PayloadFormat {
+ public:
+  std::unique_ptr<Survey> MakeSurvey(const Shard&, const OpenOptions& options) const override {
+    return MakeExampleSurvey(ExpectsExamples(options));
+  }
+  std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) override {
+    return InferDecoder(setup);
+  }
+  std::string IndexVariant(const OpenOptions& options) const override {
+    return ExpectsExamples(options) ? "2 examples" : "2";
+  }
+  bool ServesFeatures(std::string_view findings) const override try {
+    return ExampleFindings::Parse(findings).payload == ExampleFindings::kExample;
+  } catch (const BadData&) {
+    return false;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<PayloadFormat> MakeExamplePayload() { return std::make_unique<ExamplePayload>(); }
 
 }  // namespace recordmill
