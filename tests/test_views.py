@@ -96,3 +96,16 @@ def test_both_zeros_are_one_group(tmp_path):
 def test_wrong_arguments_fail_at_the_call(data, call, message):
     with pytest.raises(ValueError, match=message):
         call(data)
+
+
+def test_a_filter_decodes_only_the_columns_that_it_refers_to(tmp_path):
+    """The other columns fail to decode, and their names occur in the expression's text."""
+    names = ["a", "e", "FieldPath(", *(f"c{i}" for i in range(200))]
+    with rm.Writer(tmp_path / "a.parquet") as writer:
+        writer.write_batch({name: [1, 1000] for name in names} | {"name": ["x", "FieldPath("]})
+    too_small = {name: rm.Feature("uint8") for name in names if name != "c150"}
+    data = rm.open(tmp_path / "a.parquet", features=too_small)
+    kept = data.filter((pc.field("name") == "FieldPath(") & (pc.field("c150") > 1))
+    assert kept.select(["c150"])[0] == {"c150": 1000}
+    with pytest.raises(rm.Error, match="'a'"):
+        data.filter(pc.field("a") > 1)

@@ -1,4 +1,4 @@
-"""Checks that turn a wrong argument into plain words."""
+"""Checks of arguments, which raise errors that say what was expected."""
 
 import operator
 import os
@@ -30,14 +30,14 @@ def optional_number(name: str, value: Any, least: int = 0, most: int = 2**63 - 1
 
 
 def text(name: str, value: object) -> str:
-    """Empty for None, which is how the core takes a word that was not given."""
+    """Returns a string argument. None becomes "", which the core takes for "not given"."""
     if value is not None and not isinstance(value, str):
         raise ArgumentTypeError(f"{name} must be a string, not {value!r}")
     return value or ""
 
 
 def flag(name: str, value: object) -> bool:
-    """Refuses text, since "false" from a config file would count as true."""
+    """Returns a boolean argument. Text is refused, since "false" would count as true."""
     if isinstance(value, str):
         raise ArgumentTypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
@@ -50,7 +50,7 @@ def shares(name: str, values: Iterable[float]) -> list[float]:
 
 
 def byte_size(name: str, value: int | str | None) -> int | None:
-    """A number of bytes, or text such as "512MiB" or "2 GB"."""
+    """Returns a size in bytes, given as a number or as text such as "512MiB" or "2 GB"."""
     if isinstance(value, str):
         match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([KMGT])(I?))?B?", value.strip().upper())
         if match is None:
@@ -61,7 +61,7 @@ def byte_size(name: str, value: int | str | None) -> int | None:
 
 
 def choice(name: str, value: object, choices: Sequence[object]) -> int:
-    """The value's place among the choices."""
+    """Returns the position of `value` among `choices`."""
     if value not in choices:
         raise ArgumentError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return choices.index(value)
@@ -93,7 +93,7 @@ def paths(source: Source) -> list[bytes]:
 
 
 def row_numbers(indices: Any, size: int) -> NDArray[np.int64]:
-    """Indices as rows from 0; negative ones count from the end."""
+    """Returns the indices as row numbers from 0. Negative indices count from the end."""
     rows = np.asarray(indices if hasattr(indices, "__getitem__") else list(indices))
     if rows.dtype == bool:
         raise ArgumentTypeError(

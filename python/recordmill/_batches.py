@@ -1,4 +1,4 @@
-"""From the core's batches to NumPy, PyTorch or Arrow."""
+"""Converts the core's batches to NumPy, PyTorch or Arrow."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
@@ -28,7 +28,7 @@ def _stand_in(name: str | None, fill: object) -> bytes:
 
 
 class Maker:
-    """Builds the columns that are more than a plain array, as the extension calls for them."""
+    """Builds the columns that are not plain arrays. The extension calls it for each of them."""
 
     ragged = Ragged
     sparse = Sparse
@@ -73,7 +73,7 @@ class Maker:
         return Bytes(values, offsets, None, text)
 
     def other(self, name: str | None, batch: _core.Batch) -> Any:
-        """Times, decimals, structs, maps, and columns that never have a value."""
+        """Converts times, decimals, structs, maps, and columns that never have a value."""
         column = pa.record_batch(batch).column(0)
         if pa.types.is_null(column.type):
             return self.masked(
@@ -111,7 +111,7 @@ def as_tensors(name: str, column: Any) -> Any:
 
 
 class Presenter:
-    """Gives batches in the form that `output`, `fill` and `padded` ask for."""
+    """Converts batches to the form that `output`, `fill` and `padded` ask for."""
 
     def __init__(self, output: Output = "numpy", fill: Fill = None) -> None:
         choice("output", output, ("numpy", "torch", "arrow"))
@@ -130,7 +130,7 @@ class Presenter:
                 )
 
     def prepare(self, schema: pa.Schema, padded: Padded) -> None:
-        """For batches that all have this schema. Raises now what every one of them would."""
+        """Prepares for batches of this schema, and raises now any error that all would raise."""
         self.check_names(schema)
         if padded is not None:
             if self._output == "arrow":

@@ -29,7 +29,7 @@ class _Rows(Sequence[Any]):
     mask: Any
 
     def __init__(self, values: Any, offsets: Any = None, mask: Any = None) -> None:
-        """Without `offsets`, `values` is a list of the rows themselves."""
+        """Takes the flat `values` with their `offsets`, or else a list of the rows themselves."""
         if offsets is None:
             values, offsets, mask = _joined(list(values))
         self.values = values
@@ -57,7 +57,7 @@ class _Rows(Sequence[Any]):
             yield None if missing else self._item(self.values[start:end])
 
     def slice(self, start: int | None = None, stop: int | None = None) -> Self:
-        """The rows of `[start:stop]`, not as a list but as a column that shares these values."""
+        """Returns rows `start` to `stop` as a column that shares these values."""
         rows = range(len(self))[start:stop]
         first, end = rows.start, rows.start + len(rows)
         offsets = self.offsets[first : end + 1]
@@ -70,14 +70,14 @@ class _Rows(Sequence[Any]):
         return part
 
     def to(self, device: Any, non_blocking: bool = False) -> Any:
-        """With its tensors on that device, or its values of that type. Bytes stay as they are."""
+        """Returns a copy with its tensors on that device, or its values cast to that dtype."""
         if not hasattr(self.values, "to"):
             return self
         places = (placed(part, device, non_blocking) for part in (self.offsets, self.mask))
         return type(self)(moved(self.values, device, non_blocking), *places)
 
     def pin_memory(self) -> Self:
-        """With its tensors in pinned memory. Without a GPU, or without tensors, as it is."""
+        """Returns a copy with its tensors in pinned memory. Without a GPU nothing is pinned."""
         other = copy.copy(self)
         other.values, other.offsets, other.mask = pinned([self.values, self.offsets, self.mask])
         return other
@@ -89,7 +89,7 @@ class _Rows(Sequence[Any]):
 
 @by_fields
 class Bytes(_Rows):
-    """Items of `bytes`, or of `str` if `text`, made on access from one shared buffer."""
+    """A column of `bytes`, or of `str` if `text` is true. Items are made on access."""
 
     __slots__ = ("text",)
 
@@ -118,7 +118,7 @@ class Bytes(_Rows):
         return np.array(self.tolist(), dtype=dtype or object)
 
     def __eq__(self, other: object) -> Any:
-        """With one item, a mask of those that equal it. With a sequence, whether all are equal."""
+        """Compares with one item, giving a mask; or with a sequence, giving whether all agree."""
         if isinstance(other, bytes | str):
             return np.fromiter((item == other for item in self), bool, len(self))
         return isinstance(other, Bytes | list | tuple) and self.tolist() == list(other)
@@ -131,7 +131,10 @@ class Bytes(_Rows):
 
 
 class Ragged(_Rows):
-    """Rows of varying length, end to end in `values`, which may itself be Ragged or Bytes."""
+    """A column whose rows vary in length. Row i is `values[offsets[i]:offsets[i + 1]]`.
+
+    `values` may itself be Ragged or Bytes. `padded` turns the column into a plain array.
+    """
 
     __slots__ = ()
 
@@ -139,7 +142,10 @@ class Ragged(_Rows):
         return [_plain(row) for row in self]
 
     def padded(self, fill: Any = 0, length: int | None = None) -> Any:
-        """An array of (rows, length, ...). By default the longest fits; longer rows are cut."""
+        """Returns an array of shape (rows, length, ...), with short rows padded with `fill`.
+
+        `length` defaults to that of the longest row. Rows that are longer than it are cut.
+        """
         values = self.values.padded(fill) if isinstance(self.values, Ragged) else self.values
         offsets = as_array(self.offsets)
         if is_tensor(values):
@@ -169,7 +175,7 @@ def _offsets_and_mask(rows: list[Any]) -> tuple[NDArray[np.int64], NDArray[np.bo
 
 
 def _joined(rows: list[Any]) -> tuple[Any, Any, Any]:
-    """The values, offsets and mask of a Ragged with these rows."""
+    """Returns the values, offsets and mask of a Ragged with these rows."""
     present = [row for row in rows if row is not None]
     if present and not any(isinstance(row, list | tuple) for row in present):
         values = concatenated(present)
@@ -196,7 +202,7 @@ def _plain(value: Any) -> Any:
 
 
 def fitted(fill: Any, dtype: np.dtype[Any], target: str) -> NDArray[Any]:
-    """`fill` as `dtype`, if that loses nothing but a float's precision."""
+    """Converts `fill` to `dtype`. Raises if that would lose more than a float's precision."""
     if dtype.kind == "O":
         return np.array(fill, dtype=object)
     given = np.asarray(fill)
@@ -210,7 +216,7 @@ def fitted(fill: Any, dtype: np.dtype[Any], target: str) -> NDArray[Any]:
 
 
 def dense_dtype(kind: pa.DataType) -> np.dtype[Any] | None:
-    """The NumPy type of a column that becomes one array."""
+    """Returns the NumPy type of a column that becomes one plain array, and None for any other."""
     while pa.types.is_fixed_size_list(kind):
         kind = kind.value_type
     if pa.types.is_null(kind):

@@ -42,9 +42,13 @@ _READ_AT_ONCE = 64 << 20
 
 
 class Dataset:
-    """Rows by number, and loaders over them. Views copy no records.
+    """A table whose rows are the records of one or more files. `recordmill.open` makes one.
 
-    A data set pickles as the calls that made it, and survives a fork.
+    `ds[i]` is one row as a dict, `ds.take(rows)` is one batch, and `ds.batches(...)` is a loader
+    for training. `ds[a:b]`, `select`, `filter`, `join` and the like return views: data sets that
+    read from the same files and copy no records.
+
+    A data set can be shared by threads and survives a fork. It pickles as the calls that made it.
     """
 
     def __init__(self, core: _core.Dataset, recipe: Callable[[], "Dataset"]) -> None:
@@ -54,6 +58,7 @@ class Dataset:
     def _view(
         self, core: _core.Dataset, method: Callable[..., "Dataset"], *args: Any, **kwargs: Any
     ) -> "Dataset":
+        """Wraps a view of this data set, which `method(self, *args, **kwargs)` would make again."""
         return Dataset(core, functools.partial(method, self, *args, **kwargs))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -66,38 +71,45 @@ class Dataset:
         return f"<Dataset: {len(self)} rows of {column_list(self.schema.names)}>"
 
     def _repr_html_(self) -> str:
-        """What a notebook shows: the first rows."""
+        """Returns the first rows as a table, for notebooks."""
         shown = self.schema.names[:MOST_COLUMNS]
         caption = f"{len(self):,} rows, {len(self.schema):,} columns"
         return html_table(shown, self.select(shown).__getitems__(range(min(len(self), 5))), caption)
 
     @functools.cached_property
     def schema(self) -> pa.Schema:
+        """The names and types of the columns, as a `pyarrow.Schema`."""
         return pa.schema(self._core.schema())
 
     @property
     def metadata(self) -> dict[str, Any]:
-        """`format`, `payload`, `files`, and what the format adds."""
+        """A dict with the keys `format`, `payload` and `files`, and any that the format adds."""
         return make_metadata(*self._core.metadata())
 
     @property
     def chunks(self) -> list[Chunk]:
+        """The runs of rows that are read and shuffled as units, with their places in the files."""
         return [Chunk(*fields) for fields in self._core.chunks()]
 
     @property
     def skipped(self) -> list[Damage]:
-        """What on_error="skip" has left out so far."""
+        """The damaged ranges that `on_error="skip"` has left out so far."""
         return [Damage(*fields) for fields in self._core.skipped()]
 
     def classes(self, column: str) -> list[str]:
-        """The class names that the files declare for a column, in the order of their numbers."""
+        """Returns the class names that the files declare for a column, ordered by class number."""
         return self._core.classes(text("column", column))
 
     def locate(self, index: int) -> Location:
+        """Returns the file, byte offset, size and chunk of the record behind row `index`."""
         return make_location(self._core.locate(row_number(index, len(self))))
 
     def find(self, key: int | str | bytes) -> FoundRow:
-        """The number of the first row with this `_key`, with the attributes of its `locate`."""
+        """Returns the number of the first row whose `_key` column equals `key`.
+
+        The result is an int that also has the attributes of `locate(row)`. Raises KeyError if no
+        row has that key.
+        """
         if isinstance(key, str):
             key = key.encode(errors="surrogateescape")
         elif not isinstance(key, bytes):
@@ -113,7 +125,7 @@ class Dataset:
         if not isinstance(index, slice):
             if isinstance(index, list | str):
                 raise ArgumentTypeError(
-                    "[] takes a row's number or a slice; take() gives rows, and select() columns"
+                    "[] takes a row's number or a slice; use take() for rows, select() for columns"
                 )
             return self._core.get(row_number(index, self._core.size())).rows(_MAKER)[0]
         rows = range(len(self))[index]
@@ -142,7 +154,7 @@ class Dataset:
         return reader.__arrow_c_stream__(requested_schema)
 
     def to_pandas(self) -> Any:
-        """All rows, in memory, as a pandas.DataFrame."""
+        """Reads all rows into a `pandas.DataFrame`."""
         # What pandas noted in a file, such as its index, need not hold for a view of many files.
         return pa.table(self).to_pandas(ignore_metadata=True)
 
@@ -152,7 +164,10 @@ class Dataset:
         return map(pa.record_batch, self._scan(self._rows_that_fit(rows)))
 
     def _rows_that_fit(self, most: int) -> int:
-        """Judged by the first row, decoded: an episode of images can take a hundred megabytes."""
+        """Returns how many rows to scan per batch, up to `most`, judging by the first row.
+
+        A fixed count would not do, since one episode of images can take a hundred megabytes.
+        """
         first = self.take(range(min(len(self), 1)), output="arrow")
         return max(1, min(most, _SCAN_BYTES // max(int(first.nbytes), 1)))
 
@@ -160,40 +175,102 @@ class Dataset:
         return Loader(self, batch_size, {"rank": 0, "world_size": 1})._steps()
 
     def take(self, indices: Iterable[int], *, output: Output = "numpy", fill: Fill = None) -> Any:
-        """Those rows, in that order, as one batch."""
+        """Returns the rows with these numbers, in this order, as one batch.
+
+        Negative numbers count from the end. `output` and `fill` are as in `batches`.
+        """
         present = Presenter(output, fill)
         present.check_names(self.schema)
         return present(self._core.take(row_numbers(indices, len(self))))
 
     def batches(self, batch_size: int | None = None, **options: Unpack[LoaderOptions]) -> Loader:
-        """A loader: each loop over it is the next epoch. docs/python.md has the options."""
+        """Returns a loader. Each loop over it delivers this rank's batches of the next epoch.
+
+            loader = ds.batches(256, shuffle=True, seed=7)
+            for epoch in range(10):
+                for batch in loader:
+                    train(batch["image"], batch["label"])
+
+        A batch is a dict of columns. Numbers of a fixed shape come as an array with one row per
+        record, lists of varying length as `Ragged`, and bytes or text as `Bytes`. Each record
+        comes once per epoch, and all ranks take the same number of steps. To resume a run, see
+        `Loader.state_dict`.
+
+        Size of a batch:
+            batch_size: Rows per batch on each rank. With `max_tokens` it is an optional cap.
+            max_tokens: Groups rows of similar length, so that the number of rows times the
+                longest row's length is at most this on each rank. Needs `length`.
+            length: The column that gives a row's length: a list, text, bytes or a number.
+            last: What to do with a final step that is not full. "keep" (the default) delivers it
+                shorter, and "drop" leaves it out. "pad" fills it with repeated rows, and adds the
+                boolean column `_valid` to every batch.
+
+        Order:
+            shuffle: Whether to shuffle, differently in each epoch. The default is file order.
+            seed: Fixes the shuffle, and the random numbers of `transform`. The default is 0.
+            window: Bytes of records that each rank shuffles at a time, as a number or as text
+                such as "1GiB". The default is 256 MiB. "all" permutes all records at once.
+            rank, world_size: This process's number, and the number of processes that share the
+                data. By default they come from torch.distributed or jax.distributed.
+            lanes: The number of shares into which an epoch is cut; by default the world size.
+                Set it to get the same global sequence of records on any number of ranks.
+            order: The version of the ordering rules. The default is 2; 1 is the first release's.
+
+        Form of a batch:
+            output: "numpy" (the default), "torch", or "arrow" for a `pyarrow.RecordBatch`.
+            fill: Replaces absent values: one number for all numeric columns, or a dict by column.
+                Without it, such columns are masked arrays, which "torch" cannot deliver.
+            padded: The number to pad with, or a dict by column. Lists of numbers then come as
+                arrays of shape (rows, longest), each with a boolean column `COLUMN_mask`.
+            transform: A function `transform(batch, rng)` whose result is delivered in place of
+                the batch. It runs ahead of your loop, on threads. `rng` is a NumPy generator that
+                is fixed by the seed, the epoch and the step.
+            pin_memory: Whether to put tensors into pinned memory, if there is a CUDA device.
+
+        Resources:
+            threads: The number of threads that read and decode. The default is this process's
+                share of the cores, up to 16. It never changes the order.
+            workers: Runs `transform` in this many processes, in place of threads.
+            memory: The most bytes that the loader holds, as a number or as text such as "1GiB".
+                If that lowers the window it changes the order, and the loader warns.
+        """
         return Loader(self, batch_size, options)
 
-    def _joiner(self, options: LoaderOptions) -> None:
-        """Its batches come whole."""
+    def _transforms_for(self, options: LoaderOptions) -> None:
+        """Returns None: only a mixture has a transform per source."""
 
     def select(self, columns: Iterable[str]) -> "Dataset":
-        """Only these columns; the others are not decoded. "a/b" is a member of a struct."""
+        """Returns a view with only these columns, in this order. The others are never decoded.
+
+        The name "a/b" selects the member `b` of the struct column `a`.
+        """
         listed = names(columns)
         return self._view(self._core.select(listed), Dataset.select, listed)
 
     def head(self, n: int = 5) -> "Dataset":
-        """The first `n` rows, or all if there are fewer."""
+        """Returns a view of the first `n` rows, or of all rows if there are fewer."""
         return self[: whole_number("n", n)]
 
     def with_row_numbers(self) -> "Dataset":
-        """With the int64 column `_row`: each row's number here. Later views keep these numbers."""
+        """Returns a view that adds the int64 column `_row`, each row's number in this data set.
+
+        Views of the result, such as subsets, keep these numbers.
+        """
         return self._view(self._core.with_row_numbers(), Dataset.with_row_numbers)
 
     def subset(self, indices: Iterable[int]) -> "Dataset":
+        """Returns a view of the rows with these numbers, in this order. Numbers may repeat."""
         rows = row_numbers(indices, len(self))
         return self._view(self._core.subset(rows), Dataset.subset, rows)
 
     def filter(self, expression: Any, columns: Iterable[str] | None = None) -> "Dataset":
-        """The rows for which a pyarrow expression is true, or a function's mask.
+        """Returns a view of the rows that pass a test. The test runs once, during this call.
 
-        The function takes NumPy batches of `columns`, by default all. Either kind of filter reads
-        its columns once, now.
+        Args:
+            expression: A pyarrow expression, such as `pyarrow.compute.field("label") > 0`; or a
+                function that takes a NumPy batch and returns one boolean per row. A row whose
+                answer is null or masked is left out.
+            columns: The columns that a function receives; by default all.
         """
         if callable(expression):
             listed = self.schema.names if columns is None else names(columns)
@@ -207,17 +284,22 @@ class Dataset:
         return self._masked(np.packbits(kept))
 
     def _masked(self, bits: np.ndarray) -> "Dataset":
-        """The rows whose bit is set. So a filter pickles as its result, and is not run again."""
+        """Returns the rows whose bit is set. A filter pickles as this call, and so runs once."""
         core = self._core.subset(np.flatnonzero(np.unpackbits(bits)))
         return self._view(core, Dataset._masked, bits)
 
     def statistics(
         self, columns: Iterable[str] | None = None, *, quantiles: Iterable[float] = QUANTILES
     ) -> dict[str, dict[str, Any]]:
-        """By column: `count`, `mean`, `std`, `min`, `max`, `not_finite`, and quantiles as `q01`.
+        """Returns a dict of summary figures per column, computed in one pass in bounded memory.
 
-        Where the last axis is fixed, each figure but `count` is an array along it. It takes one
-        pass and bounded memory. By default it covers all columns of numbers but images.
+        The figures are `count`, `mean`, `std`, `min`, `max`, `not_finite`, and the quantiles under
+        keys such as `q01`. Where a column's last axis has a fixed size, each figure except `count`
+        is an array along that axis. Quantiles of many values are estimates.
+
+        Args:
+            columns: By default, all numeric columns except images.
+            quantiles: Fractions from 0 to 1.
         """
         return statistics_of(self._core, None if columns is None else names(columns), quantiles)
 
@@ -230,8 +312,20 @@ class Dataset:
         workers: int = 0,
         check: bool = True,
     ) -> "Dataset":
-        """With the columns that `function(batch)` gives, computed once and kept in `cache`."""
-        from recordmill._map import map_dataset
+        """Returns a view with the columns that `function` computes. They are computed only once.
+
+        Args:
+            function: Takes a NumPy batch, and returns a dict of columns with as many rows. A
+                returned column replaces an existing one of the same name.
+            cache: The folder that keeps the results. A later call with this folder reuses them,
+                or completes them if the run was interrupted.
+            columns: The columns that the function receives; by default all.
+            batch_size: Rows per call of the function.
+            workers: Runs the function in this many forked processes.
+            check: Whether to refuse an existing cache if the function now gives other results for
+                the first batch. Turn it off for a function that is random.
+        """
+        from recordmill._map import map_dataset  # It imports tqdm and multiprocessing.
 
         return map_dataset(self, function, cache, columns, batch_size, workers, check)
 
@@ -245,11 +339,22 @@ class Dataset:
         overlap: int = 0,
         long: Literal["split", "truncate", "drop", "raise"] = "split",
     ) -> "Dataset":
-        """Rows of `length` tokens, made of the documents in `columns`.
+        """Returns a view whose rows are sequences of `length` tokens, packed from the documents.
 
-        They have `position_ids`, from 0 in each piece of a document, and `segment_ids`, from 1 with
-        0 for padding. "concat" lays documents end to end and cuts; "best_fit" cuts none that fits,
-        and treats longer ones as `long` says. `metadata["packing"]` counts what was cut or dropped.
+        Each row also has `position_ids`, which count from 0 in each piece of a document, and
+        `segment_ids`, which number the pieces from 1 and are 0 in padding. Other columns are left
+        out. `metadata["packing"]` counts what was cut or dropped.
+
+        Args:
+            length: Tokens per row.
+            columns: The list columns to pack. They must agree in length within each document.
+            method: "concat" lays the documents end to end, and cuts them wherever a row is full.
+                "best_fit" never cuts a document that fits in a row, and pads the rest.
+            pad: The value to pad with, or a dict of them by column.
+            separator: A token to add after each document, or a dict of them by column.
+            overlap: Under "concat", the number of tokens that are repeated at each cut. Use 1 for
+                labels that are shifted by one.
+            long: What "best_fit" does with a document of more than `length` tokens.
         """
         listed = names(columns)
         pads = by_column("pad", pad, listed)
@@ -274,9 +379,12 @@ class Dataset:
         *,
         missing: Literal["raise", "drop"] = "raise",
     ) -> "Dataset":
-        """These rows, each with the columns of the row of `other` that has its key.
+        """Returns a view in which each row also has the columns of its match in `other`.
 
-        `on` names the key column, or is a pair of its names here and in `other`.
+        Args:
+            other: The data set in which to look up each row's key.
+            on: The name of the key column, or a pair of its names here and in `other`.
+            missing: Whether a row without a match raises an error or is dropped.
         """
         keys = names(on)
         if not isinstance(other, Dataset) or len(keys) not in (1, 2):
@@ -301,13 +409,18 @@ class Dataset:
         goals: Iterable[str] = (),
         goal_within: int | None = None,
     ) -> "Dataset":
-        """A row for each step of the lists under `prefix`; the other columns repeat.
+        """Returns a view with one row per step of each episode.
 
-        A column in `offsets` gains a leading axis of the steps at those distances, clamped at the
-        episode's ends, and a mask `<column>_valid`.
-        `numbers` adds `_episode`, `_step` and `_steps`.
-        A column in `goals` gains `<column>_goal`: its item at a random later step, `_goal_step`, at
-        most `goal_within` ahead. A loader draws that anew in each epoch.
+        Args:
+            prefix: Names the list columns that hold the steps, such as "steps". The values of all
+                other columns are repeated for each step.
+            offsets: Maps a column to distances from the step, such as [-1, 0]. That column gains
+                a leading axis with the values at those distances, clamped to the episode, and a
+                mask `<column>_valid` that is false where they were clamped.
+            numbers: Whether to add the columns `_episode`, `_step` and `_steps`.
+            goals: Each of these columns gains `<column>_goal`: its value at a random later step,
+                whose number is in `_goal_step`. A loader draws a new goal in each epoch.
+            goal_within: The most steps that a goal may lie ahead.
         """
         prefixes = [prefix] if isinstance(prefix, str) else names(prefix)
         windows = {} if offsets is None else offsets
@@ -330,7 +443,13 @@ class Dataset:
     def random_split(
         self, fractions: Sequence[float], *, seed: int = 0, by: str | None = None
     ) -> list["Dataset"]:
-        """Disjoint parts that cover the data. Rows that agree in the column `by` stay together."""
+        """Splits the rows at random into disjoint views, one per fraction.
+
+        Args:
+            fractions: Each part's share of the rows, such as [0.9, 0.1].
+            seed: Fixes the split.
+            by: A column whose equal values stay in one part, such as a user's id.
+        """
         listed = shares("fractions", fractions)
         cores = self._core.random_split(
             listed, whole_number("seed", seed, 0, 2**64 - 1), text("by", by)
@@ -352,12 +471,41 @@ def _reopen(recipe: Callable[[], Dataset], fingerprint: int) -> Dataset:
 
 
 def _anchored(path: bytes) -> bytes:
-    """The same place from any working folder. Unlike abspath, it keeps a `..` after a link."""
+    """Makes a path absolute. Unlike `abspath`, it keeps a `..` that may follow a symbolic link."""
     return path if b"://" in path or os.path.isabs(path) else os.path.join(os.getcwdb(), path)
 
 
 def open(source: Source, **options: Unpack[OpenOptions]) -> Dataset:
-    """Opens a path, folder, glob, name@N, URL, or a list of them. The options: docs/python.md."""
+    """Opens record files where they lie, and returns them as one data set.
+
+        ds = recordmill.open("data/train-*.tfrecord.gz", columns=["image", "label"])
+
+    The format and the compression are detected from the content. Files that have no index of
+    their own are scanned once, and the index is kept for later calls.
+
+    What to read:
+        source: A file, a folder, a glob, "name@N" for N numbered shards, a URL, or a list of them.
+        split: The split of a folder, such as "train", or for TFDS "train[:90%]".
+        columns: Reads only these columns, in this order. "a/b" is the member `b` of a struct `a`.
+        features: A dict from column name to `Feature`, to set types, shapes and defaults. For
+            Examples and CNTK text it is the whole schema; elsewhere it overrides single columns.
+        format: The format's name, for files whose content does not tell it.
+        payload: How to decode each record. "raw" gives its bytes, in the column `record`.
+        options: A dict of settings that are particular to the format.
+
+    Damage:
+        on_error: "raise" (the default) raises `Error` at a damaged record. "skip" leaves it out
+            with a warning, and lists it in `Dataset.skipped`.
+        max_errors: The most damaged ranges to skip. One more raises `Error`.
+        missing_shards: "raise" (the default), or "skip" to read an incomplete set of shards.
+
+    Storage:
+        index: The folder in which to keep the index, or False to keep it in memory only. The
+            default is $RECORDMILL_CACHE_DIR, or else ~/.cache/recordmill.
+        storage_options: For object stores, a dict with `endpoint_url`, `region` or `anonymous`.
+        mmap: Whether to map the files into memory. If one shrinks meanwhile, the process dies.
+        progress: Whether to show a bar while indexing. By default it shows on a terminal only.
+    """
     sources = paths(source)
     if (columns := options.get("columns")) is not None:
         options["columns"] = names(columns)
@@ -370,5 +518,5 @@ def open(source: Source, **options: Unpack[OpenOptions]) -> Dataset:
 
 
 def detect(path: Path, *, storage_options: Mapping[str, Any] | None = None) -> str | None:
-    """The name of a file's format, told by its content, or None."""
+    """Returns the name of a file's format, as its content shows it, or None if none fits."""
     return _core.detect(paths(path)[0], storage(storage_options))

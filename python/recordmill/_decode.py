@@ -22,9 +22,10 @@ def decode(
     output: Output = "numpy",
     fill: Fill = None,
 ) -> Any:
-    """One batch from serialised records: Examples, unless `payload` or `format` says otherwise.
+    """Decodes a list of serialised records, such as those from a queue, into one batch.
 
-    The other arguments are those of `open` and `take`. Columns that `features` does not declare
+    The records are `tf.train.Example`s, unless `payload` or `format` says otherwise. The other
+    arguments are as in `open` and `Dataset.batches`. Columns that `features` does not declare
     are typed by these records alone.
     """
     present = Presenter(output, fill)

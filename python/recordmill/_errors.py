@@ -1,4 +1,4 @@
-"""What goes wrong, and how it is told."""
+"""The package's exceptions and warnings."""
 
 import sys
 import warnings
@@ -9,12 +9,20 @@ from recordmill import _core
 
 
 def printable(message: str) -> str:
-    """Messages quote names from files, which must not act on a terminal."""
+    """Escapes control characters, since messages quote names from files and go to terminals."""
     return _core.printable(message.encode(errors="backslashreplace"))
 
 
 class Error(Exception):
-    """Any failure. `offset` counts uncompressed bytes, and `record` counts within the file."""
+    """The base class of every exception that the package raises.
+
+    Attributes:
+        kind: "not_found", "invalid_argument", "out_of_range", "corrupt", "truncated", "schema",
+            "changed", "io", "limit" or "unsupported".
+        path: The file concerned, or None.
+        offset: The byte offset within that file after decompression, or None.
+        record: The record's number within that file, or None.
+    """
 
     def __init__(
         self,
@@ -55,7 +63,7 @@ class RangeError(Error, IndexError, KeyError):
 
 
 class DataWarning(UserWarning):
-    """Something was skipped, rounded or will be slow."""
+    """Warns that data was skipped or rounded, or that reading it will be slow."""
 
 
 class Damage(NamedTuple):
@@ -84,7 +92,7 @@ def make_error(
 
 
 def warn(message: str) -> None:
-    """Warns at the line that called the package."""
+    """Issues a DataWarning that points to the user's line which called the package."""
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_globals.get("__package__") == __package__:

@@ -1,4 +1,4 @@
-"""Declared columns."""
+"""Features, which declare how columns are read."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence, Set
@@ -12,14 +12,20 @@ from recordmill._arguments import choice, names, optional_number, text, whole_nu
 from recordmill._errors import ArgumentError, ArgumentTypeError
 
 _ENCODINGS = (None, "raw", "zlib", "tensor", "image", "json")
+# The Arrow types whose names NumPy does not know, or takes for another type.
+_ARROW_TYPES = {
+    pa.float16(): "float16",
+    pa.float32(): "float32",
+    pa.large_binary(): "bytes",
+    pa.large_string(): "str",
+}
 
 
 def _arrow_type(dtype: Any) -> pa.DataType | None:
     if dtype is None:
         return None
     if isinstance(dtype, pa.DataType):
-        dtype = {"halffloat": "float16", "float": "float32"}.get(str(dtype), str(dtype))
-        dtype = dtype.removeprefix("large_")
+        dtype = _ARROW_TYPES.get(dtype, str(dtype))
     if dtype is bytes or (isinstance(dtype, str) and dtype in ("bytes", "binary")):
         return pa.large_binary()
     if dtype is str or (isinstance(dtype, str) and dtype in ("str", "string", "text", "utf8")):
@@ -37,17 +43,26 @@ def _arrow_type(dtype: Any) -> pa.DataType | None:
 
 @dataclasses.dataclass(frozen=True)
 class Feature:
-    """How to read one column. Casts are range-checked.
+    """Declares how to read one column, as in `open(path, features={"x": Feature("uint8")})`.
 
-    shape: None stands for an axis that varies; without a shape, the stored one is kept.
-    default: stands in for an absent value; `optional` masks it instead.
-    key: the column's name in the file, if that differs; "a/b" is a struct's member. A list of
-        names, or a pattern such as "I*", puts single-valued columns side by side as one matrix.
-    buckets: maps each id to a number below this, by remainder or, for bytes and text, by hash.
-    encoding: "raw", "zlib", "tensor" or "image", for an array inside a bytes value; "json" for
-        text that holds JSON, which then comes as Python values.
-    resize: an image's (height, width).
-    sparse: index and value pairs; the last axis of `shape` is the dimension.
+    Args:
+        dtype: A NumPy number type, "bool", "bytes" or "str". By default the stored type is kept.
+            A value that does not fit raises an error that names its record.
+        shape: The shape of one row's value. `()` is a single value, and None marks an axis whose
+            length varies. By default the stored shape is kept.
+        default: Replaces an absent value. It is one element, or an array of the whole shape.
+        optional: Whether an absent value is masked. Without this or `default`, it is an error.
+        key: The column's name in the file, if that differs; "a/b" is a member of a struct. A list
+            of names, or a pattern such as "I*", puts columns of single values side by side in one
+            matrix.
+        encoding: How to decode a stored bytes value into an array: "raw" (little-endian numbers),
+            "zlib" (the same, compressed), "tensor" (from `tf.io.serialize_tensor`) or "image".
+            "json" parses text into Python values.
+        resize: The (height, width) to which to scale an image. Needs `encoding="image"`.
+        sparse: Whether the column holds index and value pairs, which come as `Sparse`. The last
+            axis of `shape` is then the dimension.
+        buckets: Maps each value to a number below this: an integer to its remainder, and bytes or
+            text to the remainder of its hash.
     """
 
     dtype: Any = None

@@ -1,5 +1,7 @@
 """Which rows a filter keeps."""
 
+import pickle
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +14,39 @@ from recordmill._batches import Presenter
 from recordmill._errors import ArgumentError, ArgumentTypeError
 from recordmill._tensors import as_array
 
+# Enough to find a dozen columns among a thousand. Past that, a filter reads some that it need not.
+_MAX_TRIALS = 256
+
+
+def _names_all_its_columns(expression: Any) -> bool:
+    """Returns false if the expression may refer to a column by position, as `pc.field(0)` does."""
+    try:
+        pickle.dumps(expression)  # Arrow serialises references by name, and no others.
+    except pa.ArrowException:
+        return False
+    return True
+
+
+def _needed_columns(columns: list[str], suffice: Callable[[list[str]], bool]) -> list[str]:
+    """Finds the columns of an expression, which pyarrow does not list, by trying it without them.
+
+    A group of columns that cannot be left out as a whole is tried again in halves.
+    """
+    needed = columns
+    groups = deque([columns])
+    for _ in range(_MAX_TRIALS):
+        if not groups:
+            break
+        group = groups.popleft()
+        left_out = set(group)
+        others = [name for name in needed if name not in left_out]
+        if others and suffice(others):
+            needed = others
+        elif len(group) > 1:
+            middle = len(group) // 2
+            groups.extend([group[:middle], group[middle:]])
+    return needed
+
 
 def rows_by_expression(data: _core.Dataset, expression: Any) -> NDArray[np.int64]:
     import pyarrow.dataset
@@ -22,6 +57,7 @@ def rows_by_expression(data: _core.Dataset, expression: Any) -> NDArray[np.int64
             f"not {expression!r}"
         )
     schema = pa.schema(data.schema())
+    no_rows = schema.empty_table()
 
     def evaluate(rows: pa.Table | pa.RecordBatch) -> pa.Array:
         table = pyarrow.dataset.dataset(rows).to_table({"keep": expression}, use_threads=False)
@@ -29,7 +65,7 @@ def rows_by_expression(data: _core.Dataset, expression: Any) -> NDArray[np.int64
 
     def fault(columns: list[str]) -> str | None:
         try:
-            kind = evaluate(schema.empty_table().select(columns)).type
+            kind = evaluate(no_rows.select(columns)).type
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             return str(error).splitlines()[0]
         return None if kind == pa.bool_() else f"it gives {kind}, not booleans"
@@ -38,10 +74,9 @@ def rows_by_expression(data: _core.Dataset, expression: Any) -> NDArray[np.int64
         raise ArgumentError(
             f"cannot filter by {expression}: {problem}; the columns are: {', '.join(schema.names)}"
         )
-    # An expression does not list its columns, but its text holds their names or positions.
-    needed = [name for name in schema.names if name in str(expression)]
-    if not needed or "FieldPath(" in str(expression) or fault(needed):
-        needed = schema.names
+    needed = schema.names
+    if _names_all_its_columns(expression):
+        needed = _needed_columns(needed, lambda columns: fault(columns) is None)
     kept = data.rows_where(needed, lambda batch: evaluate(pa.record_batch(batch)))
     return np.frombuffer(kept, np.int64)
 

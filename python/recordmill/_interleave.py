@@ -12,7 +12,7 @@ from recordmill._tensors import as_array, concatenated, is_tensor
 
 
 def as_column(value: Any) -> Any:
-    """In one of the forms that a NumPy batch has. Raises TypeError if it has no rows."""
+    """Converts a value to a column of a NumPy batch. Raises TypeError if it has no rows."""
     if isinstance(value, Bytes | Sparse):
         return value
     if isinstance(value, Ragged):
@@ -33,7 +33,7 @@ def as_column(value: Any) -> Any:
 
 
 def type_of(column: Any, sizes: bool = True) -> str:
-    """Columns can be joined exactly if this text is the same. Without `sizes`, axes have none."""
+    """Describes a column's type for messages and comparison, with the sizes of axes if `sizes`."""
     axes = []
     while isinstance(column, Ragged):
         axes.append("?")

@@ -1,10 +1,10 @@
-"""Batches, epoch after epoch."""
+"""The loader, which delivers batches epoch after epoch."""
 
 import functools
 import json
 import sys
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NoReturn, Protocol
+from typing import Any, NoReturn, Protocol
 
 import pyarrow as pa
 
@@ -16,26 +16,29 @@ from recordmill._errors import ArgumentError, ArgumentTypeError, Damage
 from recordmill._loader_options import LoaderOptions, core_options, memory_of, seed_of, threads_of
 from recordmill._pass import Endless, Pass, PlainSteps, Stages, Steps, Timers
 from recordmill._ranks import ALONE, History, RankedCore, current_worker, settled_ranks
+from recordmill._source_transforms import SourceTransforms
 from recordmill._tensors import pinner
-
-if TYPE_CHECKING:
-    from recordmill._source_transforms import SourceTransforms
 
 
 class Data(Protocol):
-    """A data set or a mixture."""
+    """What a loader reads: a data set or a mixture."""
 
     @property
     def _core(self) -> _core.Dataset | _core.Mixture: ...
     @property
     def schema(self) -> pa.Schema: ...
     def __len__(self) -> int: ...
-    def _joiner(self, options: LoaderOptions) -> "SourceTransforms | None":
-        """What makes the batches, if the core gives the rows of each data set apart."""
+    def _transforms_for(self, options: LoaderOptions) -> SourceTransforms | None:
+        """Returns what transforms each source's rows and joins them, if the sources need that."""
 
 
 class Loader:
-    """One rank's batches. Each loop over it is one epoch, and the next loop the next."""
+    """Delivers one rank's batches. `Dataset.batches` makes one, and describes the options.
+
+    Each loop over a loader is one epoch, and the next loop is the next epoch. After a `break`,
+    the next loop starts the same epoch again. To resume in the middle of an epoch, use
+    `state_dict` and `load_state_dict`.
+    """
 
     batch_sampler = None  # Lightning expects it of anything that has a `sampler`.
 
@@ -46,15 +49,18 @@ class Loader:
         self._workers = optional_number("workers", options.get("workers"), 0, 1024) or 0
         if self._transform is not None and not callable(self._transform):
             raise ArgumentTypeError("transform must be a function of (batch, rng)")
-        self._joiner = data._joiner(options)
-        if self._workers and self._transform is None and self._joiner is None:
-            raise ArgumentError("workers are processes for `transform`; reading has `threads`")
+        self._source_transforms = data._transforms_for(options)
+        if self._workers and self._transform is None and self._source_transforms is None:
+            raise ArgumentError(
+                "workers are processes for `transform`, but none was given; to read faster, set "
+                "`threads`"
+            )
         self._pin_memory = flag("pin_memory", options.get("pin_memory"))
         self._present = Presenter(options.get("output", "numpy"), options.get("fill"))
         settled = settled_ranks(options.get("rank"), options.get("world_size"))
         core = _core.loader(data._core, core_options(batch_size, options, settled or ALONE))
         self._ranked = RankedCore(core, settled)
-        if self._joiner is None:
+        if self._source_transforms is None:
             self._present.prepare(self.schema, options.get("padded"))
         self._timers = Timers()
         self._made_in_worker = current_worker() is not None
@@ -69,34 +75,36 @@ class Loader:
         if isinstance(state, History):
             self._ranked.replay(state)
         else:
-            self.load_state_dict(state)  # Release a392b0c pickled the state alone.
+            self.load_state_dict(state)  # The first release pickled the state alone.
 
     def __repr__(self) -> str:
         tokens = self._options.get("max_tokens")
         size = f"{self._batch_size} rows" if tokens is None else f"up to {tokens} tokens"
         order = "shuffled" if self._options.get("shuffle") else "in order"
         ranks = f", rank {self.rank} of {self.world_size}" if self._ranked.settled else ""
-        columns = "transformed columns" if self._joiner else column_list(self.schema.names)
+        columns = (
+            "transformed columns" if self._source_transforms else column_list(self.schema.names)
+        )
         return (
             f"<Loader: {len(self._data)} rows of {columns}, {order}, "
             f"{size} per batch, epoch {self.epoch}{ranks}>"
         )
 
     def __len__(self) -> int:
-        """The steps of a whole epoch; the same on every rank."""
+        """Returns the number of steps in the whole current epoch. It is the same on every rank."""
         return self._on_ranks().size()
 
     def steps_in(self, epoch: int) -> int:
-        """The steps of that epoch. They differ between epochs only under `max_tokens`."""
+        """Returns the number of steps in that epoch. Epochs differ only under `max_tokens`."""
         return self._on_ranks().steps_in(whole_number("epoch", epoch))
 
     def steps_left(self) -> int:
-        """The steps of the next loop: fewer than `len` after a state from mid-epoch is loaded."""
+        """Returns the steps of the next loop, which are fewer than `len` after a resume."""
         return self._on_ranks().steps_left()
 
     @property
     def _steps_vary(self) -> bool:
-        """Whether epochs may differ in their steps."""
+        """Whether the number of steps may differ from epoch to epoch."""
         return self._options.get("max_tokens") is not None and (
             bool(self._options.get("shuffle")) or isinstance(self._data._core, _core.Mixture)
         )
@@ -107,32 +115,36 @@ class Loader:
 
     @property
     def rank(self) -> int:
+        """The number of this process among those that share the data, from 0."""
         return self._ranked.ranks().rank
 
     @property
     def world_size(self) -> int:
+        """The number of processes that share the data."""
         return self._ranked.ranks().world_size
 
     @functools.cached_property
     def schema(self) -> pa.Schema:
+        """The columns as they are read: before `padded` and `transform` change them."""
         read = pa.schema(self._ranked.latest().schema())
-        if self._joiner is None:
+        if self._source_transforms is None:
             return read
         joined = self._data.schema
         return joined.append(read.field("_valid")) if "_valid" in read.names else joined
 
     @property
     def epoch(self) -> int:
+        """The current epoch, from 0. It advances when the last batch of an epoch is delivered."""
         return self._ranked.latest().epoch()
 
     @property
     def sampler(self) -> "Loader":
-        """The loader itself: trainers look for `set_epoch` here."""
+        """The loader itself, because trainers call `loader.sampler.set_epoch`."""
         return self
 
     @functools.cached_property  # Unlike a property, it lets a program set the attribute.
     def dataset(self) -> NoReturn:
-        """Absent. Accelerate's `skip_first_batches` asks for it, so the error gives advice."""
+        """Raises AttributeError, with advice for users of Accelerate's `skip_first_batches`."""
         raise AttributeError(
             "a Loader has no `dataset`, and needs no skip_first_batches: after load_state_dict() "
             f"the next loop starts at the next batch. {_wrappers.USE_THE_ADAPTER}"
@@ -140,11 +152,16 @@ class Loader:
 
     @property
     def skipped(self) -> list[Damage]:
-        """What on_error="skip" has left out so far."""
+        """The damaged ranges that `on_error="skip"` has left out so far."""
         return [Damage(*fields) for fields in self._ranked.latest().skipped()]
 
     def stats(self) -> dict[str, float]:
-        """What this rank has delivered so far, and where the time went. See docs/python.md."""
+        """Returns this rank's totals so far, to show whether the loader is the bottleneck.
+
+        `batches`, `rows` and `bytes` count what was delivered. `wait_seconds` is the time that
+        your loop waited for batches. `read_seconds`, `decode_seconds` and `transform_seconds` are
+        summed over threads, so they can exceed the time of the run.
+        """
         core = self._ranked.latest().stats()
         return {
             "batches": core.batches,
@@ -157,20 +174,27 @@ class Loader:
         }
 
     def set_epoch(self, epoch: int) -> None:
-        """Goes to the start of that epoch. Naming the current one keeps a loaded state."""
+        """Moves to the start of that epoch. Naming the current epoch keeps a loaded state."""
         epoch = whole_number("epoch", epoch)
         if not _lightning.start_epoch(self, epoch, sys._getframe().f_back):
             self._ranked.move("set_epoch", epoch)
 
     def state_dict(self) -> dict[str, Any]:
-        """The place after the last delivered batch: plain JSON data, the same on every rank."""
+        """Returns the position after the last delivered batch, to be saved with a checkpoint.
+
+        The state is plain JSON data and is the same on every rank, so one rank can save it.
+        """
         return dict(json.loads(self._ranked.core().save_state()))
 
     def load_state_dict(self, state: Mapping[str, Any], remix: bool = False) -> None:
-        """Makes the next loop go on from there, on any world size.
+        """Makes the next loop continue where `state` was saved, on any number of ranks.
 
-        With `remix`, this mixture may differ in its weights, total and sources. A new epoch begins,
-        in which each source that is still there goes on where it was.
+        Raises `Error` if the data or the options that decide the order have changed.
+
+        Args:
+            state: A result of `state_dict`.
+            remix: Allows a mixture to differ from the saved one in weights, total and sources. A
+                new epoch then begins, in which each remaining source continues where it was.
         """
         if not isinstance(state, Mapping):
             raise ArgumentTypeError(
@@ -192,7 +216,7 @@ class Loader:
         return Pass(self._start_pass, self._timers)
 
     def forever(self) -> Iterator[Any]:
-        """Batches without end, across epochs, from after the last one that was delivered."""
+        """Yields batches without end, across epochs, starting after the last one delivered."""
         if self._ranked.settled:
             self.load_state_dict(self.state_dict())
         return Endless(self.__iter__)
@@ -200,29 +224,30 @@ class Loader:
     def _start_pass(self) -> tuple[_core.Pass, Steps]:
         core = _core.Pass(self._ranked.settle())
         pin = pinner() if self._pin_memory else None
-        transform = self._joiner or self._transform
+        transform = self._source_transforms or self._transform
         if transform is None and pin is None:
             return core, PlainSteps(core, self._present)
-        from recordmill._transform import TransformedSteps  # Its own imports are slow.
+        from recordmill._transform import TransformedSteps  # It imports multiprocessing.
 
         stages = Stages(transform, pin, self._workers, self._timers)
         threads = threads_of(self._options) or min(self._ranked.core().threads(), 8)
         seed, memory = seed_of(self._options), memory_of(self._options)
-        present = self._joiner.split if self._joiner else self._present
+        present = self._source_transforms.split if self._source_transforms else self._present
         return core, TransformedSteps(core, present, stages, seed, threads, memory)
 
     def _steps(self) -> Iterator[_core.Batch]:
+        """Returns the next epoch's batches as the core gives them, without presenting them."""
         core = _core.Pass(self._ranked.settle())
         return Pass(lambda: (core, PlainSteps(core, lambda batch: batch)), self._timers)
 
     def _restarted(self) -> "Loader":
-        """A loader with the same batches at the start of epoch 0. Looping leaves this one alone."""
+        """Returns an independent loader with the same batches, at the start of epoch 0."""
         other = object.__new__(Loader)
         vars(other).update(vars(self), _ranked=self._ranked.restarted())
         return other
 
     def _one_by_one(self) -> "Loader":
-        """All records in file order, each as a batch of the form that this loader gives."""
+        """Returns a loader of all records in file order, one per batch, in this loader's form."""
         form = ("output", "fill", "padded", "transform")
         options: Any = {name: value for name, value in self._options.items() if name in form}
         return Loader(self._data, 1, options | {"world_size": 1, "threads": 1})

@@ -9,25 +9,44 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, Self, TypeVar
 
 import pyarrow as pa
 from tqdm import tqdm
 
-from recordmill import _dataset
+from recordmill import _core
 from recordmill._arguments import Path as PathArgument
-from recordmill._arguments import flag, whole_number
-from recordmill._dataset import Dataset
+from recordmill._arguments import flag, paths, whole_number
 from recordmill._errors import ArgumentError, ArgumentTypeError, Error, warn
 from recordmill._json import holds_dicts
 from recordmill._map_cache import MapCache, Plan, common_schema, conformed
 from recordmill._map_workers import run_in_workers
+from recordmill._options import open_options
+from recordmill._places import Chunk, Location
 from recordmill._to_arrow import record_batch_of
 
 Function = Callable[[dict[str, Any]], Mapping[str, Any]]
 
 # Fewer rows than this are mapped quickly in any order.
 _MANY_ROWS = 10_000
+
+
+class Mappable(Protocol):
+    """The part of `Dataset` that mapping uses."""
+
+    @property
+    def chunks(self) -> list[Chunk]: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int) -> dict[str, Any]: ...
+    def locate(self, index: int) -> Location: ...
+    def take(self, indices: Iterable[int]) -> Any: ...
+    def select(self, columns: Iterable[str]) -> Self: ...
+    def _view(self, core: _core.Dataset, method: Callable[..., Any], *args: Any) -> Self: ...
+    @property
+    def _core(self) -> _core.Dataset: ...
+
+
+Data = TypeVar("Data", bound=Mappable)
 
 
 def _as_table(result: Any, rows: int) -> pa.Table:
@@ -55,7 +74,7 @@ def _as_table(result: Any, rows: int) -> pa.Table:
 class _Mapper:
     """Applies the function to rows of the data, and fills the cache with the results."""
 
-    def __init__(self, data: Dataset, function: Function, cache: MapCache) -> None:
+    def __init__(self, data: Mappable, function: Function, cache: MapCache) -> None:
         self._data = data
         self._function = function
         self._cache = cache
@@ -152,8 +171,8 @@ def _span(rows: range) -> str:
     return f"rows {rows[0]} to {rows[-1]}" if rows else "an empty batch"
 
 
-def _warn_of_random_order(data: Dataset) -> None:
-    """In a random order every second row lies before the last one; in stored order next to none."""
+def _warn_of_random_order(data: Mappable) -> None:
+    """Warns if the first rows jump backwards in the files, as half do in a random order."""
     if len(data) < _MANY_ROWS:
         return
     places = [(at.file, at.record) for at in map(data.locate, range(64))]
@@ -191,27 +210,28 @@ def _fill(mapper: _Mapper, cache: MapCache, workers: int) -> None:
     cache.complete()
 
 
-def _open_cache(data: Dataset, folder: Path, batch_size: int) -> MapCache:
+def _open_cache(data: Mappable, folder: Path, batch_size: int) -> MapCache:
     return MapCache(folder, Plan.make(data._core.fingerprint(), len(data), batch_size))
 
 
-def _with_cache(data: Dataset, folder: Path) -> Dataset:
-    """The data set pickles as this call, and so without the function."""
+def _with_cache(data: Data, folder: Path) -> Data:
+    """Adds the cached columns. The result pickles as this call, and so without the function."""
     if not MapCache.is_begun(folder) or not (cache := _open_cache(data, folder, 1)).is_complete():
         raise Error(f"{folder}: the cache of map() is gone or incomplete", "changed", str(folder))
-    added = _dataset.open([cache.path(part) for part in cache.plan.parts], format="parquet")
-    return data._view(data._core.with_columns_of(added._core), _with_cache, folder)
+    files = paths([cache.path(part) for part in cache.plan.parts])
+    added = _core.open(files, open_options({"format": "parquet"}))
+    return data._view(data._core.with_columns_of(added), _with_cache, folder)
 
 
 def map_dataset(
-    data: Dataset,
+    data: Data,
     function: Function,
     cache: PathArgument,
     columns: Iterable[str] | None,
     batch_size: int,
     workers: int,
     check: bool,
-) -> Dataset:
+) -> Data:
     if not callable(function):
         raise ArgumentTypeError(f"map takes a function of a batch, not {function!r}")
     if not isinstance(cache, str | bytes | os.PathLike):
@@ -219,7 +239,8 @@ def map_dataset(
     if "://" in os.fsdecode(cache) or not os.fspath(cache):
         raise ArgumentError(f"cache must be a folder on a local or shared disk, not {cache!r}")
     batch_size = whole_number("batch_size", batch_size, 1)
-    workers, check = whole_number("workers", workers, 0, 1024), flag("check", check)
+    workers = whole_number("workers", workers, 0, 1024)
+    check = flag("check", check)
     given = data if columns is None else data.select(columns)
     folder = Path(os.fsdecode(cache)).absolute()
     try:

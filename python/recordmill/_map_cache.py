@@ -32,7 +32,7 @@ _MOST_BATCHES_PER_PART = 64
 
 @dataclass(frozen=True)
 class Plan:
-    """What the first run fixed for all later ones."""
+    """How the rows are divided into parts. The first run fixes this for all later ones."""
 
     fingerprint: str
     rows: int
@@ -47,7 +47,7 @@ class Plan:
 
     @property
     def parts(self) -> range:
-        """Data with no rows has one part too, for the schema."""
+        """The numbers of the parts. Empty data has one part too, which holds the schema."""
         return range(max(1, -(-self.rows // self.part_rows)))
 
     def rows_of(self, part: int) -> range:
@@ -82,7 +82,7 @@ def common_schema(schemas: list[pa.Schema]) -> pa.Schema:
 
 
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """`schema` is a common_schema() of the table's and others."""
+    """Casts the table to `schema`, which is the `common_schema` of its own and others."""
     columns = []
     for field in schema:
         column = table[field.name]
@@ -136,7 +136,7 @@ class MapCache:
 
     @contextlib.contextmanager
     def claim(self, path: Path, wait: bool) -> Iterator[bool]:
-        """Gives whether the caller is to make `path`: it is missing, and nobody else is at it."""
+        """Yields whether the caller should make `path`: it is missing, and nobody is making it."""
         if path.exists():
             yield False
             return
@@ -176,7 +176,7 @@ class MapCache:
             ) from cause
 
     def write(self, part: int, table: pa.Table, groups: list[int]) -> None:
-        """`groups` has the number of rows of each row group."""
+        """Stores one part. `groups` gives the number of rows in each of its row groups."""
         (self.folder / _COMPLETE).unlink(missing_ok=True)
         with (
             self._publishing(self.path(part)) as file,
@@ -215,7 +215,7 @@ class MapCache:
 
     @contextlib.contextmanager
     def _publishing(self, path: Path) -> Iterator[BinaryIO]:
-        """The caller holds a lock that covers `path`."""
+        """Yields a temporary file, and then renames it to `path`. The caller holds its lock."""
         partial = self.folder / f".{path.name}.partial"
         with partial.open("wb") as file:
             yield file

@@ -1,4 +1,4 @@
-"""Data sets drawn from by weight."""
+"""Mixtures, which draw from several data sets by weight."""
 
 import functools
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ Transforms = Sequence[Transform | None]
 
 
 def _checked(transforms: Transforms | None, count: int) -> Transforms | None:
-    """None if there is no function among them."""
+    """Checks the argument `transforms`. Returns None if it holds no function."""
     if transforms is None:
         return None
     if not isinstance(transforms, Sequence) or not all(
@@ -36,7 +36,10 @@ def _checked(transforms: Transforms | None, count: int) -> Transforms | None:
 
 
 class Mixture:
-    """What `mix` gives. Its length is the number of records in an epoch."""
+    """Several data sets that are read together by weight. `recordmill.mix` makes one.
+
+    Its length is the number of records per epoch. It has no rows by number, only `batches`.
+    """
 
     def __init__(
         self,
@@ -72,22 +75,25 @@ class Mixture:
 
     @functools.cached_property
     def schema(self) -> pa.Schema:
-        """With `transforms`, it is found by running them on each data set's first row."""
-        joiner = self._joiner({"output": "arrow"})
-        if joiner is None:
+        """The columns of a batch. With `transforms`, each is run on one row to find them."""
+        transforms = self._transforms_for({"output": "arrow"})
+        if transforms is None:
             return pa.schema(self._core.schema())
         rows = {at: part.take([0]) for at, part in enumerate(self._parts) if len(part)}
         sample = Parts(rows or {0: self._parts[0].take([])}, {"_source": np.array([*rows], int)})
-        return joiner(sample, np.random.default_rng(0)).schema
+        return transforms(sample, np.random.default_rng(0)).schema
 
-    def _joiner(self, options: LoaderOptions) -> SourceTransforms | None:
+    def _transforms_for(self, options: LoaderOptions) -> SourceTransforms | None:
         if self._transforms is None:
             return None
         names = dict.fromkeys(name for part in self._parts for name in part.schema.names)
         return SourceTransforms(self._transforms, list(names), options)
 
     def batches(self, batch_size: int | None = None, **options: Unpack[LoaderOptions]) -> Loader:
-        """As Dataset.batches. The column `_source` says which data set a row is from."""
+        """Returns a loader, with the options of `Dataset.batches`.
+
+        Each batch has the extra column `_source`: the position of each row's data set in the mix.
+        """
         return Loader(self, batch_size, options)
 
 
@@ -98,9 +104,19 @@ def mix(
     total: int | None = None,
     transforms: Transforms | None = None,
 ) -> Mixture:
-    """Mixes by `weights` (default: by size), `total` records an epoch (default: all of them).
+    """Returns a mixture, whose batches draw from several data sets by weight.
 
-    `transforms` has None or a function `transform(batch, rng)` for each data set. It gets that
-    set's rows of a batch, and keeps them. The results have to agree in columns; the sets need not.
+        loader = recordmill.mix([web, code], weights=[3, 1]).batches(32, shuffle=True)
+
+    A data set that runs out starts again, and one that is not used up in an epoch continues in
+    the next. The data sets must have the same columns, unless `transforms` makes them agree.
+
+    Args:
+        datasets: A list of data sets.
+        weights: Each data set's relative share of the records. The default is its size.
+        total: Records per epoch. The default is the sum of the sizes.
+        transforms: For each data set, None or a function `transform(batch, rng)`. It receives
+            that data set's rows of each batch, and returns a dict of columns with as many rows.
+            The results of all data sets must agree in column names, types and shapes.
     """
     return Mixture(datasets, weights, total, transforms)

@@ -14,7 +14,7 @@ Padded: TypeAlias = float | Mapping[str, float] | None
 
 
 def _list_of_numbers(kind: pa.DataType) -> tuple[np.dtype[Any] | None, bool]:
-    """The type of the numbers in a list column, if it is one, and whether an axis varies."""
+    """Returns the number type of a list column, if it has one, and whether any axis varies."""
     axes = []
     while isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         axes.append(not pa.types.is_fixed_size_list(kind))
@@ -45,7 +45,7 @@ def _fills(padded: Padded, schema: pa.Schema) -> dict[str, Any]:
 
 
 def _present(values: NDArray[Any], axes: int) -> NDArray[np.bool_]:
-    """Over the first `axes` axes: whether there is any value."""
+    """Returns a mask over the first `axes` axes that is true where there is any value."""
     if not np.ma.isMaskedArray(values):
         return np.ones(values.shape[:axes], bool)
     return np.asarray(~np.ma.getmaskarray(values).all(axis=tuple(range(axes, values.ndim))))

@@ -14,7 +14,7 @@ from recordmill._lock import OwnerLock
 
 @dataclasses.dataclass
 class Timers:
-    """The seconds of a loader's stats that only Python can measure."""
+    """The times in `Loader.stats` that only Python can measure, in seconds."""
 
     wait: float = 0.0
     transform: float = 0.0
@@ -36,13 +36,13 @@ class Steps(Protocol):
     """The results of a pass, by the number of their step."""
 
     def get(self, number: int) -> tuple[_core.Step, Any] | None:
-        """None past the end. `number` is that of the last call, or the one after it."""
+        """Returns step `number`, or None past the end. A call repeats a step or takes the next."""
 
     def close(self) -> None: ...
 
 
 class PlainSteps:
-    """Batches as they were read."""
+    """The steps of a loader that has no transform."""
 
     def __init__(self, core: _core.Pass, present: Callable[[_core.Batch], Any]) -> None:
         self._core = core
@@ -123,7 +123,7 @@ class Pass:
 
 
 class Endless:
-    """One pass after another. Like Pass, it is no generator, so an exception loses no batch."""
+    """Chains passes without end. Like Pass it is no generator, so an error loses no batch."""
 
     def __init__(self, begin: Callable[[], Iterator[Any]]) -> None:
         self._begin = begin

@@ -26,12 +26,12 @@ ALONE = Ranks(0, 1)
 
 
 def _says(module: Any, question: str) -> bool:
-    """False where the function is missing: other libraries import whatever old JAX they find."""
+    """Calls a framework's query. Returns False if an old version of the framework lacks it."""
     return hasattr(module, question) and bool(getattr(module, question)())
 
 
 def group_ranks() -> Ranks | None:
-    """Those of torch.distributed or of JAX, if either is initialised."""
+    """Returns the ranks of torch.distributed or of JAX, if either is initialised."""
     group: Any = sys.modules.get("torch.distributed")
     if group is not None and group.is_available() and group.is_initialized():
         return Ranks(group.get_rank(), group.get_world_size())
@@ -57,7 +57,7 @@ def _several(variable: str) -> str | None:
 
 
 def _refuse_launcher() -> None:
-    """For a process that has no group."""
+    """Raises if a launcher started several processes. Call it only where there is no group."""
     if launched := _several("WORLD_SIZE"):
         raise ArgumentError(
             f"WORLD_SIZE is {launched} but torch.distributed is not initialised, so every "
@@ -66,7 +66,7 @@ def _refuse_launcher() -> None:
 
 
 def _warn_of_tasks() -> None:
-    """For a process that has no group. It is no error, since the tasks may be independent jobs."""
+    """Warns if SLURM or MPI started several tasks with no group. They may be independent jobs."""
     for variable in ("SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE"):
         if tasks := _several(variable):
             warn(
@@ -127,7 +127,7 @@ class RankedCore:
         return group_ranks() or (self._senders_ranks if current_worker() else None)
 
     def latest(self) -> _core.Loader:
-        """The core as it is, for questions whose answers do not depend on the ranks."""
+        """Returns the core without checking the ranks, for queries that do not depend on them."""
         return self._core
 
     def core(self) -> _core.Loader:
@@ -159,7 +159,7 @@ class RankedCore:
             self._moves = [*earlier, (method, argument)]
 
     def settle(self) -> _core.Loader:
-        """The core for a pass. The ranks never change after this."""
+        """Fixes the ranks for good, and returns the core for them."""
         if self.settled:
             self._check_late_group()
             return self._core
@@ -186,7 +186,7 @@ class RankedCore:
         warn(message)
 
     def restarted(self) -> "RankedCore":
-        """An independent one on the same ranks, at the start of epoch 0."""
+        """Returns an independent copy on the same ranks, at the start of epoch 0."""
         ranks = self.ranks()
         return RankedCore(self._core.on_rank(*ranks), ranks)
 

@@ -35,7 +35,7 @@ class Sparse:
         offsets: Any = None,
         dim: int = 0,
     ) -> None:
-        """With one argument, that is a list of the rows themselves, each a Sparse."""
+        """Takes the parts that the class describes, or else a list of rows, each a Sparse."""
         if values is None:
             indices, values, sample_offsets, offsets, dim = _joined(list(indices))
         self.indices = indices
@@ -48,7 +48,7 @@ class Sparse:
         return len(self.offsets) - 1
 
     def __getitem__(self, index: int) -> "Sparse":
-        """One row, as a Sparse of its own."""
+        """Returns one row, as a Sparse of its own."""
         row = row_number(index, len(self))
         rows = self.offsets[row : row + 2]
         samples = self.sample_offsets[rows[0] : rows[1] + 1]
@@ -62,13 +62,13 @@ class Sparse:
         )
 
     def to(self, device: Any, non_blocking: bool = False) -> "Sparse":
-        """With its tensors on that device, or its values of that type."""
+        """Returns a copy with its tensors on that device, or its values cast to that dtype."""
         parts = (self.indices, self.sample_offsets, self.offsets)
         indices, samples, rows = (placed(part, device, non_blocking) for part in parts)
         return Sparse(indices, moved(self.values, device, non_blocking), samples, rows, self.dim)
 
     def pin_memory(self) -> "Sparse":
-        """With its tensors in pinned memory. Without a GPU, or without tensors, as it is."""
+        """Returns a copy with its tensors in pinned memory. Without a GPU nothing is pinned."""
         indices, values, samples, rows = pinned(
             [self.indices, self.values, self.sample_offsets, self.offsets]
         )
@@ -82,7 +82,7 @@ class Sparse:
         return len(self.sample_offsets) - 1, self.dim
 
     def dense(self) -> NDArray[Any]:
-        """An array of (samples, dim), over all rows. Repeated indices add up."""
+        """Returns all samples as an array of (samples, dim). Repeated indices add up."""
         values = as_array(self.values)
         try:
             out = np.zeros(self._shape(), values.dtype)
@@ -94,7 +94,7 @@ class Sparse:
         return out
 
     def to_scipy(self) -> Any:
-        """The matrix of `dense()` as a scipy.sparse.csr_array with its own memory."""
+        """Returns the matrix of `dense()` as a `scipy.sparse.csr_array` with its own memory."""
         import scipy.sparse
 
         parts = tuple(map(as_array, (self.values, self.indices, self.sample_offsets)))
@@ -103,7 +103,7 @@ class Sparse:
         return matrix
 
     def to_torch(self) -> Any:
-        """The matrix of `dense()` as a coalesced sparse COO tensor."""
+        """Returns the matrix of `dense()` as a coalesced sparse COO tensor."""
         import torch
 
         values = torch.as_tensor(self.values)

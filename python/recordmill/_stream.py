@@ -1,4 +1,4 @@
-"""Rows in file order, with no index."""
+"""Streams, which read rows in file order and need no index."""
 
 import contextlib
 import io
@@ -20,7 +20,7 @@ from recordmill._places import make_metadata
 
 
 class Stream:
-    """An iterator of batches."""
+    """An iterator of batches in file order. `recordmill.stream` makes one."""
 
     def __init__(self, core: _core.Stream, present: Presenter) -> None:
         self._core = core
@@ -39,7 +39,7 @@ class Stream:
             return batch
 
     def poll(self) -> Any:
-        """A batch of the rows that are there now, or None. Never blocks."""
+        """Returns a batch of the rows that are available now, or None. It never blocks."""
         lock = self._lock.usable()
         if not lock.acquire(blocking=False):
             return None
@@ -49,7 +49,7 @@ class Stream:
             lock.release()
 
     def _take(self, wait: bool) -> Any:
-        """If this raises, even a warning or Ctrl-C, the next call gets the same rows."""
+        """Returns the next batch or None. If it raises, the next call returns the same rows."""
         batch = self._core.fetch(self._position, wait)
         _core.flush_warnings()
         if batch is None:
@@ -59,7 +59,7 @@ class Stream:
         return columns
 
     def reset(self) -> None:
-        """Starts again from the first row. A pipe cannot."""
+        """Starts again from the first row. Raises `Error` for a pipe."""
         with self._lock.usable():
             self._core.reset()
             self._position = 0
@@ -67,7 +67,7 @@ class Stream:
 
     @property
     def schema(self) -> pa.Schema | None:
-        """The columns that are known so far. See `metadata` for when that is."""
+        """The columns that are known so far. It waits as `metadata` does, and may be None."""
         with self._lock.usable():
             header = self._core.header()
         return None if header is None else pa.schema(header[0])
@@ -85,17 +85,17 @@ class Stream:
 
     @property
     def position(self) -> int:
-        """The rows delivered so far."""
+        """The number of rows delivered so far."""
         return self._position
 
     @property
     def skipped(self) -> list[Damage]:
-        """What on_error="skip" has left out so far."""
+        """The damaged ranges that `on_error="skip"` has left out so far."""
         return [Damage(*fields) for fields in self._core.skipped()]
 
 
 def _reader(file: Any) -> Callable[[int], bytes | None]:
-    """Reads what is there, and gives None rather than wait on a pipe."""
+    """Returns a function that reads from `file`, and returns None while a pipe is empty."""
     read: Callable[[int], bytes | None] = getattr(file, "read1", file.read)
     if not isinstance(file, io.BufferedReader | io.FileIO) or file.seekable():
         return read
@@ -121,6 +121,7 @@ def _reader(file: Any) -> Callable[[int], bytes | None]:
 
 
 def _rewinder(file: Any) -> Callable[[], None] | None:
+    """Returns a function that moves `file` back to where it is now, or None if it cannot seek."""
     with contextlib.suppress(AttributeError, OSError):
         if file.seekable():
             start = file.tell()
@@ -142,10 +143,21 @@ def stream(
     fill: Fill = None,
     **options: Unpack[OpenOptions],
 ) -> Stream:
-    """Reads what `open` does, and also pipes and binary file objects; "-" is standard input.
+    """Returns an iterator of batches in file order. It needs no index, so it can read pipes.
 
-    Columns that `features` does not declare are typed by the records seen so far. With `follow`,
-    rows come as they are written, until no byte has come for `idle_timeout` seconds.
+        for batch in recordmill.stream("logs/events.tfrecord", follow=True, idle_timeout=60):
+            print(batch["step"])
+
+    Columns that `features` does not declare are typed by the records seen so far, so a later
+    batch may have more columns or wider types.
+
+    Args:
+        source: Anything that `open` takes, a pipe, a binary file object, or "-" for standard input.
+        batch_size: The most rows per batch.
+        follow: Whether to wait for more rows at the end of the data, as `tail -f` does.
+        idle_timeout: Ends the loop once no byte has arrived for this many seconds.
+        output, fill: As in `Dataset.batches`.
+        **options: As in `open`.
     """
     present = Presenter(output, fill)
     if not isinstance(idle_timeout, numbers.Real | None):

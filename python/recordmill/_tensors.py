@@ -1,4 +1,4 @@
-"""What columns do with parts that may be NumPy arrays or PyTorch tensors."""
+"""Operations on the parts of a column, which may be NumPy arrays or PyTorch tensors."""
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -18,14 +18,14 @@ def moved(part: Any, device: Any, non_blocking: bool) -> Any:
 
 
 def placed(positions: Any, target: Any, non_blocking: bool) -> Any:
-    """As `moved`, but to the device alone: as floats, positions would be rounded."""
+    """Moves indices or offsets to the target's device. A cast to floats would round them."""
     if not hasattr(positions, "to"):
         return positions
     return positions.to(positions[:0].to(target).device, non_blocking=non_blocking)
 
 
 def as_array(part: Any) -> NDArray[Any]:
-    """In host memory. Floats that NumPy lacks, such as bfloat16, become float32."""
+    """Returns a NumPy array. Float types that NumPy lacks, such as bfloat16, become float32."""
     if not is_tensor(part):
         return np.asarray(part)
     torch = sys.modules["torch"]
@@ -35,7 +35,7 @@ def as_array(part: Any) -> NDArray[Any]:
 
 
 def beside(array: NDArray[Any], values: Any) -> Any:
-    """The array as a tensor on the device of `values` if those are a tensor, or else as it is."""
+    """Returns the array as a tensor on the device of `values`, if that is a tensor itself."""
     return sys.modules["torch"].from_numpy(array).to(values.device) if is_tensor(values) else array
 
 
@@ -52,7 +52,7 @@ def _has_gpu() -> bool:
 
 
 def pinned(value: Any) -> Any:
-    """With every tensor in it in pinned memory. Without a GPU, the value itself."""
+    """Returns the value with all its tensors in pinned memory, or unchanged without a GPU."""
     if not _has_gpu():
         return value
     if hasattr(value, "pin_memory"):
@@ -65,7 +65,7 @@ def pinned(value: Any) -> Any:
 
 
 def pinner() -> Callable[[Any], Any] | None:
-    """A function that any thread may call to pin for the caller's GPU; None without a GPU."""
+    """Returns a function with which any thread can pin for the caller's GPU; None without a GPU."""
     if not _has_gpu():
         return None
     cuda = sys.modules["torch"].cuda

@@ -1,4 +1,4 @@
-"""From rows and batches, in whatever form they come, to Arrow."""
+"""Converts rows and batches, in any form that the package accepts, to Arrow."""
 
 import contextlib
 import math
@@ -11,12 +11,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from recordmill._columns import Bytes, Ragged
-from recordmill._dataset import Dataset
 from recordmill._errors import ArgumentTypeError, Error
 from recordmill._json import JsonValues, json_column
 from recordmill._sparse import Sparse
-
-_DATASET_ROWS = 1024
 
 
 def _numpy(array: Any) -> Any:
@@ -24,7 +21,7 @@ def _numpy(array: Any) -> Any:
         return array
     # NumPy has no bfloat16, and float32 holds each of its values.
     tensor = array.detach().cpu()
-    return (tensor.float() if str(tensor.dtype) == "torch.bfloat16" else tensor).numpy()
+    return (tensor.float() if tensor.dtype == sys.modules["torch"].bfloat16 else tensor).numpy()
 
 
 def _offsets(offsets: Any) -> pa.Array:
@@ -153,7 +150,7 @@ def _as_json(name: str, column: Any, wanted: bool) -> tuple[pa.Field, pa.Array] 
 
 
 def record_batch_of(columns: Mapping[Any, Any], as_json: Container[str] = ()) -> pa.RecordBatch:
-    """Python values in the columns `as_json` stay as they are, instead of getting one type."""
+    """Converts a dict of columns. Those named in `as_json` become JSON text, of any types."""
     fields, arrays = [], []
     for name, column in columns.items():
         if not isinstance(name, str):
@@ -184,13 +181,10 @@ def value_as_batch(name: Any, value: Any, as_json: bool = False) -> pa.RecordBat
 
 
 def arrow_batches(batch: Any, as_json: bool = False) -> Iterator[Any]:
-    """At least one object with __arrow_c_array__, so that the schema is seen."""
+    """Yields objects that have `__arrow_c_array__`: at least one, so that the schema is seen."""
     pandas = sys.modules.get("pandas")
     if isinstance(batch, Mapping):
         yield record_batch_of(batch, batch if as_json else ())
-    elif isinstance(batch, Dataset):
-        yield batch.take([], output="arrow")
-        yield from batch._scan(batch._rows_that_fit(_DATASET_ROWS))
     elif pandas is not None and isinstance(batch, pandas.DataFrame):
         # An index with a name holds data, such as the keys of a groupby.
         named = any(name is not None for name in batch.index.names)

@@ -33,7 +33,7 @@ def _apply(transform: Transform, batch: Any, entropy: list[int]) -> Any:
 
 
 def _seed_globals(entropy: list[int]) -> None:
-    """Each worker starts with a copy of the parent's generators, which would repeat its draws."""
+    """Seeds the global generators. Forked workers would otherwise all repeat the parent's draws."""
     seed = int(np.random.SeedSequence(entropy).spawn(1)[0].generate_state(1, np.uint64)[0])
     random.seed(seed)
     np.random.seed(divmod(seed, 2**32))
@@ -127,7 +127,7 @@ class _Pool:
             return self._run_here(batch, entropy)
 
     def _run_here(self, batch: Any, entropy: list[int]) -> Future[Any]:
-        """Once the main thread has ended, executors take no more tasks."""
+        """Runs a task on this thread, since executors refuse tasks once the main thread ends."""
         if threading.current_thread().daemon:
             raise SystemExit  # Python will not wait for it, and this ends it without a message.
         done: Future[Any] = Future()
@@ -174,7 +174,7 @@ def _close_pools() -> None:
 
 
 class TransformedSteps:
-    """The transform's results, made ahead of the consumer. It starts its pool at the first."""
+    """The results of the transform, computed ahead of the consumer. The pool starts lazily."""
 
     def __init__(
         self,
@@ -210,7 +210,7 @@ class TransformedSteps:
         return None
 
     def _has_room(self) -> bool:
-        """The batches that wait for their transform get a quarter of `memory`, and one at least."""
+        """Whether to queue another batch. Those that wait may take a quarter of `memory`."""
         waiting = sum(step.bytes for step, _ in self._pending.values())
         return self._memory is None or waiting <= self._memory // 4
 

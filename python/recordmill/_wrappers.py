@@ -34,7 +34,7 @@ def refuse_duplicates(ranks: Ranks) -> None:
 
 
 def warn_of_copy() -> None:
-    """In a DataLoader worker, for a loader that was made outside it."""
+    """Warns in a DataLoader worker that a loader which was made outside it is only a copy."""
     warn(
         "a DataLoader worker loops over a copy of this loader, so the loader's own epoch and "
         "state_dict() stand still, and without set_epoch() each epoch has the same order. "

@@ -2,21 +2,50 @@
 
 import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 from recordmill import _core
 from recordmill._arguments import Path, flag, optional_number, paths, text
+from recordmill._dataset import Dataset
 from recordmill._errors import ArgumentTypeError, Error, warn
 from recordmill._lock import OwnerLock
 from recordmill._options import format_options, storage
 from recordmill._to_arrow import arrow_batches, value_as_batch
 
+_DATASET_ROWS = 1024
+
+
+def _batches_of(data: Any, as_json: bool) -> Iterator[Any]:
+    """Yields what `write_batch` was given as Arrow batches: at least one, for its schema."""
+    if isinstance(data, Dataset):
+        yield data.take([], output="arrow")
+        yield from data._scan(data._rows_that_fit(_DATASET_ROWS))
+    else:
+        yield from arrow_batches(data, as_json)
+
 
 class Writer:
-    """Writes one file or a set of shards, which appear at `flush()` or `close()`.
+    """Writes rows to one file, or to a set of shards.
 
-    Threads may share it. docs/writing.md has each format's options.
+        with recordmill.Writer("train.tfrecord.gz") as writer:
+            writer.write({"label": 3, "tokens": [7, 8, 9]})
+            writer.write_batch({"label": [1, 2], "tokens": [[4], [5, 6]]})
+
+    Readers see nothing until `flush` or `close`. Leaving a `with` block closes the writer, unless
+    an exception is raised, which aborts it. A row or batch that the format cannot hold raises
+    `Error` of kind "schema" and is left out whole; the writer stays usable. Threads may share it.
+
+    Args:
+        path: A file in an existing folder, or a URL.
+        format: The format's name. By default the extension decides; with none it is "tfrecord".
+        compression: Such as "gzip", "zstd" or "none". By default the extension decides, or else
+            the format.
+        options: A dict of the format's settings, which docs/writing.md lists.
+        append: Whether to add to an existing file. By default it is replaced.
+        shard_size: Maximum number of records per file. "train.parquet" then becomes
+            "train-00000-of-00003.parquet" and so on.
+        storage_options: As in `open`.
     """
 
     _open = False
@@ -56,12 +85,15 @@ class Writer:
 
     @property
     def paths(self) -> list[str]:
-        """The files that have been published."""
+        """The files that `flush` or `close` has published so far."""
         with self._lock.usable():
             return self._core.paths()
 
     def write(self, row: Mapping[str, Any] | bytes | bytearray | memoryview) -> None:
-        """One row, with None for an absent value; or one raw record."""
+        """Writes one row, given as a dict of values, or one raw record, given as bytes.
+
+        Values may be Python, NumPy or PyTorch ones. None stands for an absent value.
+        """
         if isinstance(row, bytes | bytearray | memoryview):
             row = {"record": bytes(row)}
         elif not isinstance(row, Mapping):
@@ -73,29 +105,33 @@ class Writer:
                 raise self._placed(error) from error.__cause__
 
     def write_batch(self, batch: Any) -> None:
-        """A dict of columns; an Arrow batch, table or stream; a pandas frame; or a data set."""
+        """Writes many rows at once, which is faster than writing them one by one.
+
+        `batch` is a dict of columns, an Arrow batch, table or stream, a pandas frame or a data set.
+        """
         with self._lock.usable():
-            for part in arrow_batches(batch, self._as_json):
+            for part in _batches_of(batch, self._as_json):
                 self._core.write_batch(part)
 
     def flush(self) -> None:
-        """Makes every record so far visible to readers."""
+        """Makes every record written so far visible to readers."""
         with self._lock.usable():
             self._core.flush()
 
     def close(self) -> None:
-        """Publishes everything."""
+        """Writes all remaining records to disk, and gives the files their final names."""
         with self._lock.usable():
             self._open = False
             self._core.close()
 
     def abort(self) -> None:
-        """Drops the records since the last flush."""
+        """Closes the writer, and drops the records written since the last `flush`."""
         with self._lock.usable():
             self._open = False
             self._core.abort()
 
     def _placed(self, error: Error) -> Error:
+        """Adds the path and the record's number to an error about a value."""
         if error.kind != "schema" or error.path is not None:
             return error
         record = self._core.size()

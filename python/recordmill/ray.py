@@ -67,9 +67,10 @@ def write(
     ray_remote_args: dict[str, Any] | None = None,
     **options: Any,
 ) -> list[str]:
-    """Writes a file a task, "train-00000.tfrecord" and so on for "train.tfrecord".
+    """Writes one file per task: "train.tfrecord" becomes "train-00000.tfrecord" and so on.
 
-    `options` are `recordmill.Writer`'s. Refuses a name that has shards already. Gives the paths.
+    `options` are those of `recordmill.Writer`. Returns the paths. Raises FileExistsError if the
+    name already has shards.
     """
     if refused := {"append", "shard_size"} & options.keys():
         raise TypeError(f"{refused.pop()} cannot apply here; see min_rows_per_file")
@@ -83,7 +84,7 @@ def write(
 
 @functools.lru_cache(maxsize=4)
 def _reopen(pickled: bytes, job: uuid.UUID) -> rm.Dataset:
-    """Once a worker and a `job`, however many of its tasks that runs."""
+    """Opens the data set once per worker and `job`, however many tasks the worker runs."""
     data: rm.Dataset = pickle.loads(pickled)
     return data
 
