@@ -25,3 +25,15 @@ foreach(source ${example_sources})
   add_executable(example_${name} ${source})
   target_link_libraries(example_${name} PRIVATE recordmill)
 endforeach()
+
+# The command once more, with the format that docs/adding-a-format.md builds. It gets a copy of the
+# registry with that format's entry, which the linker takes in place of the library's.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/formats/registry.cc)
+file(READ src/formats/registry.cc registry)
+string(REPLACE "&TfEventsFormat()," "&GaugesFormat(), &TfEventsFormat()," registry "${registry}")
+file(CONFIGURE OUTPUT gauges_registry.cc @ONLY
+  CONTENT "#include \"formats/gauges/format.h\"\n@registry@")
+add_executable(example_gauges
+  src/cli/main.cc examples/formats/gauges/format.cc ${PROJECT_BINARY_DIR}/gauges_registry.cc)
+target_include_directories(example_gauges PRIVATE examples)
+target_link_libraries(example_gauges PRIVATE recordmill recordmill_internals)

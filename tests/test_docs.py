@@ -70,6 +70,7 @@ def test_every_help_shows_an_example_that_runs(helps, folder):
 def test_cpp_examples_are_parts_of_the_programs_below(page):
     names = ("read_batches", "perf_table", "paddle_chunks")
     programs = [(ROOT / f"examples/{name}.cc").read_text() for name in names]
+    programs.append((ROOT / "examples/formats/gauges/format.cc").read_text())
     for block in blocks(page, "cpp"):
         indented = [textwrap.indent(block, "  " * depth) for depth in range(4)]
         assert any(text in program for text in indented for program in programs), block

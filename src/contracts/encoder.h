@@ -72,14 +72,5 @@ class Encoder {
   /// `last` says that no more rows will be added to this file.
   virtual std::string Drain(bool /*last*/) { return {}; }
 };
-}
-
-protected:
-Output& data() const { return *data_; }
-
-private:
-Output* data_ = nullptr;
-}
-;
 
 }  // namespace recordmill

@@ -10,7 +10,7 @@
 
 namespace recordmill {
 
-/// Files that may be data, and may not all be.
+/// Candidates for shards. Some may turn out to be notes, leftovers or strays.
 struct FoundFiles {
   std::vector<FileInfo> files{};
   /// Partitions and splits are named by the paths below this folder.
@@ -22,19 +22,22 @@ struct FoundFiles {
   std::vector<std::string> splits{};
 };
 
-/// The first Precedence of the record files directly among `entries`; nullopt if there are none.
+/// Returns the highest precedence of any record file directly among `entries`, or nullopt if there
+/// is none.
 std::optional<Precedence> BestPrecedence(const FileSystem& system,
                                          const std::vector<FileInfo>& entries);
 
-/// A folder's own files. If it has no data of its own: those of a Hub repository, of `key=value`
-/// folders, or of an Iceberg or Hudi table. With `options.split`, those of that split.
+/// Returns a folder's own files. If it has no data of its own, returns those of a Hub repository,
+/// of its `key=value` folders, or of an Iceberg or Hudi table. With `options.split`, returns only
+/// the files of that split.
 FoundFiles FindFolderFiles(const FileSystem& system, const std::string& folder,
                            const std::vector<FileInfo>& entries, const OpenOptions& options);
 
-/// The folder that a pattern's wildcards start below.
+/// Returns the folder that a pattern's wildcards start below.
 std::string BaseOfPattern(const FileSystem& system, const std::string& pattern);
 
-/// What a pattern matches, without what lies in hidden folders that it does not ask for by name.
+/// Returns what a pattern matches, without what lies in hidden folders that it does not ask for by
+/// name.
 std::vector<FileInfo> VisibleMatches(const FileSystem& system, const std::string& pattern);
 
 /// Narrows `found` to the split that `options` name, by the names of its files.

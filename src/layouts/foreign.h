@@ -16,12 +16,12 @@ void RefuseForeignFile(const std::string& path, std::string_view head, bool whol
 /// The same for a folder that is a Lance data set or a Zarr store.
 void RefuseForeignFolder(const std::string& folder, const std::vector<FileInfo>& entries);
 
-/// "Delta", "Hudi" or "Iceberg" if a log in this folder, or beside it, says which of its files are
-/// current; otherwise "".
+/// Returns "Delta", "Hudi" or "Iceberg" if a log in this folder, or beside it, says which of its
+/// files are current; otherwise "".
 std::string TableKindOf(const FileSystem& system, const std::string& folder,
                         const std::vector<FileInfo>& entries);
 
-/// Says that the files of such a table are read without its log.
+/// Warns that the files of such a table are read without its log.
 void WarnOfUnreadLog(const std::string& folder, const std::string& kind);
 
 }  // namespace recordmill

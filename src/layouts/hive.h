@@ -10,10 +10,10 @@ namespace recordmill {
 
 bool IsPartitionFolder(const std::string& path);
 
-/// What the folders of a relative path say, from the outermost on.
+/// Returns the keys and values in the folder names of a relative path, outermost first.
 Partition PartitionOf(const std::string& relative_path);
 
-/// With each %XX replaced by its byte.
+/// Returns `text` with each %XX replaced by its byte.
 std::string PercentDecoded(std::string_view text);
 
 }  // namespace recordmill

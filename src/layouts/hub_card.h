@@ -17,8 +17,8 @@ class HubCard {
   static std::optional<HubCard> Read(const FileSystem& system, const std::string& folder,
                                      const std::vector<FileInfo>& entries);
 
-  /// The splits of the configuration with this name, or with "" of the default one. Throws,
-  /// listing the configurations, if there is no such.
+  /// Returns the splits of the configuration with this name; "" means the default one. If there is
+  /// no such configuration, it throws and lists those that there are.
   std::vector<Split> SplitsOf(const std::string& config) const;
 
  private:

@@ -23,10 +23,11 @@ bool IsCachedStep(const std::string& name);
 /// - an empty marker, which is named like no shard;
 /// - a shard's name with any other ending added. Those are returned, for the caller to warn of.
 ///
-/// With `keep_some`, what may hold records stays if nothing else would: it must have been meant.
+/// With `keep_some`, files that may hold records stay if no other file would be left, since the
+/// user must have meant them.
 std::set<std::string> DropLeftovers(std::vector<FileInfo>& files, bool keep_some);
 
-/// Shards of one set have the same name but for its digits.
+/// Returns a file's name without its digits. The shards of one set all have the same pattern.
 std::string NamePattern(const std::string& path);
 
 }  // namespace recordmill

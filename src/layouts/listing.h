@@ -30,13 +30,14 @@ std::vector<FileInfo> VisibleFolders(const std::vector<FileInfo>& entries);
 /// The files among `entries`, and those at any depth of their visible folders, in natural order.
 std::vector<FileInfo> FilesBelow(const FileSystem& system, const std::vector<FileInfo>& entries);
 
-/// `path` from the folder `base` on, which it lies in.
+/// Returns `path` relative to the folder `base`, which contains it.
 std::string RelativePath(const std::string& path, const std::string& base);
 
-/// All of a file of metadata, without a byte order mark. Throws if it is too large to be one.
+/// Reads a whole metadata file, without a byte order mark. Throws if it is too large for metadata.
 std::string ReadSideFile(const FileSystem& system, const FileInfo& file);
 
-/// A path that the side file `named_in` gives, within `folder`. Throws if it leads out of that.
+/// Joins `folder` and a path that the side file `named_in` gives. Throws if the path leads out of
+/// the folder.
 std::string PathInside(const std::string& folder, const std::string& relative,
                        const std::string& named_in);
 

@@ -7,7 +7,7 @@
 
 namespace recordmill {
 
-/// What a pattern matched, by what is to become of it.
+/// What a pattern matched, sorted by how it will be treated.
 struct PatternMatches {
   std::vector<FileInfo> files;       ///< Empty if none of them is a record file, and folders are.
   std::vector<std::string> folders;  ///< Each is a source of its own.
@@ -15,8 +15,9 @@ struct PatternMatches {
   std::vector<FileInfo> side_files;
 };
 
-/// Folders alone are all sources. Beside files, one counts only if nothing in it is matched too,
-/// and it follows a convention of the files' format, as a run among event files does.
+/// If the pattern matched only folders, each is a source. If it matched files too, a folder counts
+/// only if nothing inside it was matched, and it follows a convention of the files' format, as a
+/// run among event files does.
 PatternMatches SortMatches(const FileSystem& system, std::vector<FileInfo> found,
                            const OpenOptions& options);
 

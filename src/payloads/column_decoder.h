@@ -1,5 +1,7 @@
 #pragma once
 
+// The parts from which a simple payload is built.
+
 #include <memory>
 #include <utility>
 #include <vector>
@@ -9,6 +11,14 @@
 #include "contracts/decoder.h"
 
 namespace recordmill {
+
+/// The Survey of a payload that needs none: each record is one row, and nothing is learnt.
+class EmptySurvey final : public Survey {
+ public:
+  Tally Add(Bytes /*payload*/, uint64_t /*offset*/, int64_t /*record*/) override { return {}; }
+  std::string Findings() const override { return {}; }
+  uint64_t Revision() const override { return 0; }
+};
 
 /// A Decoder for formats that describe each column by a small struct with a member `field`.
 /// `Reader` has a type `Column`, and a const `Read(columns, rows)` that gives an array for each.

@@ -18,9 +18,9 @@ struct DecodedChunk final : Chunk {
   }
   bool lost() const override { return damage.has_value(); }
 
-  std::vector<int64_t> rows;      ///< Those held; empty for all.
+  std::vector<int64_t> rows;      ///< The rows that are held, ascending. Empty if all are.
   std::vector<ArrayPtr> columns;  ///< Null for those that are packed.
-  Buffer packed;                  ///< By a RowPacker.
+  Buffer packed;                  ///< The columns that a RowPacker has packed.
   std::optional<Damage> damage;   ///< Set instead of the columns.
 };
 

@@ -23,7 +23,8 @@ struct FileFields {
 /// A column of the data set, or a member of one, matched by name across its files.
 struct MergedColumn {
   std::shared_ptr<arrow::Field> field{};
-  std::vector<int> places{};     ///< Among the fields of each file; -1 where a file lacks it.
+  std::vector<int>
+      places{};  ///< Its position among each file's fields, or -1 if the file lacks it.
   std::optional<Error> clash{};  ///< Set where two files give it types that do not agree.
   /// What each file's values are widened to. MemberArray() then takes `path` out of that.
   TypePtr stored_type{};
@@ -34,12 +35,12 @@ struct MergedColumn {
 /// that some file lacks is nullable. Of two columns with one name in a file, the first counts.
 std::vector<MergedColumn> MergeColumns(std::span<const FileFields> files);
 
-/// The member that a name such as "a/b" spells in any file. Other members may clash, but if this
-/// one does, it throws.
+/// Returns the member with a name such as "a/b", if any file has it. Throws if the files give it
+/// types that clash. Clashes in other members do not matter.
 std::optional<MergedColumn> MergeMember(std::span<const FileFields> files, const std::string& name);
 
-/// Whether the data set has this column. One whose types clash is left out, unless the options ask
-/// for it: that throws.
+/// Whether the data set has this column. One whose types clash is left out, but if the options ask
+/// for it, this throws.
 bool IsReadable(const MergedColumn& column, const OpenOptions& options);
 
 }  // namespace recordmill

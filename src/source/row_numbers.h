@@ -8,7 +8,8 @@
 
 namespace recordmill {
 
-/// Which row each of the batch's is, if the rows that were asked for count from `first`.
+/// Returns the number of each row in the batch, given that the rows which were asked for are
+/// numbered from `first`. The numbers of skipped rows are left out.
 inline std::vector<int64_t> RowNumbers(const Gathered& rows, int64_t first) {
   std::vector<int64_t> numbers(rows.batch->num_rows());
   rows.ForEachRow([&](int64_t row, int64_t asked) { numbers[row] = first + asked; });

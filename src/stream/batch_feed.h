@@ -14,10 +14,10 @@ class BatchFeed {
  public:
   virtual ~BatchFeed() = default;
 
-  /// Up to a batch of rows, or null if there is none now. Unless `partial`, rows are held back
-  /// until they fill a batch or the data ends. Never waits.
+  /// Returns up to one batch of rows, or null if there are none yet. Unless `partial`, rows are
+  /// held back until they fill a batch or the data ends. Never waits.
   virtual BatchPtr Take(bool partial) = 0;
-  /// What is known of the data, or nullopt if nothing is yet. Never waits.
+  /// Returns what is known of the data, or nullopt if nothing is yet. Never waits.
   virtual std::optional<StreamHeader> Header() = 0;
   virtual bool ended() const = 0;
   /// Returns when more may be there, and after kInterruptPeriod at the latest.

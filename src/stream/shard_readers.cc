@@ -38,6 +38,8 @@ bool ShowsFirstFrame(const Sniffed& sniffed, std::string_view head, const OpenOp
     return first.status != Extent::kIncomplete;
   } catch (const BadData&) {
     return true;
+  } catch (const Error&) {
+    return true;  // The framing needs companions. If they are missing, Begin() will say so.
   }
 }
 

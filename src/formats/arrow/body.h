@@ -14,7 +14,7 @@ struct Fetched {
 };
 
 /// The buffers of one batch or dictionary. Only the ranges asked for are read, but a compressed
-/// buffer is decoded whole. All calls throw BadData. One thread.
+/// buffer is decoded whole. All calls throw BadData. One thread at a time.
 class Body {
  public:
   /// Whatever lies within `fetched` is taken from there. The other arguments must outlive this.
@@ -31,7 +31,7 @@ class Body {
   void Append(const StoredField& field, size_t buffer, uint64_t offset, uint64_t size, Buffer& out);
 
  private:
-  /// `offset` counts in the file.
+  /// `offset` counts from the start of the file.
   void Copy(uint64_t offset, uint64_t size, Buffer& out) const;
   Bytes Decompressed(size_t buffer);
 

@@ -128,7 +128,8 @@ class Lister {
         }
         const std::optional<uint64_t> end = AddMessage(offset);
         if (!end) break;
-        offset = listing_.sound_end = *end;
+        offset = *end;
+        listing_.sound_end = *end;
       }
       if (offset + PrefixAt(offset).size < file_.size()) {
         Corrupt("more follows the end of the stream; if files are laid end to end, split them");

@@ -26,7 +26,7 @@ struct Prefix {
   uint64_t metadata_size;  ///< 0 marks the end of a stream.
 };
 
-/// From up to 8 bytes. Throws kTruncated if they are too few.
+/// Parses the first 4 or 8 bytes. Throws kTruncated if there are too few.
 Prefix ParsePrefix(Bytes bytes);
 
 /// The array of one field, at any depth, in one batch.
@@ -36,7 +36,7 @@ struct ArrayNode {
 };
 
 struct BufferPlace {
-  uint64_t offset;  ///< In the body.
+  uint64_t offset;  ///< From the start of the body.
   uint64_t size;
 };
 
@@ -50,7 +50,7 @@ struct BatchHeader {
   arrow::Compression::type codec = arrow::Compression::UNCOMPRESSED;
 };
 
-/// A message's metadata, which must outlive this.
+/// A view of a message's metadata. The bytes must outlive it.
 class Message {
  public:
   enum class Type : uint8_t { kSchema = 1, kDictionary = 2, kBatch = 3 };
@@ -61,7 +61,7 @@ class Message {
   uint64_t body_size() const { return body_size_; }
   const FlatTable& header() const { return header_; }
 
-  /// Of a batch or a dictionary.
+  /// The message must be a batch or a dictionary.
   BatchHeader Batch() const;
   int64_t dictionary_id() const { return header_.Scalar<int64_t>(0); }
   /// Whether it adds to its dictionary, rather than replacing that.

@@ -33,7 +33,7 @@ struct MessageFields {
   void Check(const BatchHeader& header) const;
 };
 
-/// By node of a message: whether any such message has a null there.
+/// One flag per node: whether any message of the file has a null in that node.
 using NullFlags = std::vector<bool>;
 
 /// A file's schema.
@@ -51,7 +51,7 @@ struct FileSchema {
   const StoredField& ValuesOf(const StoredField& field) const {
     return dictionaries.at(*field.dictionary).fields[0];
   }
-  /// The name of a type in this field that cannot be read, or "".
+  /// Returns the name of a type in this field that cannot be read, or "" if all can.
   std::string UnreadableType(const StoredField& field) const;
   /// The field as FileFields holds it. `nulls` are those of the message that it is part of.
   std::shared_ptr<arrow::Field> Normalized(const StoredField& field, const NullFlags& nulls,

@@ -12,8 +12,8 @@ struct Piece {
   uint32_t file = 0;
   size_t first_batch = 0;
   size_t end_batch = 0;
-  int64_t skipped_rows = 0;  ///< Those of the first batch that come before the piece.
-  int64_t first_record = 0;  ///< In the file.
+  int64_t skipped_rows = 0;  ///< Rows of the first batch that come before the piece.
+  int64_t first_record = 0;  ///< The number of its first row within the file.
 };
 
 /// The files of a data set, cut into chunks. The cut depends on their metadata alone.

@@ -8,19 +8,19 @@
 
 namespace recordmill::ctf {
 
-/// How a stream looks, told from its punctuation.
+/// What the survey infers about one stream, by counting its spaces and colons.
 struct StreamFigures {
   std::string name{};
-  uint64_t sequences = 0;  ///< That have a sample of it.
+  uint64_t sequences = 0;  ///< Sequences that have a sample of this stream.
   uint64_t samples = 0;
   uint64_t items = 0;
   uint64_t colons = 0;
-  // Of sound samples alone.
-  uint64_t most_items = 0;  ///< In a dense one.
-  uint64_t past_indices = 0;
-  bool past_float = false;  ///< A value is too large for float32.
+  // The next three are taken only from samples that parse.
+  uint64_t most_items = 0;    ///< The most values in a dense sample.
+  uint64_t past_indices = 0;  ///< One more than the largest index in a sparse sample.
+  bool past_float = false;    ///< A value is too large for float32.
 
-  /// A stray colon, or one that is missing, is then an error in its sample.
+  /// Decided by majority, so that a stray or missing colon is an error only in its own sample.
   bool sparse() const { return 2 * colons >= items; }
   uint64_t dimension() const { return sparse() ? past_indices : std::max<uint64_t>(most_items, 1); }
   void Merge(const StreamFigures& more);
@@ -29,10 +29,10 @@ struct StreamFigures {
 /// What one file holds.
 struct Findings {
   bool keyed = false;
-  bool symbolic = false;  ///< Some key is no number.
+  bool symbolic = false;  ///< Some key is not a number.
   bool binary_keys = false;
   bool unsigned_keys = false;  ///< Some key is past the range of int64.
-  uint64_t first_line = 0;     ///< Of the first sequence, from 0.
+  uint64_t first_line = 0;     ///< The line of the first sequence, counted from 0.
   uint64_t samples = 0;
   std::vector<StreamFigures> streams{};  ///< In order of first sight, if they were surveyed.
 

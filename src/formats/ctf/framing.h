@@ -9,7 +9,8 @@
 namespace recordmill::ctf {
 
 /// A frame, and its one payload, is a sequence: a line, or the lines up to one with another key.
-/// It only cuts. The survey judges keys, since it knows the line, and the parser all else.
+/// The framing checks nothing. The survey checks keys, since it knows the line number, and the
+/// parser checks the rest.
 std::unique_ptr<Framing> MakeSequenceFraming(Syntax syntax, bool vector = UseAvx2());
 
 }  // namespace recordmill::ctf

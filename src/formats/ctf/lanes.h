@@ -1,6 +1,7 @@
 #pragma once
 
-// 32 bytes of text as bit masks, a bit a byte. The indexer's kernels are templates over these two.
+// Comparisons of 32 bytes of text at once, which give a mask with one bit per byte. The indexer's
+// kernels are templates over PortableLanes and VectorLanes.
 
 #include <array>
 #include <cstdint>
@@ -24,7 +25,7 @@ class PortableLanes {
   explicit PortableLanes(const char* text) { std::memcpy(words_.data(), text, kLanes); }
 
   uint32_t Equal(char c) const { return Below(1, static_cast<uint8_t>(c)); }
-  /// `c` is ASCII.
+  /// `c` must be ASCII.
   uint32_t AtMost(char c) const { return Below(c + 1, 0); }
 
  private:
@@ -65,7 +66,7 @@ class VectorLanes {
 using VectorLanes = PortableLanes;
 #endif
 
-/// 64 bytes, a bit each.
+/// The same comparisons for 64 bytes.
 template <typename Lanes>
 class Block {
  public:
@@ -88,15 +89,16 @@ inline uint64_t AddCarrying(uint64_t a, uint64_t b, uint64_t& carry) {
   return sum;
 }
 
-/// All 64 from 64 on.
+/// Returns a mask of the lowest `count` bits, or of all bits if `count` is 64 or more.
 inline uint64_t LowBits(size_t count) { return count < 64 ? (uint64_t{1} << count) - 1 : ~0ULL; }
 
-/// A key or a name with the byte that ends it, to tell at one step whether other text starts so.
+/// A key or a stream name, with the byte that ends it. It tests in one step whether other text
+/// starts with the same bytes.
 class WordPattern {
  public:
   static constexpr size_t kMostBytes = 16;
 
-  /// Starts nothing; nor does one of more than kMostBytes.
+  /// An empty pattern matches no text. Nor does a pattern longer than kMostBytes.
   WordPattern() = default;
   WordPattern(const char* text, size_t size) {
     if (size > kMostBytes) return;

@@ -21,8 +21,8 @@ struct Decimal {
   const char* end = nullptr;
   bool negative = false;
   int64_t digits = 0;
-  uint64_t mantissa = 0;  ///< Holds for up to 19 digits.
-  int64_t exponent = 0;   ///< Of ten.
+  uint64_t mantissa = 0;  ///< Valid only for up to 19 digits.
+  int64_t exponent = 0;   ///< The power of ten.
 };
 
 /// Moves `at` past a number, or to the byte that spoils it. The text must end in a newline.
@@ -47,7 +47,8 @@ inline bool ScanDecimal(const char*& at, Decimal& out) {
     may_scale = out.exponent < 0;
   }
   if (may_scale && (*p | 0x20) == 'e') {
-    const bool down = *++p == '-';
+    ++p;
+    const bool down = *p == '-';
     p += *p == '-' || *p == '+';
     sound = IsDigit(*p);
     int64_t scale = 0;
@@ -55,7 +56,8 @@ inline bool ScanDecimal(const char*& at, Decimal& out) {
     out.exponent += down ? -scale : scale;
   }
   out.mantissa = mantissa;
-  out.end = at = p;
+  out.end = p;
+  at = p;
   return sound;
 }
 
@@ -70,7 +72,7 @@ template <typename T>
   return large ? Parsed::kOutOfRange : Parsed::kFine;
 }
 
-/// Out of range, `out` is an infinity.
+/// If the number is out of range, `out` is set to an infinity.
 template <std::floating_point T>
 Parsed ToNumber(const Decimal& number, T& out) {
   static constexpr std::array kPowers = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,

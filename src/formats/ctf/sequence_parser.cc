@@ -55,7 +55,8 @@ class SequenceParser {
       text = ended_.assign(text).append("\n");
       added_newline_ = &text.back();
     }
-    begin_ = at_ = text.data();
+    begin_ = text.data();
+    at_ = begin_;
     end_ = begin_ + text.size();
   }
 

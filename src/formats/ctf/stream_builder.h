@@ -17,9 +17,9 @@ class StreamBuilder {
   Buffer& values() { return values_; }
   Buffer& indices() { return indices_; }
   bool pads() const { return spec_.layout <= StreamSpec::kSamples; }
-  /// In the sample at hand.
+  /// The number of values in the current sample.
   uint64_t value_count() const { return (values_.size() - kept_bytes_) / width_; }
-  /// In the sequence at hand.
+  /// The number of samples in the current sequence.
   uint64_t samples() const { return samples_; }
   uint64_t sequence_bytes() const { return kept_bytes_ - sequence_start_; }
 
@@ -38,7 +38,7 @@ class StreamBuilder {
       indices_.Resize(kept_bytes_ / width_ * sizeof(int64_t));
   }
 
-  /// A sequence of kOneSample has one at most.
+  /// With the layout kOneSample, the sequence must have at most one sample.
   void EndSequence() {
     if (!spec_.required) present_.Push<uint8_t>(samples_ > 0);
     if (spec_.layout != StreamSpec::kOneSample) {

@@ -10,7 +10,7 @@ namespace recordmill::ctf {
 struct StreamShape {
   bool sparse = false;
   bool steps = false;                  ///< Whether the column's first axis counts samples.
-  std::optional<int64_t> dimension{};  ///< Of a dense sample; unset until there has been one.
+  std::optional<int64_t> dimension{};  ///< Values per dense sample. Unset until there has been one.
 };
 
 /// One column of a batch as a stream of samples. Thread-safe. Throws BadData.

@@ -14,14 +14,14 @@ namespace recordmill::ctf {
 /// How a stream is read, and the column that it becomes.
 struct StreamSpec {
   enum Layout {
-    kOneSample,  ///< One sample of `dimension` values a sequence.
-    kSamples,    ///< Any number of those.
+    kOneSample,  ///< One sample per sequence, with `dimension` values.
+    kSamples,    ///< Any number of samples per sequence, with `dimension` values each.
     kUneven,     ///< Any number of samples, each as long as it is.
     kFlat,       ///< All the values of a sequence, run together.
     kSparse,
   };
 
-  std::string name{};  ///< In the file.
+  std::string name{};  ///< As it is written in the file.
   Layout layout = kSamples;
   TypePtr element{};  ///< float32, float64, int64 or uint64.
   uint64_t dimension = 0;
@@ -35,7 +35,7 @@ struct StreamSpec {
 /// Whether the index must find out about the streams, because `features` leaves something open.
 bool NeedsInference(const OpenOptions& options);
 
-/// The streams that `features` declares, or else all of `found`, which `rows` sequences hold.
+/// Returns the streams that `features` declares, or else all that were `found` in `rows` sequences.
 /// Throws Error for a declaration that no text could meet.
 std::vector<StreamSpec> ResolveStreams(const OpenOptions& options,
                                        const std::vector<StreamFigures>& found, uint64_t rows);

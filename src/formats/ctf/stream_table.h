@@ -22,7 +22,7 @@ class StreamTable {
   StreamTable& operator=(const StreamTable&) = delete;
 
   std::vector<StreamFigures> Figures() const;
-  /// By the fields so far; false for a name that has not come.
+  /// Judges by the fields so far. Returns false for a name that has not appeared.
   bool IsSparse(std::string_view name) const;
 
  private:
@@ -32,7 +32,7 @@ class StreamTable {
     WordPattern start{};
     uint64_t last_sequence = 0;
     const char* last_name = nullptr;  // Of its latest field in that sequence.
-    uint64_t past_digits = 0;         // figures.past_indices, up to 10^7, a digit a byte.
+    uint64_t past_digits = 0;         // figures.past_indices, up to 10^7, with one digit per byte.
   };
 
   [[gnu::noinline]] Stream* Find(const char* name, Stream* before);
@@ -41,7 +41,7 @@ class StreamTable {
   [[gnu::noinline]] bool IsPastFloat(const char* mark) const;
   /// Whether its latest field is an error for sharing a line with the one named at `before`.
   [[gnu::noinline]] bool ComesTwice(const char* before, const Stream& stream) const;
-  /// By its latest field.
+  /// Parses the stream's latest field, and raises its figures to cover it.
   [[gnu::noinline]] void Widen(bool sparse, Stream& stream) const;
 
   Syntax syntax_;
@@ -64,10 +64,16 @@ class StreamTable::Walker {
 
   template <typename Lanes>
   void operator()(const char* at, const Block<Lanes>& block, uint64_t stops, uint64_t fields) {
-    const uint64_t names = fields << 1 | std::exchange(field_before_, fields >> 63);
+    // Each mask has one bit per byte. `fields` marks the prefixes that start a field, and `stops`
+    // the bytes that end one. `inside` covers the fields, and `items` marks where each value
+    // starts.
+    const uint64_t names = fields << 1 | field_before_;
+    field_before_ = fields >> 63;
     const uint64_t inside = ~AddCarrying(~stops, names, carry_) & ~stops;
     const uint64_t gaps = block.AtMost(' ');
-    const uint64_t items = (gaps << 1 | std::exchange(gap_before_, gaps >> 63)) & ~gaps & inside;
+    const uint64_t items = (gaps << 1 | gap_before_) & ~gaps & inside;
+    gap_before_ = gaps >> 63;
+    // The bytes that need a closer look: starts of fields, colons, and exponents that may be large.
     uint64_t events = fields | (block.Equal(':') & inside);
     if (const uint64_t marks = (block.Equal('e') | block.Equal('E')) & inside) {
       events |= marks & ((block.AtMost('9') & ~gaps) << 1 | 1) & ~HarmlessExponents<Lanes>(at);
@@ -82,13 +88,17 @@ class StreamTable::Walker {
         items_ = -seen;
         BeginField(event + 1);
       } else if (event >= name_end_) {
-        *event == ':' ? AddIndex(event) : AddExponent(event);
+        if (*event == ':') {
+          AddIndex(event);
+        } else {
+          AddExponent(event);
+        }
       }
     }
     items_ += std::popcount(items);
   }
 
-  /// Also due after the last block.
+  /// The caller must also call this after the last block.
   void EndField() {
     StreamFigures& figures = stream_->figures;
     figures.items += items_;
@@ -149,12 +159,12 @@ class StreamTable::Walker {
 
   StreamTable& table_;
   Stream* stream_;
-  // Of the field at hand.
+  // The current field.
   const char* name_end_ = nullptr;
   uint64_t items_ = 0;  // Counted from the start of the block.
   uint64_t colons_ = 0;
   bool widens_ = false;
-  // What one block hands to the next.
+  // Carried over from one block to the next.
   uint64_t carry_ = 0;
   uint64_t field_before_ = 0;
   uint64_t gap_before_ = 0;

@@ -13,7 +13,7 @@ namespace recordmill::ctf {
 
 inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 inline constexpr char kDefaultPrefix = '|';
-/// After the prefix.
+/// Starts a comment, if it follows the prefix.
 inline constexpr char kCommentMark = '#';
 
 enum class KeyStyle : uint8_t { kTell, kNumeric, kSymbolic };
@@ -22,7 +22,7 @@ struct Syntax {
   char prefix = kDefaultPrefix;
   bool strict = false;
   bool skip_ids = false;
-  KeyStyle keys = KeyStyle::kTell;  ///< Never kTell if strict.
+  KeyStyle keys = KeyStyle::kTell;  ///< kTell means by content. It is never kTell if `strict`.
   std::string main_stream{};
 
   /// Throws kInvalidArgument.
@@ -39,9 +39,10 @@ constexpr bool EndsWord(char c) { return static_cast<uint8_t>(c) <= ' '; }
 /// The start of a line.
 struct LineStart {
   std::string_view key{};  ///< Empty if there is none.
-  size_t size = 0;         ///< Up to the key's end.
+  size_t size = 0;         ///< The number of bytes up to the key's end.
   bool numeric = false;
-  bool open = false;  ///< The text ended before it could tell. At the end of a file: no key.
+  bool open =
+      false;  ///< The text ended too early to tell. At the end of a file, this means no key.
 };
 
 LineStart ReadOtherLineStart(std::string_view text, const Syntax& syntax);
@@ -73,7 +74,7 @@ bool HasFalseBlank(std::string_view word);
 inline constexpr std::string_view kFalseBlankHint =
     "has a no-break or other Unicode space; replace it with a plain space";
 
-/// Whether a file that starts so is text in UTF-16 or UTF-32.
+/// Whether a file that starts with `head` is text in UTF-16 or UTF-32.
 bool IsWideText(std::string_view head);
 
 }  // namespace recordmill::ctf

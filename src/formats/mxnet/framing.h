@@ -7,7 +7,7 @@ namespace recordmill::mxnet {
 
 /// What stands between two parts of a record.
 enum class Joint {
-  kTell,   ///< Told from each record.
+  kTell,   ///< Decided for each record, by its content.
   kMagic,  ///< dmlc cuts the magic out of a payload, so it is put back.
   kPlain,  ///< SageMaker cuts anywhere, and nothing is put back.
 };
@@ -26,7 +26,7 @@ class PartFraming final : public Framing {
 
   Joint joint_;
   uint64_t max_bytes_ = kMaxRecordBytes.value();
-  Joint first_told_ = Joint::kTell;  // By the file's first record of several parts.
+  Joint first_told_ = Joint::kTell;  // What the file's first record of several parts showed.
   // The whole parts of an unfinished record, which need not be walked again.
   uint64_t unfinished_offset_ = 0;
   uint64_t unfinished_size_ = 0;

@@ -13,13 +13,13 @@ namespace recordmill::mxnet {
 /// The keys of one .idx file, in the order of their offsets. Immutable.
 class IdxFile {
  public:
-  /// `records`, if known, describes the .rec file. An index that lists just those, in order and
-  /// with keys that count up, then takes a few bytes however long it is. With `growing`, a last
-  /// line without its newline is left out, and so is any line that is no key and offset.
+  /// `records`, if known, describes the .rec file. An .idx that lists exactly those records, in
+  /// order and with keys that count up, then takes only a few bytes of memory. With `growing`, a
+  /// last line without its newline is left out, and so is any line that is not a key and an offset.
   IdxFile(const File& idx, const std::optional<OffsetDigest>& records, bool growing);
 
   size_t size() const { return size_; }
-  /// The first line that is no key and offset.
+  /// The first line that is not a key and an offset, if there is one.
   const std::optional<Damage>& flaw() const { return flaw_; }
   /// Whether it lists each of `records` once, and nothing else.
   bool matches() const { return matches_; }
@@ -29,9 +29,9 @@ class IdxFile {
   bool numeric() const { return numeric_; }
   bool utf8() const { return utf8_; }
 
-  /// The entry for the record with this number and offset.
+  /// Returns the entry for the record with this number and offset.
   std::optional<size_t> Find(uint64_t number, uint64_t offset) const;
-  /// Needs numeric().
+  /// Returns an entry's key as a number. numeric() must be true.
   int64_t Number(size_t entry) const;
   std::string Text(size_t entry) const;
 
@@ -57,7 +57,7 @@ class IdxFile {
   std::vector<uint64_t> offsets_;  // Empty where matches_: entries are then record numbers.
 };
 
-/// What is wrong with an index that does not match. `rec` is null for a pipe.
+/// Says what is wrong with an .idx that does not match its records. `rec` is null for a pipe.
 Damage ExplainMismatch(const File& idx, const File* rec, const OffsetDigest& records);
 
 }  // namespace recordmill::mxnet

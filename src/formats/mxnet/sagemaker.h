@@ -12,7 +12,7 @@
 
 namespace recordmill::mxnet {
 
-/// By field of the Record, from 1. The first kMapFields are maps.
+/// The names of a Record's fields, starting with field 1. The first kMapFields are maps.
 inline constexpr std::array<std::string_view, 5> kFieldNames = {"features", "label", "uid",
                                                                 "metadata", "configuration"};
 inline constexpr uint64_t kMapFields = 2;
@@ -27,12 +27,12 @@ struct NamedValue {
   std::vector<Bytes> values{};  ///< Runs of packed numbers, or one string each.
   std::vector<Bytes> keys{};    ///< Runs of varints.
   std::vector<int64_t> shape{};
-  uint64_t count = 0;      ///< Of values.
+  uint64_t count = 0;      ///< The number of values.
   bool sparse = false;     ///< A row of zeros has a shape alone.
   uint64_t dimension = 0;  ///< The size that it has once dense.
 };
 
-/// By column; where a name repeats, the last counts. Throws BadData.
+/// Returns one value per column. If a name repeats, its last value counts. Throws BadData.
 std::vector<NamedValue> ParseSageMakerRecord(Bytes payload);
 /// Whether the payload is a Record with features or labels, and nothing unknown.
 bool IsSageMakerRecord(Bytes payload);
@@ -42,7 +42,7 @@ struct ValueFigures {
   uint64_t records = 0;
   ValueType type = ValueType::kFloat32;  ///< kFloat64 where number types differ.
   bool sparse = false;
-  uint64_t dimension = 0;        ///< The largest.
+  uint64_t dimension = 0;        ///< The largest in any record.
   std::vector<int64_t> shape{};  ///< One varying axis where records differ.
 
   static ValueFigures Of(const NamedValue& value);

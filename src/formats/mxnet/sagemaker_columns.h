@@ -7,11 +7,11 @@
 
 namespace recordmill::mxnet {
 
-/// `rows` is the number in the data set.
+/// Returns the field of a column. `rows` is the number of rows in the data set.
 std::shared_ptr<arrow::Field> ValueField(const std::string& column, const ValueFigures& figures,
                                          uint64_t rows);
 
-/// An array for each of `fields`, which ValueField() made. Throws BadRow.
+/// Returns an array for each of `fields`, which ValueField() made. Throws BadRow.
 std::vector<ArrayPtr> ReadValues(const arrow::FieldVector& fields, std::span<const Row> rows);
 
 }  // namespace recordmill::mxnet

@@ -12,7 +12,7 @@ namespace recordmill::mxnet {
 enum class PayloadKind : uint8_t { kBytes, kImage, kInsightFace, kSageMaker };
 
 std::string_view PayloadName(PayloadKind payload);
-/// Nullopt for "": tell by content.
+/// Returns nullopt for "", which means that the content decides.
 std::optional<PayloadKind> PayloadNamed(std::string_view name);
 
 /// Stands for a set of record offsets, so that an .idx can be checked without the set at hand.
@@ -32,17 +32,18 @@ struct OffsetDigest {
 /// What one file holds.
 struct Findings {
   PayloadKind payload = PayloadKind::kBytes;
-  OffsetDigest offsets{};  ///< Of all records, those that are no rows included.
+  OffsetDigest offsets{};  ///< Covers all records, even those that are not rows.
 
-  // Of image headers.
+  // About image headers.
   uint64_t largest_id = 0;
   uint64_t least_flag = UINT32_MAX;
   uint64_t largest_flag = 0;
   uint64_t label_arrays = 0;  ///< Rows whose flag is not 0.
   uint64_t bare_labels = 0;   ///< Those of them that have no content.
 
-  // Of SageMaker's records.
-  uint64_t unparsed = 0;  ///< Records that became rows before the payload was known, and are none.
+  // About SageMaker's records.
+  uint64_t unparsed =
+      0;  ///< Records that became rows before the payload was known, but do not parse.
   ValueColumns values{};
 
   static Findings Decode(std::string_view encoded);
@@ -51,8 +52,8 @@ struct Findings {
 /// Set in the note of each row after damage, which may have held any number of records.
 inline constexpr uint64_t kUncounted = uint64_t{1} << 62;
 
-/// A row's note is the number of records before it that are no rows. `skip_header` makes one of
-/// those of the first record with the id 0 and two labels, even if it has content.
+/// A row's note is the number of records before it that are not rows. With `skip_header`, the first
+/// record that has the id 0 and two labels is not a row, even if it has content.
 std::unique_ptr<Survey> MakeRecordSurvey(std::optional<PayloadKind> payload, bool skip_header);
 
 }  // namespace recordmill::mxnet

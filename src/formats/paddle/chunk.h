@@ -15,12 +15,13 @@ struct ChunkHeader {
   uint32_t body_size;
 };
 
-/// The header at the front of `bytes`, which are at least kHeaderSize, if they hold one. Fluid's
-/// snappy and Python's plain chunks differ only in the body, so the dialect and the codec are
-/// certain only where `bytes` reach 7 further.
+/// Returns the header at the front of `bytes`, if there is one. `bytes` must have kHeaderSize at
+/// least. Fluid's snappy and Python's plain chunks differ only in the body, so the dialect and the
+/// codec are certain only if `bytes` include the first 7 bytes of the body.
 std::optional<ChunkHeader> PeekHeader(Bytes bytes);
 
-/// The same, but throws BadData for anything else, and for a chunk past the limit.
+/// Like PeekHeader(), but throws BadData if there is no header, or if the chunk exceeds
+/// `max_bytes`.
 ChunkHeader ReadHeader(Bytes bytes, uint64_t max_bytes);
 
 /// Verifies one whole chunk and adds its records to `out`. Throws BadData.

@@ -31,7 +31,7 @@ constexpr uint32_t CodecId(PaddleDialect dialect, PaddleCodec codec) {
   return static_cast<uint32_t>(codec) + (dialect == PaddleDialect::kPython ? 1 : 0);
 }
 
-/// Of the body as stored.
+/// The checksum covers the body as it is stored, after compression.
 inline uint32_t BodyChecksum(PaddleDialect dialect, Bytes body) {
   return dialect == PaddleDialect::kPython ? Crc32c(body) : Crc32(body);
 }

@@ -188,7 +188,8 @@ class ParquetEncoder final : public Encoder {
       }
     }
     file_->WriteRowGroup(std::exchange(held_, {}));
-    held_rows_ = held_bytes_ = 0;
+    held_rows_ = 0;
+    held_bytes_ = 0;
     settled_ = true;
   }
 

@@ -30,7 +30,7 @@ struct Leaf {
 
   std::string path{};
   Physical physical = Physical::kBoolean;
-  size_t width = 0;  ///< Bytes a value: 1 for booleans, 0 for kBytes.
+  size_t width = 0;  ///< Bytes per value: 1 for booleans, 0 for kBytes.
   uint8_t max_definition = 0;
   uint8_t max_repetition = 0;
 };
@@ -40,14 +40,16 @@ struct Node {
   /// In the types of columns/types.h. At every depth, nullable if this file may have a null there.
   std::shared_ptr<arrow::Field> field{};
   int slot_level = 0;     ///< From this definition level on, the field has a place in its array.
-  int present_level = 0;  ///< From this one on it is not null; a list has an item from the next.
+  int present_level = 0;  ///< From this definition level on it is not null. A list is not empty
+                          ///< from the next level on.
   int repetition = 0;     ///< Up to this repetition level, a level begins a new value of the field.
   int first_leaf = 0;
   int end_leaf = 0;
   std::vector<Node> children{};
 };
 
-/// One leaf's pages in one row group. The footer has no checksum, so these are claims.
+/// One leaf's pages in one row group. The footer has no checksum, so these numbers cannot be
+/// trusted.
 struct ColumnChunk {
   Extent extent{};
   Extent offset_index{};  ///< Empty if there is none.
@@ -80,7 +82,7 @@ struct RowGroup {
 /// What reading needs of a file's footer, in a tenth of the memory that libparquet's form takes.
 struct Footer {
   std::shared_ptr<const File> file{};
-  Extent extent{};  ///< Of the footer itself, without its length and the magic.
+  Extent extent{};  ///< Where the footer lies, without its length and the magic.
   std::vector<Leaf> leaves{};
   std::vector<Node> fields{};
   std::vector<RowGroup> groups{};
@@ -92,7 +94,7 @@ struct Footer {
   std::shared_ptr<const arrow::KeyValueMetadata> metadata{};
   /// Arrow before 2.0 compressed version 2 pages whatever their headers said.
   bool always_compressed = false;
-  uint32_t crc = 0;  ///< Of the footer alone, whose statistics tell files of one shape apart.
+  uint32_t crc = 0;  ///< The footer's checksum. Its statistics tell apart files of one shape.
   /// The end of the file as it was read at open: the footer, and the bytes just before it.
   uint64_t tail_size = 0;
   uint32_t tail_crc = 0;

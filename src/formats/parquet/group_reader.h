@@ -24,14 +24,14 @@ struct Caches {
 };
 
 /// Reads the same rows of several leaves of a row group, from only the pages that hold them.
-/// Throws BadData, which names the column and the page. One thread.
+/// Throws BadData, which names the column and the page. One thread at a time.
 class GroupReader {
  public:
   /// `ranges` ascend, and are neither empty nor adjacent. All arguments must outlive the reader.
   GroupReader(const Footer& footer, const RowGroup& group, std::span<const RowRange> ranges,
               std::span<const int> leaves, Caches& caches);
 
-  /// One of the leaves named above.
+  /// `leaf` must be one of those that the constructor was given.
   LeafRows Read(int leaf);
 
  private:

@@ -11,11 +11,11 @@ struct SchemaManifest;
 
 namespace recordmill::pq {
 
-/// Settles anew what is nullable in a field, now that more is known of its leaves' `levels`.
+/// Works out again what is nullable in a field, now that more is known of its leaves' `levels`.
 void Restate(Node& node, std::span<const LevelSet> levels);
 
 /// One file's top-level fields, from libparquet's reading of its schema. `levels` has, for each
-/// leaf, the levels that may occur in it; they settle what is nullable. Throws BadData.
+/// leaf, the levels that may occur in it; they decide what is nullable. Throws BadData.
 std::vector<Node> MakeNodes(const parquet::arrow::SchemaManifest& manifest,
                             std::span<const LevelSet> levels);
 

@@ -17,7 +17,7 @@ struct PageHeader {
   int32_t type = -1;
   int32_t uncompressed_size = -1;
   std::optional<uint32_t> crc{};
-  int32_t count = -1;  ///< Of levels, or of a dictionary's values.
+  int32_t count = -1;  ///< The number of levels, or of a dictionary's values.
   int32_t encoding = -1;
   // Version 1 data pages.
   int32_t definition_encoding = -1;
@@ -41,13 +41,13 @@ struct Page {
 };
 
 /// Reads pages of one column chunk, in any order. libparquet's own reader does not tell where a
-/// page lies, and its checksum is several times slower. Throws BadData. One thread.
+/// page lies, and its checksum is several times slower. Throws BadData. One thread at a time.
 class PageReader {
  public:
   PageReader(Fetcher& fetcher, const Footer& footer, const Leaf& leaf, const ColumnChunk& column);
   ~PageReader();
 
-  /// Of the page at the start of `extent`, which must hold all of it.
+  /// Reads the header of the page at the start of `extent`, which must hold the whole page.
   PageHeader ReadHeader(Extent extent);
   /// The page lasts until the next call on this reader or its fetcher. What lies before
   /// `read_ahead_to` may be wanted next.

@@ -23,7 +23,7 @@ class RunReader {
   RunReader() = default;
   RunReader(Bytes bytes, unsigned width);
 
-  /// Between 1 and `most` further values.
+  /// Returns the next values: at least 1, and at most `most`.
   Span Next(size_t most) {
     while (run_.count == 0) StartRun();
     Span span = run_;

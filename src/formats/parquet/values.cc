@@ -179,7 +179,8 @@ void ValueDecoder::AppendStrings(std::span<const Bytes> strings, Values& out) co
   auto* offsets = reinterpret_cast<int64_t*>(Extend(out.offsets, strings.size() * sizeof(int64_t)));
   for (const Bytes string : strings) {
     to = std::copy(string.begin(), string.end(), to);
-    *offsets++ = end += std::ssize(string);
+    end += std::ssize(string);
+    *offsets++ = end;
   }
 }
 

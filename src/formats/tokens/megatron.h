@@ -8,7 +8,8 @@
 
 namespace recordmill::tokens {
 
-/// Whether a file that starts so is a Megatron `.idx`, of the present kind or the older one.
+/// Whether a file that starts with `head` is a Megatron `.idx`, of the present kind or the older
+/// one.
 bool IsMegatronIndex(std::string_view head);
 
 struct MegatronIndex {

@@ -16,7 +16,7 @@ class TokenShard {
   struct Start {
     int64_t document = 0;
     uint64_t token = 0;
-    uint32_t crc = 0;  ///< Of the ends of the chunk's documents.
+    uint32_t crc = 0;  ///< The checksum of where the chunk's documents end.
   };
 
   /// Takes the chunks from `cache`, or finds them and stores them there. Throws Error.
@@ -28,7 +28,8 @@ class TokenShard {
   /// What follows the last sound document, if anything does.
   const std::optional<Damage>& damage() const { return damage_; }
 
-  /// DocumentIndex::Bounds() of a chunk. Throws kChanged unless they are as they were.
+  /// Returns DocumentIndex::Bounds() for a chunk. Throws kChanged if they differ from those at
+  /// open.
   std::vector<uint64_t> Bounds(size_t chunk) const;
 
  private:

@@ -39,7 +39,7 @@ class TokenTable final : public FlatLists {
   std::vector<TokenShard> shards_;
   TypePtr type_;
   ChunkTable chunks_;
-  // Of each shard, and then the end.
+  // Each has one entry per shard, and then one for the end.
   std::vector<uint64_t> first_chunk_{0};
   std::vector<uint64_t> first_token_{0};
   uint64_t fingerprint_ = 0;

@@ -36,7 +36,7 @@ struct TokenFile {
   /// Null where documents must first be listed: from `separator` if it is set, else `companion`.
   std::shared_ptr<const DocumentIndex> documents{};
   std::optional<Separator> separator{};
-  uint64_t head_hash = 0;  ///< Of its first tokens, if it has no companion.
+  uint64_t head_hash = 0;  ///< A hash of its first tokens, if it has no companion.
 
   uint64_t ByteOf(uint64_t token) const { return header_size + token * type->byte_width(); }
 };
@@ -45,7 +45,7 @@ struct TokenFile {
 TokenFile OpenTokenFile(std::shared_ptr<const File> data, const TokenOptions& options,
                         const StorageOptions& storage);
 
-/// What to write in order to open a flat file that starts with `head`.
+/// Returns advice on the options that would open a flat file that starts with `head`.
 std::string AskForType(Bytes head);
 
 }  // namespace recordmill::tokens

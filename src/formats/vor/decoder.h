@@ -6,7 +6,7 @@
 
 namespace recordmill::vor {
 
-/// One row a frame: a float64 column for each metric, and the flame bytes.
+/// The decoder gives one row per frame, with a float64 column per metric, and the flame bytes.
 std::shared_ptr<const Decoder> MakeFrameDecoder(const DecoderSetup& setup);
 
 }  // namespace recordmill::vor

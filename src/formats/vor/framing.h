@@ -4,7 +4,8 @@
 
 namespace recordmill::vor {
 
-/// The header, whose payload is itself, and then records: a length, a size and an LZ4 block.
+/// The first frame is the file's header, which is its own payload. Each later frame is a record: a
+/// length, a decompressed size and an LZ4 block.
 class CaptureFraming final : public Framing {
  public:
   Extent Measure(Bytes bytes, uint64_t offset, bool final) override;

@@ -27,7 +27,7 @@ struct Header {
   std::vector<Metric> system;
 };
 
-/// The size of the header at the front of `bytes`, or 0 if it is not all there yet.
+/// Returns the size of the header at the front of `bytes`, or 0 if it is not all there yet.
 size_t MeasureHeader(Bytes bytes);
 Header ParseHeader(Bytes bytes);
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include <cassert>
 #include "base/prefetch.h"
 #include "payloads/example/key_table.h"
 #include "payloads/example/values.h"
@@ -20,8 +21,9 @@ constexpr size_t kTileRows = 64;
 
 /// Where the entries of one key go.
 struct Target {
-  ValueKind number_kind = ValueKind::kNone;  // kNone: the entry is noted for the second pass.
-  uint32_t slot = 0;                         // Among the number columns, or the noted keys.
+  ValueKind number_kind =
+      ValueKind::kNone;  // kNone means that the entry is noted for the second pass.
+  uint32_t slot = 0;     // An index into Plan::numbers, or else among the noted keys.
 
   uint64_t Pack() const { return uint64_t{slot} << 32 | static_cast<uint8_t>(number_kind); }
   static Target Of(const KeyTable::Slot& key) {
@@ -29,20 +31,21 @@ struct Target {
   }
 };
 
-/// What Select() works out once, for every batch.
+/// What is worked out once per decoder, and used for every batch.
 struct Plan {
   std::vector<ExampleColumn> columns;
-  std::vector<Target> column_targets;
-  std::vector<const ExampleColumn*> numbers;
+  std::vector<Target> column_targets;         // One per column.
+  std::vector<const ExampleColumn*> numbers;  // The columns that the first pass decodes.
   uint32_t noted_keys = 0;
+  // Each key that is wanted, with its packed Target as the value.
   KeyTable features;
   KeyTable lists;
 };
 
-/// The first pass over one batch.
-class Walk {
+/// The first pass over one batch. The constructor does all of it, and throws BadRow.
+class FirstPass {
  public:
-  Walk(const Plan& plan, std::span<const Row> rows)
+  FirstPass(const Plan& plan, std::span<const Row> rows)
       : plan_(plan),
         rows_(rows.size()),
         stride_(std::min(rows_, kTileRows) + 1),
@@ -59,7 +62,7 @@ class Walk {
       for (size_t row = first; row < end; ++row) {
         if (row + kAhead < rows_) Prefetch(rows[row + kAhead].payload);
         try {
-          Record(rows[row].payload, row);
+          WalkRecord(rows[row].payload, row);
         } catch (const BadData& bad) {
           throw BadRow(row, bad);
         }
@@ -94,39 +97,41 @@ class Walk {
     PrefetchFront(payload.last(64));
   }
 
-  /// A word of presence bits, then a value for each row.
+  /// Returns a number column's part of the tile: one word with a presence bit per row, and then one
+  /// word per row with its value.
   uint64_t* Cells(uint32_t slot) { return tile_.as<uint64_t>() + slot * stride_; }
 
-  void Record(Bytes payload, size_t row) {
+  void WalkRecord(Bytes payload, size_t row) {
     ForEachField(payload, [&](const WireField& field) {
       if (field.tag == kFirstField) {
-        Features(field.bytes, row);
+        WalkFeatures(field.bytes, row);
       } else if (field.tag == kSecondField && plan_.lists.size() > 0) {
         ForEachField(field.bytes, [&](const WireField& entry) {
-          if (entry.tag == kFirstField) AnyEntry(plan_.lists, entry.bytes, row);
+          if (entry.tag == kFirstField) NoteEntry(plan_.lists, entry.bytes, row);
         });
       }
     });
   }
 
-  [[gnu::noinline]] void Features(Bytes map, size_t row) {
+  [[gnu::noinline]] void WalkFeatures(Bytes map, size_t row) {
     const KeyTable::Finder table = plan_.features.finder();
     uint64_t* const tile = tile_.as<uint64_t>();
     const size_t stride = stride_;
-    const size_t place = row % kTileRows;
+    const size_t tile_row = row % kTileRows;
     const auto on_number = [&](const NumberEntry& entry) {
       const KeyTable::Slot& key = table.Find(entry.key);
       const Target target = Target::Of(key);
+      // An unwanted key is done with. A wanted one that is not of this kind takes the slow path.
       if (target.number_kind != entry.kind) return key.number == KeyTable::kMissing;
       uint64_t* const cells = tile + target.slot * stride;
-      cells[0] |= uint64_t{1} << place;
-      cells[1 + place] = entry.bits;
+      cells[0] |= uint64_t{1} << tile_row;
+      cells[1 + tile_row] = entry.bits;
       return true;
     };
-    ForEachEntry(map, on_number, [&](Bytes entry) { AnyEntry(plan_.features, entry, row); });
+    ForEachEntry(map, on_number, [&](Bytes entry) { NoteEntry(plan_.features, entry, row); });
   }
 
-  [[gnu::noinline]] void AnyEntry(const KeyTable& keys, Bytes entry, size_t row) {
+  [[gnu::noinline]] void NoteEntry(const KeyTable& keys, Bytes entry, size_t row) {
     const KeyTable::Slot& key = keys.Find(ParseEntry(entry).key);
     if (key.number == KeyTable::kMissing) return;
     const Target target = Target::Of(key);
@@ -134,19 +139,22 @@ class Walk {
       entries_.as<Bytes>()[target.slot * rows_ + row] = entry;
       return;
     }
-    // Rare. A later entry for the key replaces this one, so a misfit is judged at the tile's end.
+    // A number column has an entry of an unusual form. It may not fit the column, but a later entry
+    // for the key would replace it, so it is judged only when the tile is flushed.
     uint64_t* const cells = Cells(target.slot);
-    const size_t place = row % kTileRows;
-    cells[0] &= ~(uint64_t{1} << place);
-    cells[1 + place] = 0;
+    const size_t tile_row = row % kTileRows;
+    cells[0] &= ~(uint64_t{1} << tile_row);
+    cells[1 + tile_row] = 0;
     unusual_[{row, target.slot}] = entry;
   }
 
+  /// Moves the numbers of rows [first, first + count) into their columns, and empties the tile.
   void FlushTile(size_t first, size_t count) {
+    assert(count <= kTileRows && first % kTileRows == 0);
     for (const auto& [where, entry] : std::exchange(unusual_, {})) {
       const auto [row, slot] = where;
       uint64_t* const cells = Cells(slot);
-      if ((cells[0] >> (row - first) & 1) != 0) continue;
+      if ((cells[0] >> (row - first) & 1) != 0) continue;  // A later entry has replaced it.
       try {
         const std::optional<uint64_t> bits = DecodeNumber(*plan_.numbers[slot], entry);
         cells[0] |= uint64_t{bits.has_value()} << (row - first);
@@ -178,9 +186,9 @@ class Walk {
 
   const Plan& plan_;
   size_t rows_;
-  size_t stride_;
+  size_t stride_;  // Words per column in tile_.
   Buffer tile_;
-  Buffer entries_;
+  Buffer entries_;  // For each noted key, one Bytes per row. It is null if the row lacks the key.
   std::vector<Numbers> numbers_;
   std::map<std::pair<size_t, uint32_t>, Bytes> unusual_;  // By row and slot.
 };
@@ -213,7 +221,7 @@ class ExampleDecoder final : public Decoder {
 
   BatchPtr Decode(std::span<const Row> rows) const override {
     if (plan_.columns.empty()) return MakeBatch(schema_, rows.size(), {});
-    Walk walk(plan_, rows);
+    FirstPass walk(plan_, rows);
     std::vector<ArrayPtr> arrays;
     arrays.reserve(plan_.columns.size());
     for (size_t i = 0; i < plan_.columns.size(); ++i) {
@@ -241,6 +249,7 @@ class ExampleDecoder final : public Decoder {
     KeyTable& keys = column.feature_list ? plan_.lists : plan_.features;
     const KeyTable::Slot& known = keys.Find(Buffer::CopyOf(AsBytes(column.key)).bytes());
     if (known.number != KeyTable::kMissing) return Target::Of(known);
+    // A key that feeds two columns must be noted, so that both can read its entry.
     const bool number = column.kind == ValueKind::kFloat || column.kind == ValueKind::kInt64;
     Target target{column.kind, static_cast<uint32_t>(plan_.numbers.size())};
     if (!number || column.count != 1 || column.feature_list || key_is_shared) {

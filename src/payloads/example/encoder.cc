@@ -53,7 +53,8 @@ ExampleEncoder::ExampleEncoder(const std::vector<ExampleKey>& keys) {
     AppendSized(field, key.column->name());
     const bool one_number = key.column->depth() == 0 && field.size() <= kShortKeyField &&
                             (key.kind == ValueKind::kInt64 || key.kind == ValueKind::kFloat);
-    (key.feature_list ? feature_lists_ : features_).push_back({key, std::move(field), one_number});
+    std::vector<Entry>& entries = key.feature_list ? feature_lists_ : features_;
+    entries.push_back({key, std::move(field), one_number});
   }
 }
 
@@ -88,7 +89,11 @@ void ExampleEncoder::AppendMap(uint8_t tag, const std::vector<Entry>& entries, i
   const auto fill = [&] {
     for (const Entry& entry : entries) {
       if (entry.column->IsNull(0, row)) continue;
-      entry.one_number ? AppendNumber(entry, row, out) : AppendEntry(entry, row, out);
+      if (entry.one_number) {
+        AppendNumber(entry, row, out);
+      } else {
+        AppendEntry(entry, row, out);
+      }
     }
   };
   AppendMessage(out, tag, fill, 2);

@@ -34,7 +34,7 @@ class ExampleEncoder {
   };
 
   void AppendMap(uint8_t tag, const std::vector<Entry>& entries, int64_t row, Buffer& out) const;
-  /// What AppendEntry() would give for `one_number`, several times as fast.
+  /// Appends the same bytes as AppendEntry() for an entry with `one_number`, several times as fast.
   void AppendNumber(const Entry& entry, int64_t row, Buffer& out) const;
   void AppendEntry(const Entry& entry, int64_t row, Buffer& out) const;
   void AppendFeature(uint8_t tag, const Entry& entry, Run values, Buffer& out) const;

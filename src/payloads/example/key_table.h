@@ -9,8 +9,9 @@
 
 namespace recordmill {
 
-/// Numbers the keys of Examples. Their order changes from record to record, so a look-up has to
-/// be quick without any guess: for a key of up to 15 bytes, one multiplication and one comparison.
+/// A hash table that numbers the keys of Examples. Their order changes from record to record, so
+/// the next key cannot be guessed. For a key of up to 15 bytes, a look-up takes one multiplication
+/// and one comparison.
 class KeyTable {
  public:
   static constexpr int32_t kMissing = -1;
@@ -26,7 +27,8 @@ class KeyTable {
   /// The table as a few values that a loop can keep in registers. It lasts until the next Add().
   class Finder {
    public:
-    /// The key's slot, or one whose number is kMissing. kPadding readable bytes follow `key`.
+    /// Returns the key's slot, or one whose number is kMissing. kPadding readable bytes follow
+    /// `key`.
     [[gnu::always_inline]] const Slot& Find(Bytes key) const {
       if (key.size() <= kLongestShort) [[likely]] {
         const auto digest = ShortDigest(key);
@@ -85,7 +87,7 @@ class KeyTable {
   static std::array<uint64_t, 2> Digest(Bytes key);
 
   const Slot& Search(Bytes key) const;
-  /// Whether the key went into its home slot.
+  /// Stores a key by linear probing. Returns whether it went into its home slot.
   bool Place(const Slot& key);
   void Rebuild();
 

@@ -8,6 +8,10 @@
 #include "payloads/example/wire.h"
 #include "payloads/tfds/features.h"
 
+// A bad record must leave no trace in the figures. So Parse() only notes what a record has, and
+// Commit() adds that once all of it has been parsed. The exception is the usual entry, a single
+// number of the kind that its key had before. That is counted at once, and taken back on failure.
+
 namespace recordmill {
 namespace {
 
@@ -24,28 +28,28 @@ void ForEachNumber(Figures& key, Visit&& visit) {
   }
 }
 
-/// One Feature, measured.
-struct Seen {
+/// What the survey needs to know of one Feature.
+struct FeatureSummary {
   ValueKind kind = ValueKind::kNone;
-  uint8_t contents = 0;
+  uint8_t contents = 0;  // Bits of Content.
   int64_t values = 0;
 };
 
 /// The keys of Features, or those of feature lists.
 struct Keys {
-  /// What the current record has for a key; kept apart until all of the record has been parsed.
+  /// What the current record has for one key, until Commit().
   struct Pending {
     int32_t key;
-    Seen feature;  // For a list, `values` is the number of steps.
-    size_t first_step;
+    FeatureSummary feature;  // For a list, `values` is the number of steps.
+    size_t first_step;       // For a list: where its steps start in ExampleSurvey::steps_.
   };
-  /// The key's entry in the current record is among its `singles` already.
+  /// As Hot::pending_index: the current record's entry is already counted in Hot::singles.
   static constexpr uint32_t kCounted = UINT32_MAX;
-  /// Nearly all of a usual record touches only this.
+  /// The state of one key that the usual entry touches. It is small, so that it stays in the cache.
   struct Hot {
-    uint64_t payload = 0;  // The last one that had the key.
+    uint64_t payload = 0;  // The serial number of the last payload that had the key.
     int64_t singles = 0;   // Features of one number of `kind` that are not yet in the figures.
-    uint32_t place = 0;    // In `pending`, or kCounted.
+    uint32_t pending_index = 0;  // For that payload: an index into `pending`, or kCounted.
     ValueKind kind = ValueKind::kNone;
   };
 
@@ -65,31 +69,34 @@ struct Keys {
     return table.Add(AsText(key));
   }
 
-  /// Counts one number at once, if the key has had such before. See TakeBack().
+  /// Counts a single number at once. Returns false if the key has not had one of this kind before,
+  /// or has already come in this record.
   [[gnu::always_inline]] bool CountSingle(uint64_t payload, int32_t number, ValueKind kind) {
     Hot& key = hot[number];
     if (key.kind != kind || key.payload == payload) return false;
     key = {payload, key.singles + 1, kCounted, kind};
-    counted[counted_keys++] = number;
+    counted[counted_keys] = number;
+    ++counted_keys;
     return true;
   }
 
   /// Undoes CountSingle(), for a record that turns out to be bad.
   void TakeBack() {
     for (const int32_t number : std::span(counted).first(counted_keys)) {
-      hot[number].singles -= hot[number].place == kCounted ? 1 : 0;
+      hot[number].singles -= hot[number].pending_index == kCounted ? 1 : 0;
     }
   }
 
-  /// A key that comes again replaces its earlier entry.
+  /// Keeps an entry for Commit(). A key that comes again in one record replaces its earlier entry.
   [[gnu::noinline]] void Note(uint64_t payload, const Pending& entry) {
     Hot& key = hot[entry.key];
-    if (key.payload != payload || key.place == kCounted) {
+    if (key.payload != payload || key.pending_index == kCounted) {
       key.singles -= key.payload == payload ? 1 : 0;
       key.payload = payload;
-      key.place = count++;
+      key.pending_index = pending_keys;
+      ++pending_keys;
     }
-    pending[key.place] = entry;
+    pending[key.pending_index] = entry;
   }
 
   KeyFigures Figures(size_t key) const {
@@ -99,12 +106,13 @@ struct Keys {
     return all;
   }
 
+  // Invariant: the four vectors each have one item per key in the table.
   KeyTable table;
   std::vector<KeyFigures> figures;
   std::vector<Hot> hot;
-  std::vector<Pending> pending;  // The first `count`.
-  uint32_t count = 0;
-  std::vector<int32_t> counted;  // The first `counted_keys`.
+  std::vector<Pending> pending;  // The first `pending_keys` belong to the current record.
+  uint32_t pending_keys = 0;
+  std::vector<int32_t> counted;  // The first `counted_keys` are the keys that CountSingle() took.
   size_t counted_keys = 0;
   std::optional<size_t> rlds_step_key;
 };
@@ -123,7 +131,8 @@ class ExampleSurvey final : public Survey {
         payload_ = LooksLikeExample() ? ExampleFindings::kExample : ExampleFindings::kRaw;
     } catch (const BadData& bad) {
       features_.TakeBack();
-      if (bad.kind() == Kind::kLimit && !(deciding && !SawKeys())) throw;
+      // Past a limit, a first payload in which no key was found is more likely not an Example.
+      if (bad.kind() == Kind::kLimit && (!deciding || SawKeys())) throw;
       if (!deciding) {
         Corrupt("the payload is not an Example: {}; payload=\"raw\" reads it as bytes", bad.what());
       }
@@ -166,11 +175,15 @@ class ExampleSurvey final : public Survey {
   }
 
  private:
-  bool SawKeys() const { return features_.counted_keys + features_.count + lists_.count > 0; }
+  bool SawKeys() const {
+    return features_.counted_keys + features_.pending_keys + lists_.pending_keys > 0;
+  }
 
   void Parse(Bytes payload) {
     ++payloads_;
-    features_.counted_keys = features_.count = lists_.count = 0;
+    features_.counted_keys = 0;
+    features_.pending_keys = 0;
+    lists_.pending_keys = 0;
     steps_.clear();
     unknown_ = false;
     ForEachField(payload, [&](const WireField& field) {
@@ -218,8 +231,8 @@ class ExampleSurvey final : public Survey {
     unknown_ |= unknown;
   }
 
-  Seen Measure(FeatureView feature) {
-    Seen seen{feature.kind()};
+  FeatureSummary Measure(FeatureView feature) {
+    FeatureSummary seen{feature.kind()};
     feature.ForEachRun([&](Bytes run) {
       if (seen.kind != ValueKind::kBytes) {
         seen.values += static_cast<int64_t>(seen.kind == ValueKind::kFloat ? run.size() / 4
@@ -238,11 +251,11 @@ class ExampleSurvey final : public Survey {
   /// Protobuf accepts many other messages as Examples: with no features, or with nested messages
   /// for keys and no values. So it takes a typed value, or nothing unknown and keys that are text.
   bool LooksLikeExample() const {
-    bool typed =
-        std::ranges::any_of(steps_, [](const Seen& s) { return s.kind != ValueKind::kNone; });
+    bool typed = std::ranges::any_of(
+        steps_, [](const FeatureSummary& s) { return s.kind != ValueKind::kNone; });
     bool plain = !unknown_;
     for (const Keys* keys : {&features_, &lists_}) {
-      for (const Keys::Pending& entry : std::span(keys->pending).first(keys->count)) {
+      for (const Keys::Pending& entry : std::span(keys->pending).first(keys->pending_keys)) {
         const std::string& name = keys->table.name(entry.key);
         typed |= entry.feature.kind != ValueKind::kNone &&
                  (!unknown_ || entry.feature.values > 0 || !name.empty());
@@ -256,35 +269,40 @@ class ExampleSurvey final : public Survey {
     if (!features_.rlds_step_key) return 0;
     const Keys::Hot& key = features_.hot[*features_.rlds_step_key];
     if (key.payload != payloads_) return 0;
-    return key.place == Keys::kCounted ? 1 : features_.pending[key.place].feature.values;
+    return key.pending_index == Keys::kCounted
+               ? 1
+               : features_.pending[key.pending_index].feature.values;
   }
 
   void Commit(uint64_t offset, int64_t record) {
     ++records_;
     with_unknown_fields_ += unknown_ ? 1 : 0;
-    const auto add = [&](KeyFigures& figures, const Seen& seen) {
+    const auto add = [&](KeyFigures& figures, const FeatureSummary& seen) {
       KeyFigures::OfKind& kind = figures.kinds[static_cast<size_t>(seen.kind)];
-      if (kind.features++ == 0) kind = {1, offset, record};
+      if (kind.features == 0) kind = {0, offset, record};
+      ++kind.features;
       if (seen.kind == ValueKind::kNone) return;
       figures.empty += seen.values == 0 ? 1 : 0;
       figures.min_values = std::min(figures.min_values, seen.values);
       figures.max_values = std::max(figures.max_values, seen.values);
       figures.contents |= seen.contents;
     };
-    for (const Keys::Pending& entry : std::span(features_.pending).first(features_.count)) {
+    for (const Keys::Pending& entry : std::span(features_.pending).first(features_.pending_keys)) {
       Keys::Hot& hot = features_.hot[entry.key];
-      const Seen& seen = entry.feature;
+      const FeatureSummary& seen = entry.feature;
       ++features_.figures[entry.key].records;
       add(features_.figures[entry.key], seen);
+      // From now on CountSingle() takes this key's single numbers.
       if (seen.values == 1 && hot.kind == ValueKind::kNone && seen.kind != ValueKind::kBytes)
         hot.kind = seen.kind;
     }
-    for (const Keys::Pending& entry : std::span(lists_.pending).first(lists_.count)) {
+    for (const Keys::Pending& entry : std::span(lists_.pending).first(lists_.pending_keys)) {
       KeyFigures& figures = lists_.figures[entry.key];
       ++figures.records;
       figures.min_steps = std::min(figures.min_steps, entry.feature.values);
       figures.max_steps = std::max(figures.max_steps, entry.feature.values);
-      for (const Seen& step : std::span(steps_).subspan(entry.first_step, entry.feature.values)) {
+      for (const FeatureSummary& step :
+           std::span(steps_).subspan(entry.first_step, entry.feature.values)) {
         add(figures, step);
       }
     }
@@ -294,10 +312,10 @@ class ExampleSurvey final : public Survey {
   bool expected_ = payload_ == ExampleFindings::kExample;
   Keys features_;
   Keys lists_;
-  std::vector<Seen> steps_;
-  bool unknown_ = false;
-  uint64_t payloads_ = 0;
-  int64_t records_ = 0;
+  std::vector<FeatureSummary> steps_;  // Of all feature lists in the current record.
+  bool unknown_ = false;   // Whether the current record has a field that an Example does not.
+  uint64_t payloads_ = 0;  // The serial number of the current payload, from 1.
+  int64_t records_ = 0;    // Those that were committed.
   int64_t with_unknown_fields_ = 0;
 };
 

@@ -31,9 +31,12 @@ class FeatureBuilder {
     }
   }
 
-  /// Whether it has a kind.
+  /// Returns whether the Feature has a kind. One that has none becomes a null.
   bool Add(FeatureView feature) {
-    if (feature.kind() == ValueKind::kNone) return AddNull(), false;
+    if (feature.kind() == ValueKind::kNone) {
+      AddNull();
+      return false;
+    }
     if (feature.kind() != column_.kind) {
       throw BadData(Kind::kSchema,
                     fmt::format("key '{}' holds {} here, but {} elsewhere", column_.key,
@@ -59,7 +62,8 @@ class FeatureBuilder {
       std::memset(numbers_.Extend(size), 0, size);
     }
     present_.Push<uint8_t>(0);
-    offsets_.Push(count_ += count);
+    count_ += count;
+    offsets_.Push(count_);
   }
 
   int64_t size() const { return static_cast<int64_t>(present_.size()); }

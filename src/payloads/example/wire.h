@@ -2,6 +2,14 @@
 
 // The wire form of Example and SequenceExample, shared by the survey and the decoder. Everything
 // follows protobuf's rules for merging and for unknown fields, and throws BadData.
+//
+//   message      field 1                     field 2
+//   Example      map of Features             map of FeatureLists (only in a SequenceExample)
+//   map          entry, repeated
+//   entry        key                         Feature or FeatureList
+//   FeatureList  Feature, one per step
+//   Feature      list of bytes               list of floats (and field 3: list of int64s)
+//   list         values, packed or repeated
 
 #include <array>
 
@@ -14,59 +22,97 @@ namespace recordmill {
 inline constexpr uint64_t kFirstField = Tag(1, kSized);
 inline constexpr uint64_t kSecondField = Tag(2, kSized);
 
-/// A map entry in the form that every writer gives to one number.
+/// A map entry that holds one number, in the form in which every known writer stores it.
 struct NumberEntry {
   Bytes key;
   ValueKind kind;
   uint64_t bits;  ///< An int64, or a float in the low half.
 };
 
-/// Matches `0a L 0a K key 12 V kind N 0a M value` at `at`, where each length is one byte, and
-/// returns its end, or null. Floats and integers come in no predictable order, so nothing here
-/// branches on the kind or on the value's size.
+/// What the 16 bytes after the key of a NumberEntry must be, for one kind and size of value. The
+/// int64 300, whose varint is `ac 02`, is stored so:
+///
+///   byte      0   1   2   3   4   5   6   7
+///   stored    12  06  1a  04  0a  02  ac  02    Feature, list and packed run: a tag and size each
+///   mask      ff  ff  ff  ff  ff  ff  80  80
+///   expected  12  06  1a  04  0a  02  80  00    only the varint's last byte lacks its high bit
+struct alignas(64) NumberForm {
+  std::array<uint64_t, 2> mask{};
+  std::array<uint64_t, 2> expected{};
+  // Which bits of the value's bytes count. Those of the other kind are all zero.
+  uint64_t integer_low = 0;   // The first 8 bytes of a varint.
+  uint64_t integer_high = 0;  // Its 9th and 10th.
+  uint64_t floating = 0;
+  ValueKind kind = ValueKind::kNone;
+};
+
+inline constexpr uint64_t kNumberHeaderSize = 6;
+inline constexpr uint64_t kLongestVarint = 10;
+
+constexpr NumberForm MakeNumberForm(ValueKind kind, uint64_t value_size) {
+  NumberForm form{.mask = {0xFFFF'FFFF'FFFF, 0}, .kind = kind};
+  form.expected[0] = kSecondField | (value_size + 4) << 8 |
+                     Tag(static_cast<uint64_t>(kind), kSized) << 16 | (value_size + 2) << 24 |
+                     kFirstField << 32 | value_size << 40;
+  if (kind == ValueKind::kFloat) {
+    form.floating = 0xFFFF'FFFF;
+    // A bit that is expected but masked out matches nothing, which rules out any other size.
+    if (value_size != sizeof(float)) form.expected[1] = 1;
+    return form;
+  }
+  for (uint64_t i = 0; i < value_size; ++i) {
+    const uint64_t byte = kNumberHeaderSize + i;
+    const uint64_t continuation = 0x80ULL << (8 * (byte % 8));
+    form.mask[byte / 8] |= continuation;
+    if (i + 1 < value_size) form.expected[byte / 8] |= continuation;
+    // Nine bytes hold 63 bits, so the tenth adds only one.
+    const uint64_t value_bits = i < 9 ? 0x7F : 0x01;
+    uint64_t& word = i < 8 ? form.integer_low : form.integer_high;
+    word |= value_bits << (8 * (i % 8));
+  }
+  return form;
+}
+
+/// Indexed by twice the value's size, plus 1 for an integer.
+inline constexpr auto kNumberForms = [] {
+  std::array<NumberForm, 2 * (kLongestVarint + 1)> forms{};
+  for (uint64_t size = 1; size <= kLongestVarint; ++size) {
+    forms[2 * size] = MakeNumberForm(ValueKind::kFloat, size);
+    forms[2 * size + 1] = MakeNumberForm(ValueKind::kInt64, size);
+  }
+  return forms;
+}();
+
+/// Matches a NumberEntry at `at`: the bytes `0a ENTRY_SIZE 0a KEY_SIZE`, the key, and a NumberForm.
+/// Returns the entry's end, or null for an entry of any other form. Floats and integers come in no
+/// predictable order, so nothing here branches on the kind or on the value's size.
 [[gnu::always_inline]] inline const uint8_t* MatchNumberEntry(const uint8_t* at, const uint8_t* end,
                                                               NumberEntry& out) {
-  // What the 16 bytes after the key have to be, and which of their bits are the value.
-  struct alignas(64) Form {
-    std::array<uint64_t, 2> mask{}, expected{};
-    uint64_t integer_low = 0, integer_high = 0, floating = 0;
-    ValueKind kind = ValueKind::kNone;
-  };
-  // By twice the value's size, plus 1 for an integer.
-  static constexpr auto kForms = [] {
-    std::array<Form, 22> forms{};
-    for (uint64_t size = 1; size <= 10; ++size) {
-      const uint64_t header = 0x000A02120412 + size * 0x010001000100;
-      forms[2 * size] = {{0xFFFFFFFFFFFF, 0}, {header, size == 4 ? 0U : 1U}, 0, 0, 0xFFFFFFFF,
-                         ValueKind::kFloat};
-      Form& form = forms[2 * size + 1] = {{0xFFFFFFFFFFFF, 0}, {header | 0x080000, 0}, 0, 0, 0,
-                                          ValueKind::kInt64};
-      for (uint64_t i = 0; i < size; ++i) {
-        const uint64_t continuation = 0x80ULL << (8 * ((6 + i) % 8));
-        form.mask[(6 + i) / 8] |= continuation;
-        if (i + 1 < size) form.expected[(6 + i) / 8] |= continuation;
-        (i < 8 ? form.integer_low : form.integer_high) |= (i < 9 ? 0x7FULL : 1) << (8 * (i % 8));
-      }
-    }
-    return forms;
-  }();
-
   const auto head = Load<uint32_t>(at);
   const size_t entry_size = at[1];
   const size_t key_size = at[3];
-  const size_t size = entry_size - key_size - 8;
+  // The key's tag and size take 2 bytes. If the entry is too short, this wraps to a huge number.
+  const size_t value_size = entry_size - key_size - 2 - kNumberHeaderSize;
   const uint8_t* const next = at + 2 + entry_size;
-  if ((head & 0x80FF80FF) != 0x000A000A || size - 1 > 9 || next > end) return nullptr;
-
-  const uint8_t* const value = at + 4 + key_size;
-  const Form& form = kForms[2 * size + (value[2] >> 3 & 1)];  // Its tag is 1a, and a float's 12.
-  if ((((Load<uint64_t>(value) & form.mask[0]) ^ form.expected[0]) |
-       ((Load<uint64_t>(value + 8) & form.mask[1]) ^ form.expected[1])) != 0) {
+  // The mask covers both tags, and the high bits that would make either size longer than a byte.
+  if ((head & 0x80FF80FF) != 0x000A000A || value_size - 1 >= kLongestVarint || next > end) {
     return nullptr;
   }
-  const auto low = Load<uint64_t>(value + 6);
-  const uint64_t high = Load<uint16_t>(value + 14) & form.integer_high;
-  const uint64_t integer = JoinVarintBits(low & form.integer_low) | (high - (high >> 8 << 7)) << 56;
+
+  const uint8_t* const feature = at + 4 + key_size;
+  // The tag of an int64 list is 1a and that of a float list 12, so bit 3 tells them apart.
+  const size_t is_integer = feature[2] >> 3 & 1;
+  const NumberForm& form = kNumberForms[2 * value_size + is_integer];
+  const uint64_t wrong_bits = ((Load<uint64_t>(feature) & form.mask[0]) ^ form.expected[0]) |
+                              ((Load<uint64_t>(feature + 8) & form.mask[1]) ^ form.expected[1]);
+  if (wrong_bits != 0) return nullptr;
+
+  const uint8_t* const value = feature + kNumberHeaderSize;
+  const auto low = Load<uint64_t>(value);
+  const uint64_t high = Load<uint16_t>(value + 8) & form.integer_high;
+  // Moves the 10th byte's bit down by one, so that it follows the 7 bits of the 9th.
+  const uint64_t top_byte = high - (high >> 8 << 7);
+  const uint64_t integer = JoinVarintBits(low & form.integer_low) | top_byte << 56;
   out = {{at + 4, key_size}, form.kind, integer | (low & form.floating)};
   return next;
 }
@@ -115,7 +161,8 @@ inline Entry ParseEntry(Bytes bytes) {
   return entry;
 }
 
-/// A Feature: the merge of an entry's values, or one step of a feature list.
+/// One Feature: the value of a map entry, or one step of a feature list. Protobuf merges a field
+/// that comes several times, so it may be spread over several lists.
 class FeatureView {
  public:
   static FeatureView OfEntry(Bytes entry) { return {entry, true}; }
@@ -173,6 +220,7 @@ class FeatureView {
         CheckRun(field.bytes);
         visit(field.bytes);
       } else if (field.tag == single && kind_ != ValueKind::kBytes) {
+        // The bytes after the tag are what a packed run of this one number would hold.
         start.Varint();
         visit(start.Take(start.left() - in.left()));
       } else {
@@ -193,8 +241,8 @@ class FeatureView {
   bool is_entry_;
   bool unknown_ = false;
   ValueKind kind_ = ValueKind::kNone;
-  Bytes first_list_;  // The first that counts.
-  size_t lists_ = 0;
+  Bytes first_list_;  // The first of the lists that count. Those before it were discarded.
+  size_t lists_ = 0;  // How many count. Nearly always 1.
 };
 
 /// Calls visit(FeatureView) for each step of a feature list's entry. Returns whether there were

@@ -16,7 +16,8 @@ class Builder {
 
   /// Adds a row, for a plan of kStruct or kMember.
   void AddObject(Object object);
-  /// Expects the text so far to grow by this factor, which spares copying it as it does.
+  /// Reserves memory for the text so far to grow by this factor, so that it is not copied as it
+  /// grows.
   void Extrapolate(double factor);
   ArrayPtr Finish();
 
@@ -24,7 +25,7 @@ class Builder {
   void Add(Value& value);
   void AddNumber(Value& value);
   void AddJson(Value& value, std::span<const std::string> path);
-  /// Adds nulls or drops rows, until there are so many.
+  /// Adds nulls or drops rows, until there are `rows`.
   void Resize(int64_t rows);
   /// Ends a row whose value has been added.
   void EndRow(bool present);
@@ -35,8 +36,8 @@ class Builder {
   Buffer present_;  // A byte per row.
   Buffer offsets_;  // For text and lists: an int64 per row, and a first of 0.
   Buffer values_;
-  // Those of a struct may be short of rows_: absent members become nulls only when the next comes,
-  // so that a record costs its own keys and not all columns.
+  // A struct's children may have fewer rows than rows_. An absent member becomes a null only when
+  // its next value comes, so that a record costs time for its own keys and not for all columns.
   std::vector<Builder> children_;
 };
 

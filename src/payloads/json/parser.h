@@ -25,14 +25,14 @@ template <typename T>
   return value;
 }
 
-/// Where a value starts. Its first byte tells a string, a list and an object from the rest.
+/// Returns where a value starts. Its first byte tells a string, a list and an object from the rest.
 inline const char* StartOf(Value& value) { return value.raw_json_token().data(); }
 
-/// The Shape::Seen flags of the number or word at `start`, in a line that ends in a brace. Throws
-/// BadData if it is neither.
+/// Returns the Shape::Seen flags of the number or word at `start`, in a line that ends in a brace.
+/// Throws BadData if it is neither.
 uint16_t JudgeWord(const char* start);
 
-/// A value's text, as it was written. Passes over the value.
+/// Returns a value's text as it was written, and moves past the value.
 std::string_view TextOf(Value& value);
 
 /// Parses one line after another. All calls throw BadData. One thread at a time.
@@ -41,7 +41,7 @@ class Parser {
   /// kPadding readable bytes follow `line`, which outlives the result. The line is checked only as
   /// far as it is visited.
   Object Open(Bytes line);
-  /// The same line from its start.
+  /// Opens the same line again, from its start.
   Object Reopen();
   /// After the object has been visited: throws if more follows it.
   void RequireEnd();

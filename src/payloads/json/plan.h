@@ -34,12 +34,12 @@ struct Plan {
   std::shared_ptr<arrow::Field> AsField(std::string name) const;
 };
 
-/// The plan of a top-level key. It is JSON text unless one Arrow type holds all its values exactly,
-/// or if `as_json`.
+/// Returns the plan for a top-level key. The column is JSON text if `as_json` is set, or if no one
+/// Arrow type holds all its values exactly.
 Plan PlanColumn(const Shape& shape, bool as_json);
 
-/// The plan, to be given whole records, of a name such as "meta/lang". The path leads through lists
-/// too. Nullopt if no record can have it.
+/// Returns the plan for a name such as "meta/lang", or nullopt if no record has it. The plan is
+/// given whole records. The path may lead through lists.
 std::optional<Plan> PlanPath(const Shape& root, std::string_view name);
 
 }  // namespace recordmill::json

@@ -11,7 +11,7 @@
 
 namespace recordmill::json {
 
-/// The places of an object's keys.
+/// Numbers an object's keys in the order in which they were added.
 class KeyTable {
  public:
   size_t size() const { return names_.size(); }
@@ -23,7 +23,7 @@ class KeyTable {
     const auto found = places_.find(key);
     return found != places_.end() ? std::optional(found->second) : std::nullopt;
   }
-  /// `key` is new.
+  /// `key` must not be in the table yet.
   void Add(std::string_view key) {
     places_.emplace(key, names_.size());
     names_.emplace_back(key);
@@ -57,7 +57,8 @@ struct Shape {
     kAbsent = 1 << 12,      ///< For a member: an object that lacks it.
     kUntracked = 1 << 13,   ///< Too deep or too many keys: `items` and `members` are left empty.
   };
-  /// Of a nested object, in levels and keys. Beyond them its keys are taken to be open-ended.
+  /// The limits on the depth and the keys of a nested object. Past either, it is taken for a map
+  /// with arbitrary keys, and is not tracked.
   static constexpr int kMostDepth = 32;
   static constexpr size_t kMostKeys = 256;
 
@@ -84,7 +85,7 @@ struct Findings {
 
   Shape root;
   uint64_t lines = 0;           ///< Line breaks, blank lines included.
-  uint64_t surrogate_line = 0;  ///< The first with a lone surrogate, from 1; 0 if there is none.
+  uint64_t surrogate_line = 0;  ///< The first line with a lone surrogate, counted from 1, or 0.
 };
 
 /// The Tally::note of a record that needs ReplaceLoneSurrogates().

@@ -14,7 +14,7 @@ inline constexpr std::string_view kSpace = " \t\r\n";
 
 inline bool IsSpace(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
 
-/// Without a byte order mark or white space at its start. Files that were joined with `cat` have
+/// Removes a byte order mark and white space from the start. Files that were joined with `cat` have
 /// such marks on later lines too.
 inline std::string_view SkipLead(std::string_view text) {
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
@@ -27,12 +27,12 @@ inline std::string_view TrimEnd(std::string_view text) {
   return text;
 }
 
-/// The size of the value at the front of `text`, by its brackets and quotes alone; at least 1.
-/// Nullopt if it does not end within `text`.
+/// Returns the size of the value at the front of `text`, judging only by its brackets and quotes.
+/// It is at least 1. Returns nullopt if the value does not end within `text`.
 std::optional<size_t> ValueSize(std::string_view text);
 
 /// Turns each escape of half a surrogate pair that lacks its other half into that of U+FFFD, which
-/// is as long. Gives whether there was any.
+/// has the same length. Returns whether there was any.
 bool ReplaceLoneSurrogates(std::span<char> json);
 
 }  // namespace recordmill::json

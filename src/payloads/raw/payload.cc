@@ -19,17 +19,10 @@ struct RawReader {
   }
 };
 
-class RawSurvey final : public Survey {
- public:
-  Tally Add(Bytes, uint64_t, int64_t) override { return {}; }
-  std::string Findings() const override { return {}; }
-  uint64_t Revision() const override { return 0; }
-};
-
 class RawPayload final : public PayloadFormat {
  public:
   std::unique_ptr<Survey> MakeSurvey(const Shard&, const OpenOptions&) const override {
-    return std::make_unique<RawSurvey>();
+    return std::make_unique<EmptySurvey>();
   }
   std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup&) override {
     return MakeRawDecoder();

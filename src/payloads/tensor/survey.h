@@ -10,7 +10,7 @@
 
 namespace recordmill::tensor {
 
-/// Tensors have no names: those that agree in all of this share a column.
+/// Tensors have no names, so those that agree in these three numbers share a column.
 struct TensorKind {
   uint64_t position;
   uint64_t type_id;
@@ -35,7 +35,8 @@ struct Findings {
   void Merge(std::string_view encoded);
 };
 
-/// For the payload "tensors" any other record is damage, and for "raw" none is looked into.
+/// If `payload` is "tensors", a record that is not a tensor list is damage. If it is "raw", no
+/// record is parsed. Otherwise the first such record makes the findings opaque.
 std::unique_ptr<Survey> MakeTensorSurvey(std::string_view payload);
 
 }  // namespace recordmill::tensor

@@ -19,7 +19,7 @@ class TfdsColumn {
   explicit TfdsColumn(TfdsLeaf leaf);
 
   const std::shared_ptr<arrow::Field>& field() const { return field_; }
-  /// What turns field() into the declared feature, where it is not that yet.
+  /// Returns the conversion from field() to the declared feature, if one is needed.
   std::optional<Feature> conversion() const;
   const std::vector<ExampleColumn>& keys() const { return keys_; }
 
@@ -36,10 +36,10 @@ class TfdsColumn {
                       int64_t items, Axes& axes) const;
 
   TfdsLeaf leaf_;
-  std::vector<int64_t> axes_;        // Of field().
+  std::vector<int64_t> axes_;        // The shape of field().
   int64_t item_values_ = 1;          // Stored values for one item of the innermost sequence.
   std::vector<ExampleColumn> keys_;  // Values, ragged lengths, and last any stored shapes.
-  std::optional<Conversion> cast_;   // Of the flat values.
+  std::optional<Conversion> cast_;   // Applied to the values before they get their shape.
   std::shared_ptr<arrow::Field> field_;
 };
 

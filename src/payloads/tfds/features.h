@@ -18,13 +18,14 @@ struct TfdsLeaf {
   std::string name{};               ///< The path, joined by "/".
   std::vector<int64_t> sequence{};  ///< The lengths of the sequences around it, outermost first.
   TypePtr dtype{};
-  std::vector<int64_t> shape{};  ///< Of one item of the innermost sequence.
+  std::vector<int64_t> shape{};  ///< The shape of one item of the innermost sequence.
   /// Anything but kNone stores an item as one bytes value.
   Feature::Encoding encoding = Feature::Encoding::kNone;
   bool optional = false;
   bool in_rlds_steps = false;  ///< Whether its first axis is that of kRldsStepKey.
   std::string labels_file{};   ///< The file that would hold its class names.
-  /// Why it comes as stored. Without a dtype, only the records can tell its keys and kinds.
+  /// If not empty, the reason why it cannot be decoded and is delivered as stored. If it has no
+  /// dtype either, only the records can tell its keys and kinds.
   std::string undecodable{};
 
   /// Whether each item's shape is stored beside it, under a key of its own.

@@ -23,7 +23,7 @@ inline Json Parse(std::string_view text) {
   }
 }
 
-/// Null where it is absent.
+/// Returns JSON null if the member is absent.
 inline const Json& Member(const Json& node, const char* name) {
   static const Json absent;
   const auto found = node.find(name);
@@ -48,7 +48,7 @@ inline int64_t Integer(const Json& value, const char* what, int64_t fallback) {
   Corrupt("'{}' holds something other than a whole number", what);
 }
 
-/// Null, which iterates as an empty list, where it is absent.
+/// Returns JSON null, which iterates as an empty list, if the member is absent.
 inline const Json& List(const Json& node, const char* name) {
   const Json& member = Member(node, name);
   if (!member.is_null() && !member.is_array()) Corrupt("'{}' is not a list", name);
