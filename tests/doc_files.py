@@ -6,6 +6,7 @@ from arrow_files import class_label, with_features, write_saved_dict
 from helpers import write_jsonl, write_tfrecord
 from recordio_files import fluid_record, fluid_tensor, image_record, paddle_chunk, write_rec
 from run_files import flame_frame, losses, scope, write_capture, write_events
+from tar_files import write_tar
 from tfds_files import encode, photo, write_robot
 from token_files import joined, write_megatron
 
@@ -24,6 +25,12 @@ def write_doc_files(folder):
         folder / "photos.tfrecord", [{"image": encode(photo(9, 8 + i))} for i in range(4)]
     )
     write_robot(folder / "robot/1.0.0")
+
+    (folder / "shards").mkdir()
+    for shard in range(4):
+        fields = {"jpg": encode(photo(9, 8), "JPEG"), "cls": b"3", "json": b'{"width": 8}'}
+        members = [(f"{shard}{n}.{f}", data) for n in range(5) for f, data in fields.items()]
+        write_tar(folder / f"shards/train-{shard:06}.tar", members)
 
     (folder / "chats").mkdir()
     question = {"role": "user", "content": "Is it raining?"}

@@ -1,5 +1,6 @@
 """One small data set for each format and payload. test_conformance.py tests them all."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -21,6 +22,7 @@ from recordio_files import (
     write_rec,
 )
 from run_files import event, simple_value, write_capture, write_events
+from tar_files import npy, write_tar
 
 SHARDS = [range(100), range(100, 101), range(101, 240)]
 
@@ -157,6 +159,28 @@ def write_tokens(path, numbers):
     np.save(path, np.int32(numbers)[:, None])
 
 
+def tar_row(n):
+    text = f"é {n}" if n % 3 else None
+    row = {"cls": n, "png": blob(n), "json": {"half": n / 2}, "npy": steps(n), "txt": text}
+    return row | {"_key": str(7 * n)}
+
+
+def tar(compression=None, **options):
+    def members(n):
+        row = tar_row(n)
+        yield f"{7 * n}.cls", b"%d" % n
+        yield f"{7 * n}.png", row["png"]
+        yield f"{7 * n}.json", json.dumps(row["json"], indent=2).encode()
+        yield f"{7 * n}.npy", npy(row["npy"])
+        if row["txt"] is not None:
+            yield f"{7 * n}.txt", row["txt"].encode()
+
+    def write(path, numbers):
+        write_tar(path, (each for n in numbers for each in members(n)), compression, **options)
+
+    return Sample("webdataset", per_file(".tar", write), tar_row, "cls")
+
+
 SAMPLES = {
     "tfrecord": tfrecord(),
     "tfrecord-gzip": tfrecord("gzip"),
@@ -196,6 +220,8 @@ SAMPLES = {
         "input_ids",
         {"features": {"input_ids": rm.Feature(shape=())}},
     ),
+    "webdataset": tar(mtime=0.5),
+    "webdataset-gzip": tar("gzip"),
     "vor": Sample("vor", per_file(".vor", write_frames), frame_row, "frame_ms"),
     "ctf": Sample(
         "ctf", per_file(".ctf", write_ctf), ctf_row, "id", {"options": {"chunk_size": 900}}

@@ -10,6 +10,7 @@ import recordmill as rm
 from helpers import example, frame
 from recordio_files import fluid_record, fluid_tensor, image_record, paddle_chunk, rec_record
 from run_files import VERSION_EVENT, event, simple_value, vor_frame, vor_header
+from tar_files import END_MARK, member
 
 IDS = list(range(6))
 
@@ -23,6 +24,7 @@ class Specimen:
     column: str = "id"
     per_frame: int = 1
     header: bytes = b""
+    trailer: bytes = b""
     checksums: bool = True
     # Whether a cut tail is only a warning.
     open_ended: bool = False
@@ -37,7 +39,7 @@ class Specimen:
         return [self.frame(*group) for group in self.groups(ids)]
 
     def content(self, ids=IDS):
-        return self.header + b"".join(self.frames(ids))
+        return self.header + b"".join(self.frames(ids)) + self.trailer
 
     def extents(self):
         """(begin, end, ids) for each frame."""
@@ -109,6 +111,17 @@ SPECIMENS = {
     ),
 }
 
+# Damage to a tar can cost the sample beside it too, and test_webdataset_damage.py says when. So it
+# joins only the tests that do not take each frame to stand alone.
+TAR = Specimen(
+    "webdataset",
+    "a.tar",
+    lambda n: member(f"{n}.id", b"%d" % n),
+    trailer=END_MARK,
+    checksums=False,
+)
+EVERY_SPECIMEN = SPECIMENS | {"webdataset": TAR}
+
 
 def flipped(content, offset, bits=0xFF):
     return content[:offset] + bytes([content[offset] ^ bits]) + content[offset + 1 :]
@@ -117,4 +130,5 @@ def flipped(content, offset, bits=0xFF):
 def gzip_members(specimen):
     """Three members, of two records each."""
     parts = [b"".join(specimen.frames(IDS[at : at + 2])) for at in (0, 2, 4)]
-    return [gzip.compress(part, mtime=0) for part in [specimen.header + parts[0], *parts[1:]]]
+    parts = [specimen.header + parts[0], parts[1], parts[2] + specimen.trailer]
+    return [gzip.compress(part, mtime=0) for part in parts]

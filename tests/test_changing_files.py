@@ -16,7 +16,7 @@ import pytest
 
 import recordmill as rm
 from helpers import ids, write_ids, write_tfrecord
-from specimens import SPECIMENS, flipped
+from specimens import EVERY_SPECIMEN, SPECIMENS, flipped
 
 pytestmark = pytest.mark.filterwarnings("ignore::recordmill.DataWarning")
 OLD, NEW = range(10, 50), range(50, 90)
@@ -27,7 +27,7 @@ def parquet(numbers):
     return out.getvalue().to_pybytes()
 
 
-FILES = {name: (specimen.content, specimen.column) for name, specimen in SPECIMENS.items()} | {
+FILES = {name: (specimen.content, specimen.column) for name, specimen in EVERY_SPECIMEN.items()} | {
     "gzip": (lambda numbers: gzip.compress(SPECIMENS["tfrecord"].content(numbers), 0), "id"),
     "parquet": (parquet, "id"),
 }

@@ -13,9 +13,9 @@ import pytest
 import recordmill as rm
 from helpers import crc32c, example, frame, masked_crc
 from recordio_files import paddle_header
-from specimens import IDS, SPECIMENS, flipped, gzip_members
+from specimens import EVERY_SPECIMEN, IDS, SPECIMENS, flipped, gzip_members
 
-every_format = pytest.mark.parametrize("specimen", SPECIMENS.values(), ids=SPECIMENS)
+every_format = pytest.mark.parametrize("specimen", EVERY_SPECIMEN.values(), ids=EVERY_SPECIMEN)
 CHECKSUMMED = {name: specimen for name, specimen in SPECIMENS.items() if specimen.checksums}
 checksummed = pytest.mark.parametrize("specimen", CHECKSUMMED.values(), ids=CHECKSUMMED)
 both_readers = pytest.mark.parametrize("how", [rm.open, rm.stream])
@@ -26,7 +26,7 @@ def without(lost):
     return [n for n in IDS if n not in lost]
 
 
-@every_format
+@pytest.mark.parametrize("specimen", SPECIMENS.values(), ids=SPECIMENS)
 @both_readers
 def test_any_cut_keeps_exactly_the_whole_frames(specimen, how, tmp_path):
     content, extents = specimen.content(), specimen.extents()
@@ -159,7 +159,8 @@ def test_the_record_after_garbage_is_found(how, garbage, tmp_path):
 @pytest.mark.parametrize("kind", ["zeros", "random"])
 def test_every_format_goes_on_after_garbage(specimen, kind, tmp_path):
     garbage = GARBAGE[kind][:40_000].replace(b"\n", b"?")[:-1] + b"\n"
-    content = specimen.content(IDS[:4]) + garbage + b"".join(specimen.frames(IDS[4:]))
+    frames = specimen.frames(IDS[:4]) + [garbage] + specimen.frames(IDS[4:])
+    content = specimen.header + b"".join(frames) + specimen.trailer
     ids, skipped = specimen.read(specimen.write(tmp_path, content), rm.open, on_error="skip")
     assert ids == IDS and skipped
 

@@ -13,9 +13,9 @@ import pytest
 
 import recordmill as rm
 from helpers import command, ids, write_ids, write_jsonl, write_tfrecord, zstd
-from specimens import IDS, SPECIMENS, flipped
+from specimens import EVERY_SPECIMEN, IDS, SPECIMENS, flipped
 
-every_format = pytest.mark.parametrize("specimen", SPECIMENS.values(), ids=SPECIMENS)
+every_format = pytest.mark.parametrize("specimen", EVERY_SPECIMEN.values(), ids=EVERY_SPECIMEN)
 both_readers = pytest.mark.parametrize("how", [rm.open, rm.stream])
 TFRECORD = SPECIMENS["tfrecord"]
 SKIPPABLE = struct.pack("<II", 0x184D2A5E, 3) + b"abc"

@@ -57,6 +57,8 @@ class Writer {
   /// Whether the format stores a column of JSON text (see IsJsonText()) as the values that it
   /// spells.
   bool takes_json() const;
+  /// The same for one column. In WebDataset that depends on the column's name.
+  bool takes_json(const std::string& column) const;
   /// Records accepted so far.
   int64_t size() const;
   /// The published files, without side files.

@@ -484,7 +484,8 @@ def open(source: Source, **options: Unpack[OpenOptions]) -> Dataset:
     their own are scanned once, and the index is kept for later calls.
 
     What to read:
-        source: A file, a folder, a glob, "name@N" for N numbered shards, a URL, or a list of them.
+        source: A file, a folder, a glob, a brace pattern such as "train-{000..127}.tar", "name@N"
+            for N numbered shards, a URL, or a list of them.
         split: The split of a folder, such as "train", or for TFDS "train[:90%]".
         columns: Reads only these columns, in this order. "a/b" is the member `b` of a struct `a`.
         features: A dict from column name to `Feature`, to set types, shapes and defaults. For

@@ -142,8 +142,9 @@ def _as_json(name: str, column: Any, wanted: bool) -> tuple[pa.Field, pa.Array] 
         return json_column(name, column)
     if not wanted or not (isinstance(column, list | tuple) or getattr(column, "dtype", "") == "O"):
         return None
-    if name == "record" and all(isinstance(value, bytes) for value in column):
-        return None  # Raw records stay bytes.
+    kinds = set(map(type, column))
+    if kinds - {type(None)} == {bytes} or (name == "record" and not kinds):
+        return None  # Raw records stay bytes, and so do tar members that are encoded already.
     with contextlib.suppress(TypeError, ValueError):
         return json_column(name, column)
     return None
@@ -169,7 +170,7 @@ def record_batch_of(columns: Mapping[Any, Any], as_json: Container[str] = ()) ->
     return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
 
 
-def value_as_batch(name: Any, value: Any, as_json: bool = False) -> pa.RecordBatch:
+def value_as_batch(name: Any, value: Any, as_json: Container[str] = ()) -> pa.RecordBatch:
     """One value of a row, as a batch of one row and one column."""
     value = _numpy(value)
     if isinstance(value, Sparse):
@@ -177,14 +178,14 @@ def value_as_batch(name: Any, value: Any, as_json: bool = False) -> pa.RecordBat
             raise Error(f"column {name!r}: a row's Sparse has one row, not {len(value)}", "schema")
         return record_batch_of({name: value})
     whole = isinstance(value, np.ndarray) and value is not np.ma.masked
-    return record_batch_of({name: value[None] if whole else [value]}, [name] if as_json else [])
+    return record_batch_of({name: value[None] if whole else [value]}, as_json)
 
 
-def arrow_batches(batch: Any, as_json: bool = False) -> Iterator[Any]:
+def arrow_batches(batch: Any, as_json: Container[str] = ()) -> Iterator[Any]:
     """Yields objects that have `__arrow_c_array__`: at least one, so that the schema is seen."""
     pandas = sys.modules.get("pandas")
     if isinstance(batch, Mapping):
-        yield record_batch_of(batch, batch if as_json else ())
+        yield record_batch_of(batch, as_json)
     elif pandas is not None and isinstance(batch, pandas.DataFrame):
         # An index with a name holds data, such as the keys of a groupby.
         named = any(name is not None for name in batch.index.names)

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any, Self
 
 from recordmill import _core
@@ -16,7 +16,18 @@ from recordmill._to_arrow import arrow_batches, value_as_batch
 _DATASET_ROWS = 1024
 
 
-def _batches_of(data: Any, as_json: bool) -> Iterator[Any]:
+class _JsonColumns:
+    """The names of the columns whose Python values the format stores as JSON."""
+
+    def __init__(self, writer: _core.Writer) -> None:
+        self._writer = writer
+
+    def __contains__(self, name: object) -> bool:
+        # A name that UTF-8 cannot hold is refused later, with a better message.
+        return self._writer.takes_json(str(name).encode(errors="replace").decode())
+
+
+def _batches_of(data: Any, as_json: Container[str]) -> Iterator[Any]:
     """Yields what `write_batch` was given as Arrow batches: at least one, for its schema."""
     if isinstance(data, Dataset):
         yield data.take([], output="arrow")
@@ -79,7 +90,7 @@ class Writer:
             shard_size=optional_number("shard_size", shard_size, 1),
             storage=storage(storage_options),
         )
-        self._as_json = self._core.takes_json()
+        self._as_json = _JsonColumns(self._core)
         self._value_as_batch = functools.partial(value_as_batch, as_json=self._as_json)
         self._open = True
 

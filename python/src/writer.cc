@@ -44,7 +44,7 @@ void BindWriter(nb::module_& module) {
       .def("flush", [](Writer& self) { Blocking([&] { self.Flush(); }); })
       .def("close", [](Writer& self) { Blocking([&] { self.Close(); }); })
       .def("abort", &Writer::Abort)
-      .def("takes_json", &Writer::takes_json)
+      .def("takes_json", nb::overload_cast<const std::string&>(&Writer::takes_json, nb::const_))
       .def("size", &Writer::size)
       .def("paths", [](const Writer& self) {
         nb::list paths;

@@ -28,7 +28,7 @@ FormatOptions ParseSettings(const std::string& flag, const std::vector<std::stri
 
 void SourceFlags::AddTo(Flags& flags) {
   const Flags own = {
-      {"SOURCE", "Files, folders, globs, name@N sets or URLs", &sources_, true},
+      {"SOURCE", "Files, folders, globs, {0..9} patterns, name@N sets or URLs", &sources_, true},
       {"--columns", "Only these columns, with commas between them", &columns_},
       {"--split", "The split of a folder, such as train, or for TFDS train[:90%]", &options_.split},
       {"--format", "The format, where the content does not tell", &options_.format},

@@ -60,6 +60,8 @@ class Encoder {
   virtual ~Encoder() = default;
 
   virtual Needs needs() const = 0;
+  /// Needs::takes_json, for one column. Override it if a column's name says how it is stored.
+  virtual bool TakesJson(const std::string& /*column*/) const { return needs().takes_json; }
   /// Accepts the whole batch, which may be empty, or throws BadRow or BadData for what the format
   /// cannot hold and stays as it was.
   virtual Encoded Encode(const std::shared_ptr<arrow::RecordBatch>& batch) = 0;

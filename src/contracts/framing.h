@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/buffer.h"
@@ -100,6 +101,8 @@ class Framing {
   /// Returns what Recover() writes for the frame or filler that was measured last. It must be sound
   /// whichever of its neighbours are dropped. The result may lie in `scratch`.
   virtual Bytes Standalone(Bytes frame, Buffer& /*scratch*/) const { return frame; }
+  /// Returns what Recover() writes after the last frame.
+  virtual std::string Trailer() const { return {}; }
 };
 
 }  // namespace recordmill

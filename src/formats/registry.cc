@@ -15,6 +15,7 @@
 #include "formats/tfrecord/format.h"
 #include "formats/tokens/format.h"
 #include "formats/vor/format.h"
+#include "formats/webdataset/format.h"
 #include "index/sniff.h"
 
 namespace recordmill {
@@ -24,6 +25,7 @@ std::span<const Format* const> AllFormats() {
   static const auto formats = std::to_array<const Format*>({
       &TfEventsFormat(),
       &TfRecordFormat(),
+      &WebDatasetFormat(),  // A tar starts with a file name, which may look like any magic number.
       &ParquetFormat(),
       &ArrowFormat(),
       &PaddleFormat(),
@@ -105,6 +107,7 @@ Precedence PrecedenceOf(const Format& format, std::string_view head) {
   static const auto first =
       std::to_array<const Format*>({&TfRecordFormat(), &ParquetFormat(), &PaddleFormat(),
                                     &MxNetFormat(), &VorFormat(), &CtfFormat()});
+  if (&format == &WebDatasetFormat()) return Precedence::kArchives;
   const bool is_first = std::ranges::count(first, &format) > 0;
   const bool is_events = &format == &TfEventsFormat();
   if (!is_first && !is_events && &format != &JsonLinesFormat()) return Precedence::kLater;

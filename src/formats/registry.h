@@ -34,6 +34,7 @@ enum class Precedence {
   kEvents,     ///< Event files.
   kSecondary,  ///< JSON Lines, and any of the above inside zstd.
   kLater,      ///< Every other format, so that knowing one more never changes what a folder is.
+  kArchives,   ///< Tars, which often lie beside the files that were unpacked from them.
 };
 
 /// Returns the precedence of a file in this format that starts with `head`.

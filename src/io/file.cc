@@ -21,6 +21,11 @@ std::shared_ptr<arrow::Buffer> File::Read(uint64_t offset, size_t size) const {
 
 std::shared_ptr<const FileSystem> FileSystemFor(const std::string& path,
                                                 const StorageOptions& storage) {
+  if (path.starts_with("pipe:")) {
+    Fail(Kind::kUnsupported, {path},
+         "a path is never run as a command; name the file or URL itself, or run the command "
+         "yourself and give its output to stream() (on the command line, name '-' as the source)");
+  }
   return IsUrl(path) ? ObjectStoreFor(path, storage) : LocalFileSystem(storage);
 }
 

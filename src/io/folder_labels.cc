@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "io/braces.h"
 #include "io/local.h"
 #include "io/object_store.h"
 #include "io/paths.h"
 
 namespace recordmill {
 namespace {
+
+bool IsPattern(const std::string& path) { return IsGlob(path) || HasBraces(path); }
 
 /// Links are not resolved: a run goes by the name under which it was found.
 std::vector<std::string> Parts(const std::string& path, const StorageOptions& storage) {
@@ -29,12 +32,12 @@ FolderLabels::FolderLabels(const std::vector<std::string>& sources,
     std::string folder = source;
     const auto is_folder = [&] {
       if (files.contains(folder)) return false;
-      if (IsUrl(folder)) return !IsGlob(folder) && !ShardName::ParseSet(folder);
+      if (IsUrl(folder)) return !IsPattern(folder) && !ShardName::ParseSet(folder);
       std::error_code ignored;
       return std::filesystem::is_directory(SystemPath(folder, storage_), ignored);
     };
     if (!is_folder()) folder = FolderOf(folder);
-    while (IsGlob(folder) && !is_folder() && FolderOf(folder) != folder) folder = FolderOf(folder);
+    while (IsPattern(folder) && !is_folder() && FolderOf(folder) != folder) folder = FolderOf(folder);
 
     const std::vector<std::string> parts = Parts(folder, storage_);
     if (&source == sources.data()) root_ = parts;

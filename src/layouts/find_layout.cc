@@ -10,6 +10,7 @@
 #include "index/sniff.h"
 #include "io/folder_labels.h"
 #include "io/paths.h"
+#include "layouts/brace_sources.h"
 #include "layouts/companions.h"
 #include "layouts/conventions.h"
 #include "layouts/folder_files.h"
@@ -43,21 +44,11 @@ class LayoutFinder {
 
   /// `alone` says that it is the only source.
   void Add(const std::string& source, bool alone) {
-    system_ = FileSystemFor(source, options_.storage);
     if (source.empty()) WrongCall("the path is empty");
-    const NamedPath named = ResolvePath(*system_, source);
-    if (named.kind == NamedPath::kFile) {
-      AddFiles(source, named.files, true);
-    } else if (named.kind == NamedPath::kFolder) {
-      AddFolder(source, source, alone);
-    } else if (named.kind == NamedPath::kShardSet) {
-      AddSet(source, named.files);
-    } else if (named.kind == NamedPath::kPattern) {
-      AddGlob(source, alone);
-    } else if (const auto data = DataFileOfPrefix(source, options_)) {
-      Add(*data, alone);
+    if (const auto paths = ExpandSource(source, options_.storage)) {
+      AddExpanded(source, WithDataFiles(*paths, options_), alone);
     } else {
-      Fail(Kind::kNotFound, {source}, "no such file or folder");
+      AddResolved(source, ResolvePath(*FileSystemFor(source, options_.storage), source), alone);
     }
   }
 
@@ -74,6 +65,52 @@ class LayoutFinder {
   }
 
  private:
+  /// Braces name their paths as a list does, but those that are not there are missing shards.
+  void AddExpanded(const std::string& source, const std::vector<std::string>& paths, bool alone) {
+    const std::vector<NamedPath> resolved = ResolvePaths(paths, options_.storage);
+    std::vector<size_t> present;
+    std::vector<std::string> missing;
+    for (size_t i = 0; i < paths.size(); ++i) {
+      if (resolved[i].kind != NamedPath::kNothing || IsPrefixOfData(paths[i])) {
+        present.push_back(i);
+      } else {
+        missing.push_back(paths[i]);
+      }
+    }
+    if (present.empty()) {
+      Fail(Kind::kNotFound, {source}, "none of its shards exists, such as {}", paths[0]);
+    }
+    if (!missing.empty()) {
+      ReportMissingShards(options_, source,
+                          fmt::format("{} of its {} shards {} missing: {}", missing.size(),
+                                      paths.size(), missing.size() == 1 ? "is" : "are",
+                                      ListNames(missing, 10)));
+    }
+    for (const size_t i : present) AddResolved(paths[i], resolved[i], alone && paths.size() == 1);
+  }
+
+  /// A prefix has no extension. Not asking about other paths spares requests for each missing one.
+  bool IsPrefixOfData(const std::string& path) const {
+    return FormatByExtension(path) == nullptr && DataFileOfPrefix(path, options_).has_value();
+  }
+
+  void AddResolved(const std::string& source, const NamedPath& named, bool alone) {
+    system_ = FileSystemFor(source, options_.storage);
+    if (named.kind == NamedPath::kFile) {
+      AddFiles(source, named.files, true);
+    } else if (named.kind == NamedPath::kFolder) {
+      AddFolder(source, source, alone);
+    } else if (named.kind == NamedPath::kShardSet) {
+      AddSet(source, named.files);
+    } else if (named.kind == NamedPath::kPattern) {
+      AddGlob(source, alone);
+    } else if (const auto data = DataFileOfPrefix(source, options_)) {
+      Add(*data, alone);
+    } else {
+      Fail(Kind::kNotFound, {source}, "no such file or folder");
+    }
+  }
+
   void AddSet(const std::string& source, const std::vector<FileInfo>& files) {
     if (files.empty()) {
       Fail(Kind::kNotFound, {source}, "none of its shards exists, such as {}",
@@ -282,7 +319,7 @@ class LayoutFinder {
         strays.emplace(pattern, error);
       }
     }
-    Precedence best = Precedence::kLater;
+    Precedence best = Precedence::kArchives;
     for (const FileInfo& info : files) {
       const auto found = identified_.find(NamePattern(info.path));
       if (found != identified_.end()) best = std::min(best, found->second);

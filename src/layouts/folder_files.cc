@@ -131,7 +131,7 @@ std::optional<Precedence> BestPrecedence(const FileSystem& system, const Files& 
       if (sniffed.match == Match::kYes) format = sniffed.format;
     }
     if (format == nullptr) continue;
-    best = std::min(best.value_or(Precedence::kLater), PrecedenceOf(*format, head));
+    best = std::min(best.value_or(Precedence::kArchives), PrecedenceOf(*format, head));
   }
   return best;
 }
@@ -153,6 +153,12 @@ FoundFiles FindFolderFiles(const FileSystem& system, const std::string& folder,
     if (!own) {
       RefuseForeignFolder(folder, entries);
       if (auto found = FindBelow(system, folder, entries, table_kind)) return *std::move(found);
+    } else if (*own == Precedence::kArchives) {
+      // A tar beside a table's folders is more likely a packed copy of them than the data.
+      std::optional<FoundFiles> found = FindBelow(system, folder, entries, table_kind);
+      if (found && BestPrecedence(system, found->files).value_or(*own) < *own) {
+        return *std::move(found);
+      }
     }
   }
   return {.files = entries,

@@ -25,8 +25,7 @@ constexpr Signature kFormats[] = {{0, "\x89HDF\r\n", "HDF5"},
                                   {0, "Obj\x01", "Avro"},
                                   {0, "ORC", "ORC"},
                                   {0, "SQLite format 3\0"sv, "SQLite"},
-                                  {0, "FEA1", "Feather version 1"},
-                                  {257, "ustar", "tar"}};
+                                  {0, "FEA1", "Feather version 1"}};
 constexpr std::pair<std::string_view, std::string_view> kExtensions[] = {
     {".csv", "CSV"},    {".tsv", "CSV with tabs (TSV)"},
     {".h5", "HDF5"},    {".hdf5", "HDF5"},

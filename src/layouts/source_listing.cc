@@ -4,6 +4,7 @@
 #include "formats/registry.h"
 #include "io/local.h"
 #include "io/paths.h"
+#include "layouts/brace_sources.h"
 #include "layouts/conventions.h"
 #include "layouts/listing.h"
 #include "layouts/matches.h"
@@ -31,22 +32,33 @@ void AddFolder(const Folder& folder, const OpenOptions& options, std::vector<Lis
   }
 }
 
+void AddPath(const std::string& path, const NamedPath& named, const OpenOptions& options,
+             std::vector<ListedFile>& out) {
+  const auto system = LocalFileSystem(options.storage);
+  for (const FileInfo& file : named.files) out.push_back({.path = file.path, .named = true});
+  if (named.kind == NamedPath::kFolder) AddFolder(ListFolder(*system, path), options, out);
+  if (named.kind == NamedPath::kPattern) {
+    const PatternMatches matches = SortMatches(*system, Glob(*system, path), options);
+    AddFiles(matches.files, out);
+    for (const std::string& folder : matches.folders) {
+      AddFolder(ListFolder(*system, folder), options, out);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<ListedFile> ListSource(const std::string& source, const OpenOptions& options) {
-  const auto system = LocalFileSystem(options.storage);
-  const NamedPath named = ResolvePath(*system, source);
-  if (named.kind == NamedPath::kNothing) Fail(Kind::kNotFound, {source}, "no such file or folder");
   std::vector<ListedFile> files;
-  for (const FileInfo& file : named.files) files.push_back({.path = file.path, .named = true});
-  if (named.kind == NamedPath::kFolder) AddFolder(ListFolder(*system, source), options, files);
-  if (named.kind == NamedPath::kPattern) {
-    const PatternMatches matches = SortMatches(*system, Glob(*system, source), options);
-    AddFiles(matches.files, files);
-    for (const std::string& folder : matches.folders) {
-      AddFolder(ListFolder(*system, folder), options, files);
-    }
+  if (const auto paths = ExpandSource(source, options.storage)) {
+    // Like those of a set, the shards that are not there yet may still be written.
+    const std::vector<NamedPath> resolved = ResolvePaths(*paths, options.storage);
+    for (size_t i = 0; i < paths->size(); ++i) AddPath((*paths)[i], resolved[i], options, files);
+    return files;
   }
+  const NamedPath named = ResolvePath(*LocalFileSystem(options.storage), source);
+  if (named.kind == NamedPath::kNothing) Fail(Kind::kNotFound, {source}, "no such file or folder");
+  AddPath(source, named, options, files);
   return files;
 }
 

@@ -100,6 +100,7 @@ void CopySoundFrames(const Shard& shard, const RecordFormat& format, const OpenO
     out.Write(copy);
     written += copy.size();
   }
+  out.Write(AsBytes(framing->Trailer()));
 }
 
 /// Throws unless each companion of the output can be written, or else is absent.

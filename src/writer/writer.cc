@@ -115,6 +115,11 @@ class Writer::Impl {
   int64_t size() const { return size_; }
   std::vector<std::string> paths() const { return shards_ ? shards_->published() : published_; }
 
+  bool TakesJson(const std::string& column) const {
+    RequireOpen();
+    return encoder_->TakesJson(column);
+  }
+
   bool takes_json = false;
 
  private:
@@ -192,6 +197,7 @@ void Writer::Flush() { impl_->Flush(); }
 void Writer::Close() { impl_->Close(); }
 void Writer::Abort() noexcept { impl_->Abort(); }
 bool Writer::takes_json() const { return impl_->takes_json; }
+bool Writer::takes_json(const std::string& column) const { return impl_->TakesJson(column); }
 int64_t Writer::size() const { return impl_->size(); }
 std::vector<std::string> Writer::paths() const { return impl_->paths(); }
 

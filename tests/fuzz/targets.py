@@ -5,6 +5,7 @@ A name with a slash is one of several ways to reach the same parser; those share
 
 import gzip
 import json
+import tarfile
 import zlib
 from dataclasses import dataclass, field
 
@@ -15,11 +16,12 @@ import parquet_files
 import recordio_files as recordio
 import recordmill as rm
 import run_files
+import tar_files
 import tfds_files
 import token_files
 from arrow_files import write_arrow, write_saved
 from helpers import example, sized, write_ids, zstd
-from specimens import SPECIMENS, gzip_members
+from specimens import SPECIMENS, TAR, gzip_members
 
 
 @dataclass
@@ -99,6 +101,22 @@ def arrow(folder):
     settings = [{}, {"footer": True}, {"compression": "lz4"}, {"use_legacy_format": True}]
     seeds = [write_arrow(folder / "seed", table, 12, **each).read_bytes() for each in settings]
     return Target(seeds, {"format": "arrow"})
+
+
+def tar_archives(folder):
+    members = [("a/1.cls", b"7"), ("a/._1.txt", b"?"), ("a/1.txt", b"x"), ("é" * 60 + ".cls", b"8")]
+    seeds = [
+        tar_files.write_tar(folder / "seed", members, dialect=dialect).read_bytes()[:8192]
+        for dialect in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT)
+    ]
+    seeds.append(2 * TAR.content(range(2)))
+    return Target(seeds, {"entry": "tar", "format": "webdataset"})
+
+
+def tar_members(*members):
+    """The first line of each part names a member, and the rest is its data."""
+    seed = joined(*(name.encode() + b"\n" + data for name, data in members))
+    return payloads("tar-members", "webdataset", seed)
 
 
 def side_file(name, write, source):
@@ -231,12 +249,26 @@ TARGETS = {
     "tokens/dolma": side_file("c.csv.gz", write_tokens, "set/c.npy"),
     "tokens/npy": side_file("d.npy", write_tokens, "set/d.npy"),
     "tokens/llmc": side_file("e.bin", write_tokens, "set/e.bin"),
+    "tar": tar_archives,
+    "tar-members/npy": tar_members(
+        ("1.npy", tar_files.npy(np.arange(6, dtype=">i2").reshape(2, 3).T)),
+        ("2.npy", tar_files.npy(np.ones((1, 2), "f4"))),
+        ("3.cls", b"1"),
+    ),
+    "tar-members/text": tar_members(
+        ("1.json", b'{"a": [1, "\\ud83d"], "b": {"c": 2}}'),
+        ("1.CLS", b" 7\n"),
+        ("1.txt.gz", gzip.compress(b"text")),
+        ("2.m.jsn", b"1.5"),
+    ),
+    "braces": payloads("braces", "", b"a-{008..11}-{x,{a..c},}{}.{0..8..2}"),
     "arrow": arrow,
     "arrow-state": side_file("state.json", lambda at: write_saved(at, {"id": [1]}), "set"),
     "vor": whole_file("vor", CAPTURE),
     "flames": payloads("flames", "", *FLAMES, b"PUF0" + b"".join(FLAMES)),
     "index/zstd": index(zstd(SPECIMENS["tfrecord"].content())),
     "index/jsonl": index(CHAT),
+    "index/tar": index(tar_files.archive([("1.npy", tar_files.npy([1])), ("1.json", b"{}")])),
     "index/gzip": index(gzip.compress(SPECIMENS["tfrecord"].content())),
     **{
         f"index/{name}": index(SPECIMENS[name].content())
