@@ -27,6 +27,18 @@ def test_order_and_state_are_those_of_a_local_copy(bucket, tmp_path, name):
     assert ids_of(resumed) == ids_of(batches)
 
 
+@pytest.mark.parametrize("shards", [2, 12])  # Few are asked for one by one, and many by a listing.
+def test_a_brace_pattern_of_tars(bucket, tmp_path, shards):
+    for shard in range(shards):
+        with rm.Writer(tmp_path / f"{shard:03}.tar") as writer:
+            writer.write_batch({"id": range(10 * shard, 10 * shard + 10)})
+    url = bucket.upload(tmp_path)
+    data = rm.open(f"{url}/{{000..{shards - 1:03}}}.tar")
+    assert sorted(ids_of(data.batches(7, shuffle=True))) == list(range(10 * shards))
+    with pytest.raises(rm.Error, match=f"is missing: .*/{shards:03}.tar"):
+        rm.open(f"{url}/{{000..{shards:03}}}.tar")
+
+
 def test_single_zstd_frames_shuffle_as_a_local_copy_does(bucket, tmp_path):
     for first in (0, 1000):
         rows = ({"id": n, "text": "x" * 20_000} for n in range(first, first + 1000))
