@@ -112,6 +112,13 @@ def test_lost_disk_blocks_are_no_end_mark(how, blocks, tmp_path):
         assert len(ids) >= 3 and [damage.kind for damage in skipped] == ["corrupt"], start
 
 
+def test_a_zeroed_member_within_a_sample_is_no_end_mark(tmp_path):
+    tar = Archive()
+    content = tar.content[: tar.starts[7]] + END_MARK + tar.content[tar.starts[8] :]
+    ids, skipped = tar.read(saved(tmp_path, content), on_error="skip")
+    assert ids == [0, 1, 3, 4] and len(skipped) == 1
+
+
 def test_an_unfinished_download_that_ends_in_zeros_is_reported(tmp_path):
     tar = Archive()
     content = tar.content[: tar.starts[7]].ljust(5 * tarfile.RECORDSIZE, b"\0")

@@ -33,6 +33,11 @@ bool StartsWithZeros(Bytes bytes) {
   return !block.empty() && tar::CountZeros(block) == block.size();
 }
 
+BadData ZerosInPlaceOfHeader() {
+  return {Kind::kCorrupt,
+          "there are zeros where a tar header should be, and they are not the archive's end mark"};
+}
+
 /// The members that have been found of the sample that is being measured.
 struct Sample {
   std::string key;
@@ -96,21 +101,16 @@ class SampleFraming final : public Framing {
       const uint64_t zeros_before = offset == zeros_end_ ? zeros_end_ - zeros_start_ : 0;
       const ZeroRun run = JudgeZeros(bytes, final, offset - archive_start_, zeros_before);
       if (run.verdict == ZeroRun::kUndecided) return kNeedsMore;
-      if (run.verdict != ZeroRun::kEndMark) Refuse(offset, FaultOf(run));
+      if (run.verdict == ZeroRun::kDamage) Refuse(offset, ZerosInPlaceOfHeader());
+      if (run.verdict == ZeroRun::kCutShort) {
+        Refuse(offset, {Kind::kTruncated, "the file is cut short, within the archive's end mark"});
+      }
       zeros_start_ = offset - zeros_before;
       zeros_end_ = offset + run.size;
     }
     const uint64_t size = std::min(kBlock, zeros_end_ - offset);
     assert(size <= bytes.size());
     return {Extent::kFiller, size};
-  }
-
-  static BadData FaultOf(const ZeroRun& run) {
-    if (run.verdict == ZeroRun::kCutShort) {
-      return {Kind::kTruncated, "the file is cut short, within the end mark of the archive"};
-    }
-    return {Kind::kCorrupt,
-            "there are zeros where a tar header should be, and not as many as end an archive"};
   }
 
   /// Walks members until one belongs to another sample, or something other than a member comes.
@@ -162,17 +162,27 @@ class SampleFraming final : public Framing {
   Extent EndAtZeros(Bytes bytes, uint64_t offset, uint64_t at, bool final) {
     const ZeroRun run = JudgeZeros(bytes.subspan(at), final, offset + at - archive_start_, 0);
     if (run.verdict == ZeroRun::kUndecided) return kNeedsMore;
-    if (run.verdict != ZeroRun::kDamage) return Accept(offset);
-    if (HasEveryKnownField()) return Accept(offset);
-    RefuseSample(offset, at, FaultOf(run));
+    if (run.verdict == ZeroRun::kCutShort) return Accept(offset);
+    // A small member that was zeroed is as long as an end mark, but then its sample may go on.
+    const bool goes_on = StartsWithOwnKey(bytes.subspan(at + run.size));
+    if (!goes_on && (run.verdict == ZeroRun::kEndMark || HasEveryKnownField())) {
+      return Accept(offset);
+    }
+    RefuseSample(offset, at, ZerosInPlaceOfHeader());
+  }
+
+  /// Whether the bytes start with a header, or a part of one, that names a field which the sample
+  /// lacks so far.
+  bool StartsWithOwnKey(Bytes bytes) const {
+    const std::string_view text = AsText(bytes).substr(0, tar::kNameFieldSize);
+    const std::optional<MemberName> name = SplitName(text.substr(0, text.find('\0')));
+    return name && name->key == sample_.key &&
+           std::ranges::count(sample_.fields, HashOfField(name->field)) == 0;
   }
 
   Extent EndAtCut(Bytes bytes, uint64_t offset, uint64_t at) {
     if (sample_.size == 0) return kNeedsMore;
-    const std::string own_start = sample_.key + ".";
-    const std::string_view rest = AsText(bytes.subspan(at));
-    const bool goes_on = rest.starts_with(own_start);
-    if (!goes_on && HasEveryKnownField()) return Accept(offset);
+    if (!StartsWithOwnKey(bytes.subspan(at)) && HasEveryKnownField()) return Accept(offset);
     Refuse(offset + bytes.size(),
            {Kind::kTruncated,
             fmt::format("the file is cut short: the archive has no end mark, and members of the "
