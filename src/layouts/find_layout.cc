@@ -138,7 +138,7 @@ class LayoutFinder {
     std::vector<FileInfo> json_files;
     std::ranges::copy_if(found, std::back_inserter(json_files),
                          [](const FileInfo& f) { return MayBeData(f.path); });
-    std::erase_if(found, [](const FileInfo& f) {
+    std::erase_if(found, [&](const FileInfo& f) {
       return IsSideFile(f.path) ||
              (named_format_ != nullptr && IsSideFileOf(*named_format_, f.path));
     });

@@ -65,7 +65,7 @@ class SequenceSurvey final : public Survey {
     try {
       return AddSequence(text);
     } catch (const BadData& bad) {
-      Pass(payload);
+      AddFiller(payload);
       throw BadData(bad.kind(), fmt::format("line {}: {}", line + 1, bad.what()));
     }
   }
