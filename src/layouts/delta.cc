@@ -9,7 +9,7 @@
 #include "base/parse_number.h"
 #include "base/text.h"
 #include "columns/types.h"
-#include "formats/missing_shards.h"
+#include "io/missing_shards.h"
 #include "layouts/delta_log.h"
 #include "layouts/hive.h"
 #include "layouts/listing.h"

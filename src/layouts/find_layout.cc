@@ -5,10 +5,10 @@
 #include <set>
 
 #include "base/fail.h"
-#include "formats/missing_shards.h"
 #include "formats/registry.h"
 #include "index/sniff.h"
 #include "io/folder_labels.h"
+#include "io/missing_shards.h"
 #include "io/paths.h"
 #include "layouts/companions.h"
 #include "layouts/conventions.h"

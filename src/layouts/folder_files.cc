@@ -4,8 +4,8 @@
 #include <sstream>
 
 #include "base/fail.h"
-#include "formats/missing_shards.h"
 #include "index/sniff.h"
+#include "io/missing_shards.h"
 #include "io/paths.h"
 #include "layouts/foreign.h"
 #include "layouts/hive.h"

@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "formats/missing_shards.h"
+#include "io/missing_shards.h"
 #include "io/paths.h"
 #include "layouts/listing.h"
 #include "layouts/splits.h"

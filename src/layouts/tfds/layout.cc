@@ -6,8 +6,8 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "formats/missing_shards.h"
 #include "formats/registry.h"
+#include "io/missing_shards.h"
 #include "layouts/tfds/info.h"
 #include "layouts/tfds/slices.h"
 #include "payloads/raw/payload.h"

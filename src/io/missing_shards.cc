@@ -1,4 +1,4 @@
-#include "formats/missing_shards.h"
+#include "io/missing_shards.h"
 
 #include "base/fail.h"
 
