@@ -65,7 +65,7 @@ def test_damage_is_found_when_it_is_read_and_recovery_keeps_the_companion(tmp_pa
     content[8 + 3 * FRAME_SIZE] ^= 1
     path.write_bytes(content)
     assert rows_of("cat", "--rows", "4", path) == [ROWS[4]]
-    assert "byte 44, record 3" in run("cat", "--rows", "3", path, status=3).stderr
+    assert "byte 44, record 3" in run("cat", "--rows", "3", path, status=1).stderr
     run("verify", path, status=3)
     run("recover", path, "-o", tmp_path / "b.gauges", status=3)
     assert rows_of("cat", tmp_path / "b.gauges") == ROWS[:3] + ROWS[4:]
@@ -74,7 +74,7 @@ def test_damage_is_found_when_it_is_read_and_recovery_keeps_the_companion(tmp_pa
 def test_a_cut_file_is_scanned_and_its_damage_named(tmp_path):
     path = write_gauges(tmp_path / "a.gauges", ROWS)
     path.write_bytes(path.read_bytes()[:-5])
-    assert "cut short" in run("info", path, status=3).stderr
+    assert "cut short" in run("info", path, status=1).stderr
     assert rows_of("cat", "--on-error", "skip", path, status=3) == ROWS[:9]
 
 
@@ -82,7 +82,7 @@ def test_a_cached_index_does_not_outlive_its_companion(tmp_path):
     path = write_gauges(tmp_path / "a.gauges", ROWS, gzip.compress)
     run("info", path)
     (tmp_path / "a.gauges.names").write_text("volts\n")
-    assert "checksum" in run("info", path, status=3).stderr
+    assert "checksum" in run("info", path, status=1).stderr
     (tmp_path / "a.gauges.names").unlink()
     assert ".names file is missing" in run("info", path, status=1).stderr
 
