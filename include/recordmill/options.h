@@ -14,6 +14,8 @@
 
 namespace recordmill {
 
+class UrlClient;
+
 /// Declares one column: what to read, and what to turn it into. Casts are range-checked.
 struct Feature {
   static constexpr int64_t kVarying = -1;
@@ -63,6 +65,13 @@ struct StorageOptions {
   /// The folder that relative local paths start from. Empty: the working directory at the time of
   /// the call that opens the data set, stream or writer. A later chdir() changes nothing.
   std::string working_folder{};
+  /// A local folder that keeps the bytes fetched from URLs, so that they are fetched only once.
+  /// Any number of processes may share it. If it is empty, nothing is kept.
+  std::string cache{};
+  /// The most bytes that `cache` may hold. The default is 80% of the disk space available to it.
+  std::optional<uint64_t> cache_size{};
+  /// Serves URLs other than s3:// and gs://. See recordmill/url_client.h.
+  std::shared_ptr<UrlClient> url_client{};
 };
 
 enum class OnError { kRaise, kSkip };

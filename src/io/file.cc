@@ -50,6 +50,12 @@ std::string ReadHead(const File& file, uint64_t most) {
   return head;
 }
 
+void ConfirmRemoteVersion(const File& file) {
+  if (file.remote() && file.MayHaveChanged() && file.WasReplaced()) {
+    Fail(Kind::kChanged, {file.path()}, "the file has changed since it was opened");
+  }
+}
+
 std::string JoinPath(const std::string& folder, const std::string& name) {
   return folder.empty() || folder.ends_with('/') ? folder + name : folder + '/' + name;
 }

@@ -4,7 +4,6 @@
 #include <filesystem>
 
 #include "io/local.h"
-#include "io/object_store.h"
 #include "io/paths.h"
 
 namespace recordmill {

@@ -8,21 +8,22 @@
 
 namespace recordmill {
 
-/// Names a file's folder by its path below the deepest folder that holds all the sources. That
-/// depends on the sources alone, so names stay as they are while files are added.
+/// Gives each file a label, such as the name of a training run. The label is the path of the file's
+/// folder, relative to the deepest folder that holds all the sources. That root depends only on the
+/// sources, so labels do not change when files are added.
 class FolderLabels {
  public:
-  /// Sources are files, folders or patterns. `files` are those found so far, which spares asking
-  /// an object store what each URL is.
+  /// Each source is a file, a folder or a pattern. `files` are the files found so far: they tell
+  /// which URLs are files without a request.
   FolderLabels(const std::vector<std::string>& sources, const std::set<std::string>& files,
                const StorageOptions& storage);
 
-  /// "." for the shared folder itself.
+  /// Returns "." for a file that lies in the root itself.
   std::string Of(const std::string& file) const;
 
  private:
   StorageOptions storage_;
-  std::vector<std::string> root_;
+  std::vector<std::string> root_;  // The parts of the root's absolute path.
 };
 
 }  // namespace recordmill

@@ -10,23 +10,27 @@ namespace recordmill {
 
 /// Tells a local file from any other that has had, or will have, its name.
 struct FileIdentity {
-  /// Nullopt if nothing is there.
+  /// Returns nullopt if nothing is there.
   static std::optional<FileIdentity> Of(const std::string& path);
 
   uint64_t device = 0;
   uint64_t inode = 0;
-  int64_t birth = 0;  ///< Since inodes are reused. 0 where the file system does not keep it.
+  /// The time of creation, which is needed because inodes are reused. It is 0 on a file system that
+  /// does not record it.
+  int64_t birth = 0;
   auto operator<=>(const FileIdentity&) const = default;
 };
 
-/// A local file that is being appended to, and so has no final end. It holds no descriptor between
-/// reads, so any number can be followed. Read() throws Error of kind kChanged, and hands out none
-/// of the new bytes, once the file has been cut, rewritten or replaced. A file that is gone reads
-/// as "nothing yet": its owner knows whether it has only moved.
+/// A local file that is being appended to, and so never ends. It holds no descriptor between reads,
+/// so any number of files can be followed.
+///
+/// Once the file has been truncated, rewritten or replaced, Read() throws kChanged and hands out
+/// none of the new bytes. If the file is gone, Read() returns "nothing yet", because only the owner
+/// of this object can tell whether the file was merely renamed.
 class GrowingFile final : public Input {
  public:
-  /// All three outlive this object. The owner may change `path`; `identity` is set to that of the
-  /// file that the first bytes come from.
+  /// All three arguments must outlive this object. The owner may change `path` after a rename.
+  /// Read() sets `identity` to that of the file which the first bytes come from.
   GrowingFile(const std::string& path, FileIdentity& identity, const StorageOptions& storage)
       : path_(path), identity_(identity), storage_(storage) {}
 

@@ -3,6 +3,7 @@
 #include <arrow/buffer.h>
 #include <poll.h>
 
+#include <cassert>
 #include <thread>
 
 #include "base/fail.h"
@@ -23,14 +24,11 @@ size_t Drain(Bytes& from, std::span<uint8_t> out) {
 
 class FileRange final : public Input {
  public:
-  FileRange(std::shared_ptr<const File> file, uint64_t begin, uint64_t end)
-      : file_(std::move(file)), at_(begin), end_(end) {}
+  FileRange(std::shared_ptr<const File> file, uint64_t begin, uint64_t end, VersionCheck check)
+      : file_(std::move(file)), at_(begin), end_(end), check_(check) {}
 
   std::optional<size_t> Read(std::span<uint8_t> out) override {
-    if (file_->remote() && unread_.empty() && at_ < end_) {
-      fetched_ = file_->Read(at_, std::min(end_ - at_, kRemoteRead));
-      unread_ = {fetched_->data(), static_cast<size_t>(fetched_->size())};
-    }
+    if (file_->remote() && unread_.empty() && at_ < end_) Fetch();
     out = out.first(std::min<uint64_t>(out.size(), end_ - at_));
     if (out.empty()) return 0;
     if (fetched_) {
@@ -49,13 +47,22 @@ class FileRange final : public Input {
   static constexpr uint64_t kRemoteRead = 16 * kMiB;
   static constexpr size_t kSeamSize = 4 * kKiB;
 
-  // A file may grow while it is read. If it is rewritten, two reads would splice two versions.
+  void Fetch() {
+    if (check_ == VersionCheck::kByInput) file_->AwaitStableVersion();
+    fetched_ = file_->Read(at_, std::min(end_ - at_, kRemoteRead));
+    if (check_ == VersionCheck::kByInput) ConfirmRemoteVersion(*file_);
+    unread_ = fetched_->span_as<uint8_t>();
+  }
+
+  // A local file may grow while it is read, so a new version is no error in itself. But if it was
+  // rewritten, two reads would splice two versions. The end of the previous read tells which.
   void CheckSeam(Bytes fresh) {
     if (!seam_.empty() && file_->MayHaveChanged()) {
       std::vector<uint8_t> now(seam_.size());
       file_->ReadAt(at_ - now.size(), now);
-      if (now != seam_)
+      if (now != seam_) {
         Fail(Kind::kChanged, {file_->path()}, "the file was rewritten while it was read");
+      }
     }
     const Bytes last = fresh.last(std::min(fresh.size(), kSeamSize));
     seam_.assign(last.begin(), last.end());
@@ -64,9 +71,10 @@ class FileRange final : public Input {
   std::shared_ptr<const File> file_;
   uint64_t at_;
   uint64_t end_;
-  std::shared_ptr<arrow::Buffer> fetched_;
-  Bytes unread_;
-  std::vector<uint8_t> seam_;  // The end of the last read.
+  VersionCheck check_;
+  std::shared_ptr<arrow::Buffer> fetched_;  // The latest block of a remote file.
+  Bytes unread_;                            // The end of `fetched_`, from `at_` on.
+  std::vector<uint8_t> seam_;               // The bytes just before `at_` in a local file.
 };
 
 class Pipe final : public Input {
@@ -124,8 +132,10 @@ class Prefixed final : public Input {
 
 void Input::Wait() { std::this_thread::sleep_for(kInterruptPeriod / 2); }
 
-std::unique_ptr<Input> FileInput(std::shared_ptr<const File> file, uint64_t begin, uint64_t end) {
-  return std::make_unique<FileRange>(std::move(file), begin, end);
+std::unique_ptr<Input> FileInput(std::shared_ptr<const File> file, uint64_t begin, uint64_t end,
+                                 VersionCheck check) {
+  assert(begin <= end);
+  return std::make_unique<FileRange>(std::move(file), begin, end, check);
 }
 
 std::unique_ptr<Input> PipeInput(const std::string& path, const StorageOptions& storage) {

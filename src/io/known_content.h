@@ -11,9 +11,9 @@ namespace recordmill {
 /// someone else has written the file, without mistaking new permissions or times for that.
 class KnownContent {
  public:
-  /// An empty file.
+  /// Describes an empty file.
   KnownContent() = default;
-  /// A file that was there before the writer. Reads only its end.
+  /// Describes a file that was there before the writer started. Only its end is read.
   explicit KnownContent(const File& existing);
 
   uint64_t size() const { return size_; }
@@ -29,12 +29,12 @@ class KnownContent {
  private:
   uint64_t size_ = 0;
   uint64_t own_begin_ = 0;  // The writer's own bytes run from here to the end.
-  uint32_t own_crc_ = 0;
-  std::string tail_;
-  std::string version_;  // Empty if none was noted.
+  uint32_t own_crc_ = 0;    // The CRC-32C of those bytes.
+  std::string tail_;        // The last few KiB of the content.
+  std::string version_;     // Empty if none was noted since the last Add().
 };
 
-/// Throws the kChanged of a writer whose file someone else has written.
+/// Throws kChanged, to tell a writer that someone else has written its file.
 [[noreturn]] void FailFromOtherWriter(const std::string& path);
 
 }  // namespace recordmill

@@ -11,6 +11,7 @@
 #include <set>
 #include <thread>
 
+#include "base/mutex.h"
 #include "base/threads.h"
 #include "io/descriptor.h"
 #include "io/output.h"
@@ -43,7 +44,7 @@ class OpenFiles {
  public:
   std::shared_ptr<Descriptor> Get(const File& file, const std::string& system_path) {
     {
-      const std::lock_guard lock(ForkSafeMutex(LockRank::kDescriptors));
+      const MutexLock lock(mutex_);
       const auto found = std::ranges::find(recent_, &file, &Entry::first);
       if (found != recent_.end()) {
         recent_.splice(recent_.begin(), recent_, found);
@@ -52,7 +53,7 @@ class OpenFiles {
     }
     // O_NONBLOCK keeps a pipe that has taken the file's place from hanging us.
     auto opened = std::make_shared<Descriptor>(system_path, O_RDONLY | O_NONBLOCK, file.path());
-    const std::lock_guard lock(ForkSafeMutex(LockRank::kDescriptors));
+    const MutexLock lock(mutex_);
     if (const auto raced = std::ranges::find(recent_, &file, &Entry::first);
         raced != recent_.end()) {
       return raced->second;
@@ -63,14 +64,15 @@ class OpenFiles {
   }
 
   void Forget(const File& file) {
-    const std::lock_guard lock(ForkSafeMutex(LockRank::kDescriptors));
+    const MutexLock lock(mutex_);
     std::erase_if(recent_, [&](const Entry& entry) { return entry.first == &file; });
   }
 
  private:
   static constexpr size_t kMostOpen = 64;
   using Entry = std::pair<const File*, std::shared_ptr<Descriptor>>;
-  std::list<Entry> recent_;
+  BriefMutex mutex_;
+  std::list<Entry> recent_ GUARDED_BY(mutex_);  // The most recently used comes first.
 };
 
 class LocalFile : public File {
@@ -113,11 +115,11 @@ class LocalFile : public File {
     }
     const std::string version = VersionOf(*status);
     {
-      const std::lock_guard lock(ForkSafeMutex());
+      const MutexLock lock(mutex_);
       if (version == checked_version_ && checked_parts_.contains(part)) return;
     }
     if (!check()) return;
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex_);
     if (std::exchange(checked_version_, version) != version) checked_parts_.clear();
     checked_parts_.insert(part);
   }
@@ -142,9 +144,10 @@ class LocalFile : public File {
   }
 
   std::string system_path_;
-  // Both are guarded by ForkSafeMutex().
-  mutable std::string checked_version_;
-  mutable std::set<uint64_t> checked_parts_;
+  mutable BriefMutex mutex_;
+  // The parts that CheckOncePerVersion() has found sound, and the version at which it did.
+  mutable std::set<uint64_t> checked_parts_ GUARDED_BY(mutex_);
+  mutable std::string checked_version_ GUARDED_BY(mutex_);
 };
 
 class Mapping final : public arrow::Buffer {
@@ -184,8 +187,11 @@ class Local final : public FileSystem {
     }
     if (S_ISDIR(status.st_mode)) return FileInfo{path, FileInfo::Type::kFolder};
     if (!S_ISREG(status.st_mode)) return FileInfo{path, FileInfo::Type::kPipe};
-    return FileInfo{path, FileInfo::Type::kFile, static_cast<uint64_t>(status.st_size),
-                    VersionOf(status)};
+    return FileInfo{.path = path,
+                    .size = static_cast<uint64_t>(status.st_size),
+                    .version = VersionOf(status),
+                    .modified_ns = Nanoseconds(status.st_mtim),
+                    .inode = status.st_ino};
   }
 
   std::vector<FileInfo> List(const std::string& folder) const override {

@@ -6,10 +6,11 @@
 
 namespace recordmill {
 
-/// The local disk. Its files share at most 64 open descriptors.
+/// Returns the local disk. All its files together keep at most 64 descriptors open.
 std::shared_ptr<const FileSystem> LocalFileSystem(const StorageOptions& storage);
 
-/// What to give the operating system for a local `path`, which is how messages name the file.
+/// Resolves a local `path` against the working folder in `storage`. Give the result to the
+/// operating system, and keep `path` for messages.
 std::string SystemPath(const std::string& path, const StorageOptions& storage);
 
 }  // namespace recordmill

@@ -7,8 +7,6 @@
 
 namespace recordmill {
 
-inline bool IsUrl(const std::string& path) { return path.find("://") != std::string::npos; }
-
 /// The bucket of an s3:// or gs:// URL. Throws kUnsupported for any other kind of URL.
 std::shared_ptr<const FileSystem> ObjectStoreFor(const std::string& url,
                                                  const StorageOptions& storage);

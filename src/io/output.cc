@@ -98,6 +98,7 @@ void CopyInto(Output& out, const File& from, uint64_t size) {
     from.ReadAt(at, {block.data(), block.size()});
     out.Write(block.bytes());
   }
+  ConfirmRemoteVersion(from);
 }
 
 }  // namespace recordmill

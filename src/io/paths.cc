@@ -8,6 +8,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "base/threads.h"
 
 namespace recordmill {
 namespace {
@@ -62,6 +63,18 @@ std::vector<FileInfo> Expand(const FileSystem& system, const std::string& patter
   return found;
 }
 
+std::vector<FileInfo> LookUpEachShard(const FileSystem& system, const ShardName& set) {
+  // Some writers count from 1, so the number after the last is tried too if there is no shard 0.
+  std::vector<std::optional<FileInfo>> found(set.count);
+  ParallelFor(set.count, kRemoteThreads, [&](size_t i) { found[i] = system.Stat(set.Path(i)); });
+  if (!found[0]) found.push_back(system.Stat(set.Path(set.count)));
+  std::vector<FileInfo> files;
+  for (std::optional<FileInfo>& shard : found) {
+    if (shard) files.push_back(*std::move(shard));
+  }
+  return files;
+}
+
 }  // namespace
 
 std::optional<ShardName> ShardName::Parse(const std::string& path) {
@@ -98,6 +111,7 @@ std::vector<FileInfo> Glob(const FileSystem& system, const std::string& pattern)
 
 std::vector<FileInfo> ListSet(const FileSystem& system, const ShardName& set) {
   const std::string first = set.Path(0);
+  if (!system.lists_every_folder()) return LookUpEachShard(system, set);
   std::vector<FileInfo> files;
   if (system.Stat(FolderOf(first))) files = system.List(FolderOf(first));
   std::erase_if(files, [&](const FileInfo& file) {
