@@ -5,7 +5,6 @@
 
 #include "io/braces.h"
 #include "io/local.h"
-#include "io/object_store.h"
 #include "io/paths.h"
 
 namespace recordmill {

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "base/fail.h"
-#include "formats/missing_shards.h"
 #include "formats/registry.h"
 #include "index/sniff.h"
 #include "io/folder_labels.h"
+#include "io/missing_shards.h"
 #include "io/paths.h"
 #include "layouts/brace_sources.h"
 #include "layouts/companions.h"
@@ -175,7 +175,7 @@ class LayoutFinder {
     std::vector<FileInfo> json_files;
     std::ranges::copy_if(found, std::back_inserter(json_files),
                          [](const FileInfo& f) { return MayBeData(f.path); });
-    std::erase_if(found, [](const FileInfo& f) {
+    std::erase_if(found, [&](const FileInfo& f) {
       return IsSideFile(f.path) ||
              (named_format_ != nullptr && IsSideFileOf(*named_format_, f.path));
     });
