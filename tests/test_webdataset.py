@@ -77,7 +77,9 @@ def test_public_files_hold_what_tarfile_finds(name, samples, columns, shared_dat
 def test_long_and_foreign_names_in_every_dialect(dialect, compression, tmp_path):
     keys = ["short", "d" * 90 + "/" + "k" * 90, "k" * 96, "фото/猫"]
     keys += [] if dialect == tarfile.USTAR_FORMAT else ["k" * 700]
-    members = [(f"{key}.{field}", b"%d" % n) for n, key in enumerate(keys) for field in ("cls", "x")]
+    members = [
+        (f"{key}.{field}", b"%d" % n) for n, key in enumerate(keys) for field in ("cls", "x")
+    ]
     path = write_tar(tmp_path / "a", members, compression, dialect=dialect)
     expected = [{"cls": n, "x": b"%d" % n, "_key": key} for n, key in enumerate(keys)]
     assert rows(rm.open(path)) == expected
@@ -283,7 +285,11 @@ class Trickle(io.BytesIO):
 def test_a_pipe_gives_whole_samples(wrap):
     members = [(f"{n}.{field}", b"%d" % n) for n in range(9) for field in ("cls", "id", "txt")]
     content = wrap(archive(members, mtime=0.5))
-    got = [row for b in rm.stream(Trickle(content), batch_size=2, output="arrow") for row in b.to_pylist()]
+    got = [
+        row
+        for b in rm.stream(Trickle(content), batch_size=2, output="arrow")
+        for row in b.to_pylist()
+    ]
     assert got == [{"cls": n, "id": n, "txt": str(n), "_key": str(n)} for n in range(9)]
     assert command("count", "-", stdin=content).stdout.split()[0] == "9"
 

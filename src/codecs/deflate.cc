@@ -57,17 +57,22 @@ class CompressedOutput final : public Output {
     }
   }
 
-  void Stage(Bytes /*trailer*/, bool last) override {
+  void Stage(Bytes content_trailer, bool last) override {
     std::string trailer;
     if (started_) {
       Compress();
-      trailer.assign("\3\0", 2);  // An empty, final block.
-      AppendFixed(trailer, gzip_ ? checksum_ : __builtin_bswap32(checksum_));
-      if (gzip_) AppendFixed(trailer, static_cast<uint32_t>(size_));
+      if (!content_trailer.empty()) {
+        trailer = AsText(DeflateBlock({}, content_trailer, level_).bytes());
+      }
+      trailer.append("\3\0", 2);  // An empty, final block.
+      const uint32_t checksum = ChecksumWith(content_trailer);
+      AppendFixed(trailer, gzip_ ? checksum : __builtin_bswap32(checksum));
+      if (gzip_) AppendFixed(trailer, static_cast<uint32_t>(size_ + content_trailer.size()));
     }
     if (last) input_ = Buffer();
     // Readers go on into a second gzip member, but TensorFlow stops after one zlib stream.
-    if (gzip_) {
+    // Content with a trailer stays one member too, since Python's tarfile streams only the first.
+    if (gzip_ && content_trailer.empty()) {
       out_->Write(AsBytes(std::exchange(trailer, {})));
       started_ = false;
     }
@@ -88,6 +93,12 @@ class CompressedOutput final : public Output {
     started_ = true;
   }
 
+  /// The checksum of all that has been compressed, followed by `more`.
+  uint32_t ChecksumWith(Bytes more) const {
+    if (more.empty()) return checksum_;  // Given a null pointer, zlib would start anew.
+    return gzip_ ? Crc32(more, checksum_) : adler32_z(checksum_, more.data(), more.size());
+  }
+
   void Compress() {
     const Bytes all = input_.bytes();
     const Bytes fresh = all.subspan(history_);
@@ -100,7 +111,7 @@ class CompressedOutput final : public Output {
                        all.subspan(start, std::min(kBlockSize, all.size() - start)), level_);
     });
     for (const Buffer& block : blocks) out_->Write(block.bytes());
-    checksum_ = gzip_ ? Crc32(fresh, checksum_) : adler32_z(checksum_, fresh.data(), fresh.size());
+    checksum_ = ChecksumWith(fresh);
     size_ += fresh.size();
     history_ = std::min(all.size(), kWindowSize);
     std::memmove(input_.data(), all.last(history_).data(), history_);

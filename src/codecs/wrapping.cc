@@ -17,7 +17,7 @@ constexpr std::array<std::string_view, 4> kWrappingNames = {"none", "gzip", "zli
 
 Wrapping WrappingOfName(const std::string& path) {
   const std::string name = Lowercase(path);
-  if (name.ends_with(".gz")) return Wrapping::kGzip;
+  if (name.ends_with(".gz") || name.ends_with(".tgz")) return Wrapping::kGzip;
   if (name.ends_with(".zst") || name.ends_with(".zstd")) return Wrapping::kZstd;
   return name.ends_with(".zlib") || name.ends_with(".zz") ? Wrapping::kZlib : Wrapping::kNone;
 }

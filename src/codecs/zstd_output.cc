@@ -43,11 +43,12 @@ class ZstdFrames final : public Output {
     }
   }
 
-  void Stage(Bytes /*trailer*/, bool last) override {
+  void Stage(Bytes trailer, bool last) override {
     // A file with no content still needs one frame to be zstd.
     if (pending_.size() > 0 || !has_frame_) Compress();
     if (last) pending_ = Buffer();
-    out_->Stage({}, last);
+    const Buffer trailer_frame = trailer.empty() ? Buffer() : CompressFrame(trailer, level_);
+    out_->Stage(trailer_frame.bytes(), last);
   }
 
   void Expect(const File* existing) override { out_->Expect(existing); }

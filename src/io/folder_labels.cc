@@ -36,7 +36,8 @@ FolderLabels::FolderLabels(const std::vector<std::string>& sources,
       return std::filesystem::is_directory(SystemPath(folder, storage_), ignored);
     };
     if (!is_folder()) folder = FolderOf(folder);
-    while (IsPattern(folder) && !is_folder() && FolderOf(folder) != folder) folder = FolderOf(folder);
+    while (IsPattern(folder) && !is_folder() && FolderOf(folder) != folder)
+      folder = FolderOf(folder);
 
     const std::vector<std::string> parts = Parts(folder, storage_);
     if (&source == sources.data()) root_ = parts;

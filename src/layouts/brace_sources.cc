@@ -5,7 +5,6 @@
 
 #include "base/fail.h"
 #include "io/braces.h"
-#include "io/object_store.h"
 #include "io/paths.h"
 #include "layouts/listing.h"
 

@@ -81,10 +81,10 @@ class LayoutFinder {
       Fail(Kind::kNotFound, {source}, "none of its shards exists, such as {}", paths[0]);
     }
     if (!missing.empty()) {
-      ReportMissingShards(options_, source,
-                          fmt::format("{} of its {} shards {} missing: {}", missing.size(),
-                                      paths.size(), missing.size() == 1 ? "is" : "are",
-                                      ListNames(missing, 10)));
+      ReportMissingShards(
+          options_, source,
+          fmt::format("{} of its {} shards {} missing: {}", missing.size(), paths.size(),
+                      missing.size() == 1 ? "is" : "are", ListNames(missing, 10)));
     }
     for (const size_t i : present) AddResolved(paths[i], resolved[i], alone && paths.size() == 1);
   }

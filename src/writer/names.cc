@@ -14,6 +14,7 @@ namespace {
 
 // The size of `path` without an ending such as ".gz".
 size_t UnwrappedSize(const std::string& path) {
+  if (Lowercase(path).ends_with(".tgz")) return path.size();  // It names the format too.
   return WrappingOfName(path) == Wrapping::kNone ? path.size() : path.rfind('.');
 }
 

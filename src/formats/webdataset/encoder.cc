@@ -41,7 +41,9 @@ bool IsRaw(const arrow::Schema& schema) {
 
 /// The `webdataset` package names the key `__key__`, and adds these to each sample that it reads.
 bool IsKeyColumn(const std::string& name) { return name == kKeyColumn || name == "__key__"; }
-bool IsOriginColumn(const std::string& name) { return name == "__url__" || name == "__local_path__"; }
+bool IsOriginColumn(const std::string& name) {
+  return name == "__url__" || name == "__local_path__";
+}
 
 bool HasBytesMember(const arrow::DataType& type) {
   return type.id() == arrow::Type::STRUCT &&
@@ -75,7 +77,8 @@ class BatchEncoder {
       if (!member.HasValue(row)) continue;
       tar::AppendMember(key + "." + member.field(), member.Encode(row, scratch), out);
     }
-    if (out.size() == start) Refuse("all values of this row are absent, but a sample needs a member");
+    if (out.size() == start)
+      Refuse("all values of this row are absent, but a sample needs a member");
     return key;
   }
 
@@ -123,9 +126,10 @@ class BatchEncoder {
     const std::string member = key + ".field";
     const std::optional<MemberName> read_back = SplitName(member);
     if (!read_back || read_back->key != key || !IsUtf8(key) || key.find('\0') != key.npos) {
-      Refuse("the key '{}' would not be read back: a key is UTF-8 without NUL, its last part is "
-             "not empty and has no dot, and its first folder is not named like __meta__",
-             key);
+      Refuse(
+          "the key '{}' would not be read back: a key is UTF-8 without NUL, its last part is "
+          "not empty and has no dot, and its first folder is not named like __meta__",
+          key);
     }
     return key;
   }
@@ -145,9 +149,10 @@ std::string CopyRawSample(const arrow::ArrayData& records, int64_t row, Buffer& 
     out.Append(record);
     return key;
   } catch (const BadData& bad) {
-    Refuse("a raw record must be the tar members of one sample ({}); to store other bytes, put "
-           "them in a column such as 'bin'",
-           bad.what());
+    Refuse(
+        "a raw record must be the tar members of one sample ({}); to store other bytes, put "
+        "them in a column such as 'bin'",
+        bad.what());
   }
 }
 
@@ -187,7 +192,8 @@ class SampleEncoder final : public RecordEncoder {
     std::optional<BatchEncoder> columns;
     if (!IsRaw(*batch->schema()) && !keys.empty()) columns.emplace(*batch, fields, next_key_);
     Encoded encoded = EncodeRows(*batch, [&](int64_t row, Buffer& out) {
-      keys[row] = columns ? columns->Encode(row, out) : CopyRawSample(*batch->column_data(0), row, out);
+      keys[row] =
+          columns ? columns->Encode(row, out) : CopyRawSample(*batch->column_data(0), row, out);
     });
     for (size_t row = 0; row < keys.size(); ++row) {
       if (keys[row] != (row == 0 ? last_key_ : keys[row - 1])) continue;

@@ -6,9 +6,10 @@
 
 #include "base/fail.h"
 #include "base/format_options.h"
+#include "base/limits.h"
 #include "base/parse_number.h"
 #include "base/text.h"
-#include "codecs/inflater.h"
+#include "codecs/decompressor.h"
 #include "columns/json.h"
 #include "payloads/json/text.h"
 
@@ -28,11 +29,12 @@ constexpr ContentName kOptions[] = {
     {"bytes", Content::kBytes}, {"text", Content::kText}, {"json", Content::kJson}};
 
 constexpr std::string_view kEncodedFiles[] = {
-    "bmp", "cbor", "flac", "gif",    "jpeg", "jpg", "mp",  "mp3", "mp4", "msg",  "npz", "ogg",
-    "pbm", "pgm",  "pkl",  "pickle", "png",  "ppm", "pth", "pyd", "ten", "tif", "tiff", "wav",
-    "webp"};
+    "bmp", "cbor", "flac",   "gif", "jpeg", "jpg", "mp",  "mp3", "mp4", "msg",  "npz", "ogg", "pbm",
+    "pgm", "pkl",  "pickle", "png", "ppm",  "pth", "pyd", "ten", "tif", "tiff", "wav", "webp"};
 
-std::string_view LastExtension(std::string_view field) { return field.substr(field.rfind('.') + 1); }
+std::string_view LastExtension(std::string_view field) {
+  return field.substr(field.rfind('.') + 1);
+}
 
 /// The extension that says what the content is.
 std::string_view ContentExtension(std::string_view field) {
@@ -74,7 +76,14 @@ Coding Codings::Of(std::string_view field) const {
 Bytes Unzipped(Bytes data, Coding coding, Buffer& scratch) {
   if (!coding.gzipped) return data;
   scratch.Resize(0);
-  InflateAll(data, Compression::kGzip, scratch);
+  const auto input = MakeDecompressor(PrefixedInput(std::string(AsText(data))), Compression::kGzip);
+  const uint64_t limit = kMaxRecordBytes.value();
+  for (size_t got = 1; got > 0; scratch.Advance(got)) {
+    if (scratch.size() > limit) kMaxRecordBytes.Refuse("a decompressed size", scratch.size());
+    CheckInterrupt();
+    const size_t step = std::clamp<uint64_t>(scratch.size(), 4 * kKiB, 4 * kMiB);
+    got = *input->Read({scratch.Room(step), step});
+  }
   return scratch.bytes();
 }
 

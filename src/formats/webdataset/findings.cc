@@ -20,7 +20,7 @@ Findings Findings::Parse(std::string_view stored) {
     const bool possible = IsUtf8(name) && name != kKeyColumn && name.find('/') == name.npos;
     if (!possible || found.names.Find(name)) Corrupt("the stored schema has a wrong field");
     found.names.Add(name);
-    found.fields.push_back({in.Varint(), in.Text(),                            arrays::ArrayShape::Parse(in)});
+    found.fields.push_back({in.Varint(), in.Text(), arrays::ArrayShape::Parse(in)});
   }
   found.json = in.Text();
   for (const auto oddity : kOddities) found.*oddity = {in.Varint(), in.Text()};

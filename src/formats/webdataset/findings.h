@@ -12,7 +12,7 @@ namespace recordmill::webdataset {
 
 /// What has been seen of one field.
 struct FieldFindings {
-  uint64_t present = 0;  ///< How many samples have it.
+  uint64_t present = 0;         ///< How many samples have it.
   std::string image_format{};   ///< Of the first member that is an image.
   arrays::ArrayShape arrays{};  ///< For Content::kArray.
 };

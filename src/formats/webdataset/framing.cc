@@ -282,8 +282,8 @@ class SampleFraming final : public Framing {
   // No frame starts before this offset. Being asked about a later one means that bytes were lost.
   uint64_t next_offset_ = 0;
 
-  bool searching_ = false;          // From a refusal until the next frame or filler.
-  bool beside_damage_ = false;      // Whether the next sample may have lost its first members.
+  bool searching_ = false;         // From a refusal until the next frame or filler.
+  bool beside_damage_ = false;     // Whether the next sample may have lost its first members.
   std::string key_beside_damage_;  // Of a sample that is known to have lost a member.
 
   uint64_t archive_start_ = 0;  // Not 0 in the second of two archives that lie end to end.

@@ -74,9 +74,10 @@ std::string FieldFor(const arrow::Field& column) {
   }
   if (CanHold(CodingByExtension(field).content, column)) return field;
   if (NeedsEncodedFile(field)) {
-    Refuse("column '{}' has {}, but a member of that name is a file; encode the values to bytes "
-           "first, or rename the column",
-           column.name(), DescribeType(column));
+    Refuse(
+        "column '{}' has {}, but a member of that name is a file; encode the values to bytes "
+        "first, or rename the column",
+        column.name(), DescribeType(column));
   }
   return field + std::string(ExtensionFor(column));
 }
@@ -89,9 +90,10 @@ MemberEncoder::MemberEncoder(const arrow::Field& column, ArrayPtr values, std::s
       is_json_text_(IsJsonText(column)),
       is_bytes_(IsBytes(*column.type())) {
   if (CanHold(coding_.content, column)) return;
-  Refuse("column '{0}' has {1}, but its earlier values went to the field '{2}', which cannot hold "
-         "that; a column named '{0}.json' holds any value",
-         column_name_, DescribeType(column), field_);
+  Refuse(
+      "column '{0}' has {1}, but its earlier values went to the field '{2}', which cannot hold "
+      "that; a column named '{0}.json' holds any value",
+      column_name_, DescribeType(column), field_);
 }
 
 Bytes MemberEncoder::Encode(int64_t row, std::string& scratch) const try {

@@ -64,16 +64,18 @@ class SamplePayload final : public PayloadFormat {
 
   void WarnOfOddities(const std::string& path, const Findings& found, bool complete) {
     if (found.scattered.count > 0) {
-      WarnOnce("scattered",
-               fmt::format("{}: the archive is unsorted: the members of a sample, such as '{}', are "
-                           "not adjacent, so it comes as several rows with absent values; pack "
-                           "the files again with `tar --sort=name`",
-                           path, found.scattered.first));
+      WarnOnce(
+          "scattered",
+          fmt::format("{}: the archive is unsorted: the members of a sample, such as '{}', are "
+                      "not adjacent, so it comes as several rows with absent values; pack "
+                      "the files again with `tar --sort=name`",
+                      path, found.scattered.first));
     }
     if (found.links.count > 0) {
-      WarnOnce("links", fmt::format("{}: links such as '{}' hold no data, and are left out; pack the "
-                                    "files again with `tar --dereference --hard-dereference`",
-                                    path, found.links.first));
+      WarnOnce("links",
+               fmt::format("{}: links such as '{}' hold no data, and are left out; pack the "
+                           "files again with `tar --dereference --hard-dereference`",
+                           path, found.links.first));
     }
     if (found.later_archives.count > 0) {
       WarnOnce("archives",
@@ -82,10 +84,10 @@ class SamplePayload final : public PayloadFormat {
                            path, found.later_archives.first));
     }
     if (complete && found.samples == 0 && found.strays.count > 0) {
-      WarnOnce("strays", fmt::format("{}: it has {}, such as '{}', but no sample, whose members are "
-                                     "named KEY.FIELD",
-                                     path, Count(found.strays.count, "file"),
-                                     found.strays.first));
+      WarnOnce("strays",
+               fmt::format("{}: it has {}, such as '{}', but no sample, whose members are "
+                           "named KEY.FIELD",
+                           path, Count(found.strays.count, "file"), found.strays.first));
     }
   }
 

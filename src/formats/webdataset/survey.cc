@@ -92,7 +92,8 @@ class SampleSurvey final : public Survey {
                                 member.name));
     }
     if (members_.empty()) key_ = name.key;
-    CheckedMember& checked = members_.emplace_back(std::string(FieldName(name.field, name_scratch_)));
+    CheckedMember& checked =
+        members_.emplace_back(std::string(FieldName(name.field, name_scratch_)));
     try {
       CheckContent(data, checked);
     } catch (const BadData& bad) {
@@ -147,9 +148,10 @@ class SampleSurvey final : public Survey {
     std::ranges::sort(sorted_fields_);
     const auto repeated = std::ranges::adjacent_find(sorted_fields_);
     if (repeated == sorted_fields_.end()) return;
-    Corrupt("the sample '{}' has two members of the field '{}'; adjacent samples need different "
-            "keys",
-            key_, *repeated);
+    Corrupt(
+        "the sample '{}' has two members of the field '{}'; adjacent samples need different "
+        "keys",
+        key_, *repeated);
   }
 
   Tally SurveyJson(uint64_t offset, int64_t record) {

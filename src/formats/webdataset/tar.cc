@@ -28,7 +28,9 @@ constexpr Field kChecksum{148, 8};
 constexpr Field kMagic{257, 8};
 constexpr Field kPrefix{345, 155};
 constexpr size_t kTypeOffset = 156;
-constexpr std::string_view kPosixMagic = "ustar\0" "00"sv;
+constexpr std::string_view kPosixMagic =
+    "ustar\0"
+    "00"sv;
 
 /// Eleven octal digits hold less than this.
 constexpr uint64_t kOctalSizeEnd = 8 * kGiB;

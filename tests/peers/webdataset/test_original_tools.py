@@ -143,7 +143,9 @@ def test_hard_links_are_warned_of_and_the_advice_works(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::recordmill.DataWarning")
-@pytest.mark.parametrize("flags", ["--format=gnu", *(f"--sparse-version={v}" for v in (0.0, 0.1, 1.0))])
+@pytest.mark.parametrize(
+    "flags", ["--format=gnu", *(f"--sparse-version={v}" for v in (0.0, 0.1, 1.0))]
+)
 def test_a_sparse_file_is_refused_and_costs_only_its_sample(flags, tmp_path):
     write_files(tmp_path, ["1", "2", "3"])
     with (tmp_path / "files/2.BIN").open("wb") as file:
@@ -160,7 +162,15 @@ def test_a_sparse_file_is_refused_and_costs_only_its_sample(flags, tmp_path):
 
 @pytest.mark.parametrize(
     "pattern",
-    ["{0..10}", "{00..3}", "{1..010..4}", "{12..08}", "{b,a{1..2},}x{X..Z}", "{a}{1,2}", "{7..1..3}"],
+    [
+        "{0..10}",
+        "{00..3}",
+        "{1..010..4}",
+        "{12..08}",
+        "{b,a{1..2},}x{X..Z}",
+        "{a}{1,2}",
+        "{7..1..3}",
+    ],
 )
 def test_braces_expand_as_in_the_original_reader(pattern, tmp_path):
     names = list(braceexpand(pattern))
