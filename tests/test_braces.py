@@ -74,7 +74,7 @@ def test_braces_in_the_name_of_a_file_or_folder_stand_for_themselves(files):
 
 def test_missing_shards_are_named(files):
     files("p-0", "p-2")
-    with pytest.raises(rm.Error, match="2 of its 4 shards are missing: p-1, p-3.*skip") as caught:
+    with pytest.raises(rm.Error, match=r"2 of its 4 shards are missing: p-1, p-3.*skip") as caught:
         rm.open("p-{0..3}")
     assert caught.value.kind == "not_found"
     with pytest.warns(rm.DataWarning, match="missing: p-1, p-3"):

@@ -159,7 +159,7 @@ def test_the_record_after_garbage_is_found(how, garbage, tmp_path):
 @pytest.mark.parametrize("kind", ["zeros", "random"])
 def test_every_format_goes_on_after_garbage(specimen, kind, tmp_path):
     garbage = GARBAGE[kind][:40_000].replace(b"\n", b"?")[:-1] + b"\n"
-    frames = specimen.frames(IDS[:4]) + [garbage] + specimen.frames(IDS[4:])
+    frames = [*specimen.frames(IDS[:4]), garbage, *specimen.frames(IDS[4:])]
     content = specimen.header + b"".join(frames) + specimen.trailer
     ids, skipped = specimen.read(specimen.write(tmp_path, content), rm.open, on_error="skip")
     assert ids == IDS and skipped

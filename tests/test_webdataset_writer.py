@@ -1,4 +1,4 @@
-"""Writing WebDataset. Python's tarfile checks the files here, and tests/peers the original reader."""
+"""Writing WebDataset. Here tarfile reads the files, and in tests/peers the original reader."""
 
 import gzip
 import io
