@@ -30,7 +30,7 @@ namespace recordmill {
 /// in any case and with any spaces around them. All other integers and texts are false.
 struct LenientBool {};
 
-/// What an OptionalColumn makes of a column whose type it cannot read.
+/// What an OptionalColumn does with a column whose type it cannot read.
 enum class WrongType { kError, kAbsent };
 
 namespace internal {
@@ -38,7 +38,7 @@ namespace internal {
 template <typename T>
 using CellValue = std::conditional_t<std::is_same_v<T, LenientBool>, bool, T>;
 
-/// A whole column in memory. Rows that cannot be read are marked, and throw when asked for.
+/// A whole column in memory. A row that cannot be read is marked, and throws when it is accessed.
 template <typename T>
 class Cells {
  public:
@@ -66,7 +66,8 @@ class Cells {
 template <typename T>
 class Column {
  public:
-  /// Reads the column. Throws Error if it is missing, listing those present, or has a wrong type.
+  /// Reads the whole column. Throws Error if the table lacks it, or if its type cannot be read as
+  /// T.
   Column(const Dataset& table, const std::string& name)
       : cells_(table, name, true, WrongType::kError) {}
 
@@ -91,7 +92,8 @@ class OptionalColumn {
       : cells_(table, name, false, wrong_type) {}
 
   int64_t size() const { return cells_.size(); }
-  /// A value out of range and damage throw, as in Column.
+  /// Returns nullopt for a null. Throws Error for a value out of range or for damage, as Column
+  /// does.
   std::optional<internal::CellValue<T>> operator[](int64_t row) const {
     using State = typename internal::Cells<T>::State;
     const State state = cells_.state(row);

@@ -25,7 +25,7 @@ class Source;
 template <typename T>
 class Lazy;
 
-/// Numbers match by value whatever their type, and text matches bytes.
+/// The key of a row. Integers match by value, whatever their type, and text matches equal bytes.
 using Key = std::variant<int64_t, uint64_t, std::string>;
 
 enum class MissingKey { kRaise, kDrop };
@@ -38,12 +38,14 @@ struct JoinOptions {
 
 /// Columns that Dataset::Unnest() adds.
 struct StepOptions {
-  /// Adds the int64 columns `_episode` (its row number), `_step` (from 0) and `_steps` (how many).
+  /// Whether to add the int64 columns `_episode` (the episode's row number), `_step` (the step's
+  /// number, from 0) and `_steps` (the episode's length).
   bool numbers = false;
-  /// Each of these lists gains `<column>_goal`: its item at a later step, `_goal_step`, which is
-  /// drawn from a loader's seed, the epoch and the row. An episode's last step is its own goal.
+  /// Each of these list columns gains `<column>_goal`: its item at a random later step, whose
+  /// number is in `_goal_step`. The draw depends on a loader's seed, the epoch and the row. The
+  /// last step of an episode is its own goal.
   std::vector<std::string> goals{};
-  /// The most steps by which a goal lies ahead.
+  /// The most steps that a goal may lie ahead.
   std::optional<int64_t> goal_within{};
 };
 
@@ -56,26 +58,30 @@ enum class PackMethod {
 enum class LongDocuments { kSplit, kTruncate, kDrop, kRaise };
 
 struct PackOptions {
-  /// Lists of numbers, whose lengths agree within each row.
+  /// The columns to pack. They are lists of numbers, whose lengths agree within each row.
   std::vector<std::string> columns{"input_ids"};
   PackMethod method = PackMethod::kConcat;
-  /// By column: what fills the places that no document has. The default is 0.
+  /// The value to pad with, by column. The default is 0.
   std::map<std::string, double> pad{};
-  /// By column: what is added after each document. If there is any, other columns get their `pad`.
+  /// The token to add after each document, by column. If any column has one, each of the others
+  /// gets its `pad` value in that place.
   std::map<std::string, double> separator{};
-  /// For kConcat: how many tokens from the end of a row the next row repeats.
+  /// For kConcat: the number of tokens at the end of each row that the next row repeats.
   int64_t overlap = 0;
   LongDocuments long_documents = LongDocuments::kSplit;
 };
 
-/// Many files as one table. Immutable, cheap to copy, and safe to share between threads.
-/// Views copy no records. Every call may throw Error.
+/// A table whose rows are the records of one or more files. Open() makes one. Immutable, cheap to
+/// copy, and safe to share between threads. Every call may throw Error.
+///
+/// The methods that return a Dataset return *views*, which read the same files and copy no records.
 class Dataset {
  public:
+  /// Given a batch, returns one boolean per row. A null counts as false.
   using Predicate = std::function<std::shared_ptr<arrow::BooleanArray>(
       const std::shared_ptr<arrow::RecordBatch>&)>;
 
-  /// By column: distances from a row's own step.
+  /// For each of some columns, a list of distances from a row's own step, such as {-1, 0}.
   using Offsets = std::vector<std::pair<std::string, std::vector<int64_t>>>;
 
   explicit Dataset(std::shared_ptr<const Source> source);
@@ -83,63 +89,72 @@ class Dataset {
   int64_t size() const;
   std::shared_ptr<arrow::Schema> schema() const;
   Description Describe() const;
-  /// The class names that the files declare for a column. Throws if they declare none.
+  /// Returns the class names that the files declare for a column. Throws if they declare none.
   std::vector<std::string> Classes(const std::string& column) const;
   std::vector<ChunkLocation> chunks() const;
   RowLocation Locate(int64_t row) const;
-  /// The first row with this `_key`. The first call reads that column, and keeps it in memory.
+  /// Returns the first row whose `_key` column has this value. The first call reads that column and
+  /// keeps it in memory.
   int64_t Find(const Key& key) const;
-  /// Equal for data sets with the same rows in the same chunks, wherever their files lie.
+  /// A hash that is equal for data sets with the same rows in the same chunks, wherever they lie.
   uint64_t Fingerprint() const;
-  /// What OnError::kSkip has left out so far.
+  /// The damaged ranges that OnError::kSkip has left out so far.
   std::vector<Damage> skipped() const;
 
-  /// One row, as a batch of one. A damaged row throws even under OnError::kSkip.
+  /// Returns a batch of one row. A damaged row throws, even under OnError::kSkip.
   std::shared_ptr<arrow::RecordBatch> Get(int64_t row) const;
-  /// The rows in the order given. Each chunk is visited once.
+  /// Returns these rows, in this order, as one batch. Each chunk is read at most once.
   std::shared_ptr<arrow::RecordBatch> Take(std::span<const int64_t> rows) const;
 
-  /// "a/b" names the member b of the struct a, through lists too, unless a column has that name.
+  /// Keeps only these columns, in this order. "a/b" names the member b of the struct a, also inside
+  /// lists, unless a column has that very name.
   Dataset Select(const std::vector<std::string>& columns) const;
-  /// With the int64 column `_row`: each row's number in this data set. Later views keep it.
+  /// Adds the int64 column `_row`, each row's number in this data set. Later views keep the
+  /// numbers.
   Dataset WithRowNumbers() const;
-  /// Rows [begin, end).
+  /// Keeps the rows from `begin` up to, but not including, `end`.
   Dataset Slice(int64_t begin, int64_t end) const;
+  /// Keeps these rows, in this order. They may repeat.
   Dataset Subset(std::vector<int64_t> rows) const;
-  /// The rows for which `keep`, given batches of `columns`, is true. Reads those columns once.
+  /// Keeps the rows for which `keep` is true. It is called during this call, on batches of
+  /// `columns`.
   Dataset Filter(const std::vector<std::string>& columns, const Predicate& keep) const;
-  /// The numbers of the rows that Filter() keeps.
+  /// Returns the numbers of the rows that Filter() would keep.
   std::vector<int64_t> RowsWhere(const std::vector<std::string>& columns,
                                  const Predicate& keep) const;
-  /// Disjoint parts that cover the data set. With `by`, rows that agree in that column stay
-  /// together and the fractions apply to the groups.
+  /// Splits the rows at random into disjoint parts, one per fraction. If `by` names a column, rows
+  /// that agree in it stay in one part, and the fractions count those groups instead of rows.
   std::vector<Dataset> RandomSplit(const std::vector<double>& fractions, uint64_t seed = 0,
                                    const std::string& by = {}) const;
-  /// A row for each step of the lists named `prefix` or `prefix/...`; other columns repeat. Those
-  /// in `offsets` gain a leading axis, clamped at the episode's ends, and a mask `<column>_valid`.
+  /// Makes one row per step of the list columns named `prefix` or `prefix/...`. Other columns are
+  /// repeated for each step. A column in `offsets` gains a leading axis with the values at those
+  /// distances, clamped to the episode, and a mask `<column>_valid` that is false where they were
+  /// clamped.
   Dataset Unnest(const std::vector<std::string>& prefixes, const Offsets& offsets = {},
                  const StepOptions& options = {}) const;
 
-  /// Rows of `length` tokens, made of the documents in `options.columns`, with the int32 columns
-  /// `position_ids` (from 0 in each piece of a document) and `segment_ids` (from 1; 0 is padding).
-  /// The plan is made from the documents' lengths once, and kept with the index. Describe() counts
-  /// what was cut or dropped, under the metadata key "packing".
+  /// Packs the documents in `options.columns` into rows of `length` tokens. Each row also has the
+  /// int32 columns `position_ids`, which counts from 0 in each piece of a document, and
+  /// `segment_ids`, which numbers the pieces from 1 and is 0 in padding.
+  ///
+  /// The layout is computed once from the documents' lengths, and is cached with the index.
+  /// Describe() counts what was cut or dropped, under the metadata key "packing".
   Dataset Pack(int64_t length, const PackOptions& options = {}) const;
 
-  /// These rows, each with the columns of the row of `other` that has its key. Reads both key
-  /// columns once. A key that `other` repeats is an error, and so is any other column in both.
+  /// Adds to each row the columns of the row of `other` that has the same key. Reads both key
+  /// columns once. Throws if `other` repeats a key, or if both sides have any other column.
   Dataset Join(const Dataset& other, const JoinOptions& options = {}) const;
-  /// The first half of Join(): for each row, the row of `other` that has its key, or else -1.
+  /// The first half of Join(). Returns, for each row, its match in `other`, or -1 if it has none.
   std::vector<int64_t> Matches(const Dataset& other, const JoinOptions& options = {}) const;
-  /// The second half, which reads nothing.
+  /// The second half of Join(), given the result of Matches(). It reads nothing.
   Dataset JoinMatched(const Dataset& other, const JoinOptions& options,
                       std::vector<int64_t> matches) const;
 
-  /// These rows, each with the columns of the row of `other` that has its number. Those replace
-  /// columns of the same name. A side of which no column is selected is not read.
+  /// Adds to row i the columns of row i of `other`, which replace columns of the same name. If no
+  /// column of one side is selected later, that side is not read.
   Dataset WithColumnsOf(const Dataset& other) const;
 
-  /// For the library's other layers.
+  /// For the library's own use.
   const std::shared_ptr<const Source>& source() const { return source_; }
 
  private:
@@ -148,14 +163,15 @@ class Dataset {
   std::shared_ptr<Lazy<KeyIndex>> keys_;  // Filled by the first Find().
 };
 
-/// Opens paths, folders, globs, `name@N` sets or URLs, and builds the index where none is cached.
+/// Opens files, folders, globs, `name@N` sets of shards, or URLs, as one data set. Builds the index
+/// of any file for which none is cached.
 Dataset Open(const std::vector<std::string>& sources, const OpenOptions& options = {});
 Dataset Open(const std::string& source, const OpenOptions& options = {});
 inline Dataset Open(std::initializer_list<std::string> sources, const OpenOptions& options = {}) {
   return Open(std::vector<std::string>(sources), options);
 }
 
-/// The name of the file's format, told by content alone.
+/// Returns the name of the file's format, as its content shows it, or nullopt if none fits.
 std::optional<std::string> Detect(const std::string& path, const StorageOptions& storage = {});
 
 }  // namespace recordmill

@@ -12,15 +12,19 @@ namespace recordmill {
 
 struct ShardSummary {
   std::string path{};
-  uint64_t bytes = 0;  ///< As stored.
+  /// The size of the file as it is stored.
+  uint64_t bytes = 0;
   int64_t records = 0;
   std::string compression = "none";
 };
 
 /// Exact figures for one stored column.
 struct ColumnSummary {
-  int64_t present = 0;  ///< Rows with a value; an empty list is one.
-  int64_t no_kind = 0;  ///< Rows that name the column but give it neither type nor value.
+  /// The number of rows that have a value. An empty list counts as a value.
+  int64_t present = 0;
+  /// The number of rows that name the column, but give it neither a type nor a value.
+  int64_t no_kind = 0;
+  /// The number of rows whose value is an empty list.
   int64_t empty = 0;
   std::optional<int64_t> min_length{};
   std::optional<int64_t> max_length{};
@@ -32,7 +36,8 @@ struct Description {
   std::string format{};
   std::string payload{};
   std::vector<ShardSummary> shards{};
-  std::map<std::string, ColumnSummary> columns{};  ///< Those that the format has figures for.
+  /// By name, for those columns that the format has figures for.
+  std::map<std::string, ColumnSummary> columns{};
   std::string metadata = "{}";  ///< A JSON object; its keys depend on the format.
   /// The class names that the files declare, by column.
   std::map<std::string, std::vector<std::string>> classes{};
@@ -40,15 +45,15 @@ struct Description {
   std::vector<std::string> partition_columns{};
 };
 
-/// The dimension of a sparse column. Its rows are lists of samples, and those are lists of
-/// struct<index, value>.
+/// Returns the dimension of a sparse column, and nullopt for any other column. Each row of a sparse
+/// column is a list of samples, and each sample is a list of struct<index, value>.
 std::optional<int64_t> SparseDim(const arrow::Field& field);
 
-/// Whether a text column holds JSON: values that have no one Arrow type, as they were written. Its
-/// field has the metadata "recordmill_values": "json".
+/// Whether a text column holds JSON, which is how values that have no single Arrow type are
+/// delivered. Such a field has the metadata "recordmill_values": "json".
 bool IsJsonText(const arrow::Field& field);
 
-/// A column's type in a few characters: "int64", "float32[?, 7]", "sparse float32[?, 69]".
+/// Names a column's type briefly, as in "int64", "float32[?, 7]" or "sparse float32[?, 69]".
 std::string DescribeType(const arrow::Field& field);
 
 }  // namespace recordmill

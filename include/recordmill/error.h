@@ -22,13 +22,13 @@ class Error : public std::runtime_error {
   enum class Kind {
     kIo,               ///< The system or the object store refused or failed.
     kNotFound,         ///< A file, shard or match is missing.
-    kCorrupt,          ///< The bytes break the format or a checksum.
+    kCorrupt,          ///< The bytes violate the format, or fail a checksum.
     kTruncated,        ///< The file stops inside a record.
     kChanged,          ///< The file is no longer the one that was opened.
-    kSchema,           ///< Sound data that does not fit its column: kind, shape or range.
+    kSchema,           ///< Undamaged data does not fit its column's type, shape or range.
     kUnsupported,      ///< A format, version or operation that is not implemented.
     kLimit,            ///< Past a limit of size or nesting, or out of memory.
-    kInvalidArgument,  ///< The call is wrong.
+    kInvalidArgument,  ///< The arguments are wrong, or do not fit the data.
     kOutOfRange,       ///< A row number or key that the data set does not have.
   };
 
@@ -45,15 +45,17 @@ class Error : public std::runtime_error {
   std::string detail_;
 };
 
-/// "corrupt", "not_found" and so on: the name that Python and JSON output use.
+/// Returns the name that Python and JSON output use for a kind, such as "corrupt" or "not_found".
 std::string_view KindName(Error::Kind kind);
 
 /// A range of a file that could not be read.
 struct Damage {
   Error::Kind kind = Error::Kind::kCorrupt;
   Location where{};
-  uint64_t size = 0;                       ///< Bytes, from where.byte_offset.
-  std::optional<uint64_t> records_lost{};  ///< Unknown where the framing itself is gone.
+  /// The number of bytes, from `where.byte_offset` on.
+  uint64_t size = 0;
+  /// Unset if the boundaries between records were destroyed too, so that they cannot be counted.
+  std::optional<uint64_t> records_lost{};
   std::string cause{};
 
   Error ToError() const { return {kind, where, cause}; }

@@ -16,7 +16,8 @@ namespace recordmill {
 
 /// One timed region of a flame frame. Times are nanoseconds; `start` counts from the Unix epoch.
 struct Scope {
-  int64_t frame = 0;          ///< Its row; in a .puffin file, the index that the frame carries.
+  /// The frame's row. In a .puffin file, it is the index that the frame itself carries.
+  int64_t frame = 0;
   std::string_view thread{};  ///< May be empty, or shared by several threads.
   std::string_view name{};    ///< "<scope 7>" where no frame so far has named that id.
   int64_t start = 0;
@@ -31,22 +32,23 @@ struct Scope {
 /// The flame frames of a capture. Every call may throw Error.
 class Flames {
  public:
-  /// Takes one frame's scopes, thread by thread, parents before children. They last for the call.
+  /// Receives one frame's scopes, thread by thread, with parents before their children. The scopes
+  /// and their strings are valid only during the call.
   using Visitor = std::function<void(std::span<const Scope>)>;
 
-  /// Those in the column `_flame`.
+  /// Reads the frames in the column `_flame`.
   explicit Flames(const Dataset& data);
-  /// Takes what Open() takes, or .puffin files.
+  /// Reads anything that Open() takes, or .puffin files.
   explicit Flames(const std::vector<std::string>& sources, const OpenOptions& options = {});
-  /// One value of `_flame`, or the content of a .puffin file.
+  /// Reads one value of `_flame`, or the content of a .puffin file.
   static Flames FromBytes(std::string_view bytes);
 
-  /// Visits each frame that has a scope, in order, with memory for a few chunks.
+  /// Calls `visit` for each frame that has a scope, in order. Only a few chunks are held at a time.
   void Visit(const Visitor& visit) const { scan_(visit); }
-  /// A row for each scope, and a column for each member of Scope.
+  /// Returns a table with one row per scope, and one column per member of Scope.
   std::shared_ptr<arrow::RecordBatch> ToTable() const;
-  /// Writes the JSON that Perfetto and chrome://tracing open, and gives the number of scopes.
-  /// Throws kNotFound if there are none.
+  /// Writes the JSON that Perfetto and chrome://tracing open, and returns the number of scopes.
+  /// Throws an Error of kind kNotFound if there are none.
   int64_t WriteTrace(const std::string& path, const StorageOptions& storage = {}) const;
 
   /// What OnError::kSkip has left out so far.

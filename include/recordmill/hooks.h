@@ -7,12 +7,12 @@
 
 namespace recordmill {
 
-/// Receives each warning, on whichever thread raised it. The default prints to stderr.
-/// Set hooks before any other call.
+/// Sets the function that receives each warning, on whichever thread raised it. The default prints
+/// to stderr. Set this and the next hook before any other call into the library.
 void SetWarningHandler(std::function<void(const std::string&)> handler);
 
-/// Runs on a caller's thread about every 50 ms while a call blocks. It may throw to abandon the
-/// call; the exception reaches the caller unchanged.
+/// Sets a function that runs on the caller's thread about every 50 ms while a call blocks. It may
+/// throw to abandon the call; the exception then reaches the caller unchanged.
 void SetInterruptCheck(std::function<void()> check);
 
 /// Copies the environment variables. After the first call, the library reads only the latest copy.
@@ -21,12 +21,13 @@ void SetInterruptCheck(std::function<void()> check);
 /// before each call into the library, under the lock that those threads hold. Other programs need
 /// not call it: they may set variables between their calls, even while a loader runs.
 void CopyEnvironment();
-/// What getenv() gave when the latest copy was made. Safe on any thread.
+/// Returns what getenv() returned when the latest copy was made. It is safe on any thread.
 const char* CopiedVariable(const char* name);
 /// Whether this is one of the threads that the library has started.
 bool OnWorkerThread();
 
-/// Told of long work, on the caller's thread. `done == total` comes exactly once, at the end.
+/// Receives the progress of long work, on the caller's thread. It is called with `done == total`
+/// exactly once, at the end.
 using Progress = std::function<void(std::string_view task, uint64_t done, uint64_t total)>;
 
 }  // namespace recordmill

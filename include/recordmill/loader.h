@@ -12,50 +12,64 @@
 
 namespace recordmill {
 
-/// What becomes of a last step with too few records.
+/// What to do with the last step of an epoch if there are too few records to fill it.
 enum class Last {
-  kKeep,  ///< Shorter batches: each record comes exactly once.
+  /// Delivers shorter batches, so that each record comes exactly once.
+  kKeep,
+  /// Leaves the step out.
   kDrop,
-  /// Filled with repeats, as are the places of skipped rows. Every batch gains the boolean column
-  /// `_valid`.
+  /// Fills it with repeated rows, and fills the places of skipped rows too. Every batch gains the
+  /// boolean column `_valid`, which is false for the repeats.
   kPad,
 };
 
 struct LoaderOptions {
   static constexpr uint64_t kWholeData = UINT64_MAX;
 
-  int64_t batch_size = 0;  ///< Rows a rank. With `max_tokens` a cap, and 0 is none.
+  /// Rows per batch on each rank. With `max_tokens` it is only a cap, and 0 means no cap.
+  int64_t batch_size = 0;
   bool shuffle = false;
   uint64_t seed = 0;
   int64_t rank = 0;
   int64_t world_size = 1;
   Last last = Last::kKeep;
-  std::optional<int64_t> lanes{};       ///< Default: the world size.
-  std::optional<uint64_t> window{};     ///< Bytes per lane, or kWholeData.
-  std::optional<int> threads{};         ///< Default: this process's share of the cores, up to 16.
-  std::optional<uint64_t> memory{};     ///< Bytes of windows and of batches that are read ahead.
-  std::optional<int64_t> max_tokens{};  ///< The most that rows times longest may come to.
-  /// The column that `max_tokens` measures: lists, text or bytes, or numbers that are the lengths.
+  /// The number of shares into which an epoch is cut. The default is the world size. If it is set,
+  /// the global sequence of records is the same on any world size.
+  std::optional<int64_t> lanes{};
+  /// The bytes of records that each lane shuffles at a time, or kWholeData. The default is 256 MiB.
+  std::optional<uint64_t> window{};
+  /// The default is this process's share of the cores, up to 16. It never affects the order.
+  std::optional<int> threads{};
+  /// The most bytes to hold in shuffle windows and in batches that are read ahead.
+  std::optional<uint64_t> memory{};
+  /// If set, batches group rows of similar length, so that the number of rows times the longest
+  /// row's length is at most this on each rank.
+  std::optional<int64_t> max_tokens{};
+  /// The column that gives a row's length: lists, text, bytes, or numbers that are the lengths.
   std::string length{};
-  /// The version of the order, 1 or 2. A state of version 1 brings its own.
+  /// The version of the ordering rules, 1 or 2. Loading a version 1 state switches to version 1.
   int order = 2;
 };
 
 /// How a Mixture lays out the columns of its data sets.
 enum class MixedColumns {
-  kMerged,  ///< They are matched by name, and have to agree.
-  /// They may differ, for a caller that will make them agree. Column i has the rows of data set i,
-  /// as a list of one struct; it is empty in rows from the others. RowsOfPart() unpacks it.
+  /// Columns are matched by name, and must agree.
+  kMerged,
+  /// Columns may differ, for a caller that will make them agree. Column i of a batch holds the rows
+  /// of data set i, each as a list of one struct, and an empty list for each row of another data
+  /// set. RowsOfPart() unpacks it.
   kApart,
 };
 
-/// The rows of one data set, in their order, from a batch of MixedColumns::kApart.
+/// Returns the rows of one data set, in order, from a batch of MixedColumns::kApart.
 std::shared_ptr<arrow::RecordBatch> RowsOfPart(const arrow::RecordBatch& batch, int part);
 
-/// Data sets drawn from by weight. Batches gain the column `_source`.
+/// Several data sets that a loader draws from by weight. Each batch gains the column `_source`,
+/// which is the position of each row's data set in `parts`.
 class Mixture {
  public:
-  /// No weights: in proportion to size. No total: the sum of the sizes.
+  /// The weights default to the sizes of the parts. `total` is the number of records per epoch, and
+  /// defaults to the sum of the sizes.
   explicit Mixture(const std::vector<Dataset>& parts, const std::vector<double>& weights = {},
                    std::optional<int64_t> total = {}, MixedColumns columns = MixedColumns::kMerged);
 
@@ -77,40 +91,48 @@ struct Bookmark;
 struct Step {
   std::shared_ptr<arrow::RecordBatch> batch;
   int64_t epoch = 0;
-  int64_t position = 0;  ///< Tells this batch from every other of the epoch, on any rank.
+  /// Distinguishes this batch from every other batch of the epoch, on any rank.
+  int64_t position = 0;
   std::shared_ptr<const Bookmark> after;
-  /// The places that skipped rows would have had in it, ascending. Under Last::kPad they have them.
+  /// The positions that skipped rows would have had in the batch, ascending. Under Last::kPad,
+  /// padding fills those positions.
   std::vector<size_t> lost{};
-  int64_t rows = 0;   ///< Of `batch`, padding included.
-  int64_t bytes = 0;  ///< Of the values in `batch`.
+  /// The number of rows in `batch`, including padding.
+  int64_t rows = 0;
+  /// The size of the values in `batch`.
+  int64_t bytes = 0;
 };
 
 /// What one rank's loader has done so far, over all its epochs.
 struct LoaderStats {
-  int64_t batches = 0;  ///< Those that were delivered, as are the rows and bytes.
+  /// The batches that were delivered, their rows, and the bytes of their values.
+  int64_t batches = 0;
   int64_t rows = 0;
-  int64_t bytes = 0;          ///< Of the batches' values.
-  double wait_seconds = 0;    ///< Of the consumer, in Epoch::Next() and Epoch::Fetch().
-  double read_seconds = 0;    ///< Of all threads: fetching, decompressing and verifying chunks.
-  double decode_seconds = 0;  ///< Of all threads: building batches from chunks.
+  int64_t bytes = 0;
+  /// The time that the consumer spent in Epoch::Next() and Epoch::Fetch().
+  double wait_seconds = 0;
+  /// The time spent fetching, decompressing and verifying chunks, summed over threads.
+  double read_seconds = 0;
+  /// The time spent building batches from chunks, summed over threads.
+  double decode_seconds = 0;
 };
 
 class Epoch;
 
-/// One rank's batches, epoch after epoch. The order is a pure function of data, seed, epoch,
-/// lanes, window and version. Thread-safe: one thread may save its state while another is in a
-/// pass.
+/// Delivers one rank's batches, epoch after epoch. The order depends only on the data, the seed,
+/// the epoch, the lanes, the window and the order's version. Thread-safe: one thread may save the
+/// state while another takes batches.
 class Loader {
  public:
   Loader(const Dataset& data, const LoaderOptions& options);
   Loader(const Mixture& data, const LoaderOptions& options);
 
   std::shared_ptr<arrow::Schema> schema() const;
-  /// Steps in a whole epoch; the same on every rank.
+  /// The number of steps in the whole current epoch. It is the same on every rank.
   int64_t size() const;
-  /// Steps in that epoch. They differ between epochs only under a token budget.
+  /// The number of steps in that epoch. Epochs differ only under `max_tokens`.
   int64_t StepsIn(int64_t epoch) const;
-  /// Steps that the next pass will take: fewer than size() after a state from mid-epoch is loaded.
+  /// The number of steps that the next pass will take, which is less than size() after a resume.
   int64_t StepsLeft() const;
   int64_t epoch() const;
   /// LoaderOptions::threads, or its default for this rank on this machine.
@@ -118,20 +140,23 @@ class Loader {
   /// Goes to the start of an epoch. Naming the current one changes nothing.
   void SetEpoch(int64_t epoch);
 
-  /// A pass over the current epoch: from its start, or from a loaded state that no batch has
-  /// used up. The epoch advances when its last batch is delivered.
+  /// Starts a pass over the current epoch. It begins at the start of the epoch or, if no batch was
+  /// delivered since LoadState(), at the loaded position. The epoch advances when its last batch is
+  /// delivered.
   Epoch Begin();
 
-  /// The place after the last delivered batch, as JSON; the same on every rank.
+  /// Returns the position after the last delivered batch, as JSON. It is the same on every rank.
   std::string SaveState() const;
-  /// Works on any world size. Throws, naming the difference, for other data or options.
+  /// Makes the next pass continue from a saved position, on any world size. Throws an Error that
+  /// names the difference if the data or the options that decide the order have changed.
   void LoadState(const std::string& state);
-  /// Takes over from a mixture with other weights, another total or other data sets, and begins a
-  /// new epoch. Each data set that is still there goes on with the records that it has not given.
+  /// Loads the state of a mixture that had other weights, another total or other data sets, and
+  /// begins a new epoch. Each data set that remains continues with the records it has not
+  /// delivered.
   void Remix(const std::string& state);
 
-  /// A loader with the same data and options on another rank, at the start of epoch 0. It measures
-  /// no lengths again, and adds to the same stats().
+  /// Returns a loader with the same data and options for another rank, at the start of epoch 0. It
+  /// reuses the lengths measured for `max_tokens`, and adds to the same stats().
   Loader OnRank(int64_t rank, int64_t world_size) const;
 
   std::vector<Damage> skipped() const;
@@ -144,20 +169,21 @@ class Loader {
   std::shared_ptr<Impl> impl_;
 };
 
-/// One pass. Its threads start with the first batch, and stop when it ends or is destroyed.
-/// One thread at a time.
+/// One pass over an epoch. Its threads start at the first batch, and stop when the pass ends or is
+/// destroyed. Only one thread may use it at a time.
 class Epoch {
  public:
   Epoch(Epoch&&) noexcept;
   Epoch& operator=(Epoch&&) noexcept;
   ~Epoch();
 
-  /// The next batch, or null at the end. A failure is thrown at the batch it belongs to, and
-  /// again on every later call.
+  /// Returns the next batch, or null at the end. A failure is thrown at the batch that it belongs
+  /// to, and again by every later call.
   std::shared_ptr<arrow::RecordBatch> Next();
 
-  /// Next() in two halves, for callers with a queue of their own: the loader's state moves only
-  /// on Deliver(), which takes steps in the order of Fetch().
+  /// Fetch() and Deliver() are the two halves of Next(), for callers that keep a queue of their
+  /// own. The loader's state moves only in Deliver(), which must receive the steps in the order
+  /// fetched.
   std::optional<Step> Fetch();
   void Deliver(const Step& step);
 

@@ -14,13 +14,14 @@
 
 namespace recordmill {
 
-/// Declares one column: what to read, and what to turn it into. Casts are range-checked.
+/// Declares how to read one column. A value that does not fit the declared type is an error.
 struct Feature {
+  /// In `shape`, an axis whose length varies from row to row.
   static constexpr int64_t kVarying = -1;
   enum class Encoding {
     kNone,
     kRaw,     ///< A bytes value holds the little-endian array.
-    kZlib,    ///< The same, as an RFC 1950 stream.
+    kZlib,    ///< A bytes value holds that array, compressed with zlib.
     kTensor,  ///< A bytes value holds a TensorProto.
     kImage,   ///< A bytes value holds a JPEG or PNG file.
     kJson,    ///< Text holds JSON. A list of such values becomes one JSON array.
@@ -28,31 +29,33 @@ struct Feature {
 
   /// A number type, boolean(), large_binary() or large_utf8(). Null keeps the stored type.
   std::shared_ptr<arrow::DataType> dtype{};
-  /// Unset keeps the stored shape; empty means one value.
+  /// The shape of one row's value. If unset, the stored shape is kept. If empty, it is one value.
   std::optional<std::vector<int64_t>> shape{};
-  /// Stands in for an absent value: one element, which fills the shape, or all of them, flat.
+  /// Replaces an absent value. It is one element, which fills the shape, or all elements in order.
   std::shared_ptr<arrow::Array> default_value{};
   /// Whether an absent value reads as null. If not, and without a default, it is an error.
   bool optional = false;
-  /// The column's name in the file, if that differs. A pattern such as "I*", unless a column has
-  /// that very name, is the same as `keys` with its matches in natural order.
+  /// The column's name in the file, if that differs. A pattern such as "I*" acts as `keys` with the
+  /// matching columns in natural order (I2 before I10), unless a column has that very name.
   std::string key{};
   Encoding encoding = Encoding::kNone;
-  /// Height and width, for kImage.
+  /// For kImage: the height and width to which each image is scaled.
   std::optional<std::pair<int, int>> resize{};
-  /// Index and value pairs; the last axis of `shape` is the dimension.
+  /// Whether the column holds index and value pairs. The last axis of `shape` is then the
+  /// dimension.
   bool sparse = false;
-  /// Instead of `key`: single-valued columns, which become the n values of each row.
+  /// In place of `key`: n columns of single values, which become the n values of each row.
   std::vector<std::string> keys{};
-  /// If above 0, each id becomes a number below this: an integer's non-negative remainder, or that
-  /// of the XXH3-64 of bytes or text. The default value is an id too. `dtype` is the result's.
+  /// If above 0, maps each value to a number below this: an integer to its non-negative remainder,
+  /// and bytes or text to the remainder of their XXH3-64 hash. `default_value` is mapped in the
+  /// same way, and `dtype` is the type of the result.
   int64_t buckets = 0;
 };
 
 /// Features by column name, in the order of the columns.
 using Features = std::vector<std::pair<std::string, Feature>>;
 
-/// Settings of one format, listed on its page. Booleans are "true" and "false".
+/// Settings that are particular to one format; its page lists them. Booleans are "true" or "false".
 using FormatOptions = std::map<std::string, std::string>;
 
 /// How to reach the files. An object store's credentials come from its usual places.
@@ -68,21 +71,31 @@ struct StorageOptions {
 enum class OnError { kRaise, kSkip };
 
 struct OpenOptions {
+  /// If set, only these columns are read, in this order.
   std::optional<std::vector<std::string>> columns{};
-  /// The whole schema where files carry none (Examples, CNTK text); elsewhere, overrides.
+  /// For files that have no schema (Examples, CNTK text), this is the whole schema. For others it
+  /// overrides single columns.
   Features features{};
+  /// The split of a folder, such as "train", or for TFDS "train[:90%]".
   std::string split{};
-  std::string format{};   ///< Empty: tell by content.
-  std::string payload{};  ///< Empty: tell by content. "raw" gives one column, `record`.
+  /// If empty, the format is detected from the content.
+  std::string format{};
+  /// How to decode records. If empty, it is detected. "raw" gives their bytes in the column
+  /// `record`.
+  std::string payload{};
   FormatOptions options{};
   OnError on_error = OnError::kRaise;
+  /// Under OnError::kSkip, the most damaged ranges to skip. One more throws.
   std::optional<uint64_t> max_errors{};
-  std::string index{};      ///< The folder of the index. Empty: the user's cache.
-  bool cache_index = true;  ///< False keeps the index in memory alone.
+  /// The folder in which indexes are kept. If empty, it is the user's cache folder.
+  std::string index{};
+  /// If false, indexes are kept in memory only.
+  bool cache_index = true;
   StorageOptions storage{};
+  /// Whether to map files into memory. If a mapped file shrinks, the process is killed.
   bool mmap = false;
   Progress progress{};
-  /// For shards that names or metadata promise, but that are not there. kSkip warns of them.
+  /// What to do if file names or metadata promise shards that are not there. kSkip warns of them.
   OnError missing_shards = OnError::kRaise;
 };
 

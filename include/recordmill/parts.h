@@ -11,7 +11,7 @@
 
 namespace recordmill {
 
-/// Part `index` of `count`, from 0.
+/// One share of a job: number `index`, counted from 0, of `count` shares.
 struct Part {
   int64_t index = 0;
   int64_t count = 1;
@@ -23,19 +23,19 @@ struct IndexedPart {
   std::vector<Damage> skipped{};
 };
 
-/// Indexes a share of the files into `options.index`, however large they are. Unlike Open(), it
-/// throws if an index cannot be stored.
+/// Builds the indexes of one share of the files, and stores them in `options.index`, whatever the
+/// size of the files. Unlike Open(), it throws if an index cannot be stored.
 IndexedPart IndexPart(const std::vector<std::string>& sources, const OpenOptions& options,
                       const Part& part = {});
 
-/// Writes a share of the shards that Convert() would, each whole or not at all. With `shuffle`,
-/// a shard is one rank's batches of a shuffled epoch.
+/// Writes one share of the shards that Convert() would write. Each shard appears whole or not at
+/// all. With `shuffle`, each shard holds what one rank would read in a shuffled epoch.
 Converted ConvertPart(const std::vector<std::string>& sources, const std::string& path,
                       const ConvertOptions& options, const Part& part);
 
-/// "train-00007.tfrecord" for "train.tfrecord": a shard of a set whose size is not known.
+/// Names a shard of a set whose size is not known: "train-00007.tfrecord" for "train.tfrecord".
 std::string NumberedShard(const std::string& path, int64_t number);
-/// The shards of `path` that exist, from any earlier job.
+/// Lists the shards of `path` that any earlier job has left.
 std::vector<std::string> ExistingShards(const std::string& path, const StorageOptions& storage);
 
 /// Rows [begin, end), and about how many bytes they take in memory.

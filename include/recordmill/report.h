@@ -8,11 +8,11 @@
 
 namespace recordmill {
 
-/// Writes one HTML page that needs no network. Captures and logs are drawn as runs, side by side;
-/// any other sources are described as one data set. Gives what OnError::kSkip left out.
+/// Writes one self-contained HTML page. Captures and logs are drawn as runs, side by side; any
+/// other sources are described as one data set. Returns the damage that OnError::kSkip left out.
 ///
-/// Runs are plotted against `x_axis`, a recorded column or tag. By default that is a capture's
-/// frame number, and a log's step.
+/// Runs are plotted against `x_axis`, which is a recorded column or tag. The default is the frame
+/// number for a capture, and the step for a log.
 std::vector<Damage> WriteReport(const std::vector<std::string>& sources, const std::string& path,
                                 const OpenOptions& options = {}, const std::string& x_axis = {});
 

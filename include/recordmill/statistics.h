@@ -8,8 +8,8 @@
 
 namespace recordmill {
 
-/// Figures of some numbers. Absent values are left out, and so are NaN and the infinities. With no
-/// value left, the figures are NaN.
+/// A summary of some numbers. Absent values, NaN and the infinities are left out. If no value
+/// remains, the figures are NaN.
 struct NumberStatistics {
   int64_t not_finite = 0;  ///< How many were left out as NaN or infinite.
   double mean = 0;
@@ -21,14 +21,15 @@ struct NumberStatistics {
 
 struct ColumnStatistics {
   std::string name{};
-  /// Whether the column's last axis is fixed. Each place on it then has figures of its own, taken
-  /// over all rows and all other axes. Otherwise there is one entry, for all the column's numbers.
+  /// Whether the column's last axis has a fixed size. If so, `entries` has one summary per position
+  /// on that axis, taken over all rows and other axes. If not, it has one summary of all numbers.
   bool by_last_axis = false;
-  int64_t count = 0;  ///< The vectors along that axis, or single values, that have a finite number.
+  /// The number of vectors along that axis, or of single values, that contain a finite number.
+  int64_t count = 0;
   std::vector<NumberStatistics> entries{};
 };
 
-/// The columns of numbers or booleans, but not those of images: what to summarise by default.
+/// Lists the columns of numbers or booleans, except images. They are the default to summarise.
 std::vector<std::string> ColumnsOfNumbers(const Dataset& data);
 
 /// Reads the columns once, in memory that grows only with the logarithm of their length.

@@ -19,18 +19,22 @@ namespace recordmill {
 
 struct StreamOptions {
   OpenOptions open{};
+  /// The most rows per batch.
   int64_t batch_size = 1024;
-  /// Wait for more at the end of the data, and for new files; deliver rows as they come. A file
-  /// that is truncated, replaced or removed is an Error of kind kChanged.
+  /// Whether to wait for more rows and new files at the end of the data, as `tail -f` does. If a
+  /// file is truncated, replaced or removed meanwhile, the stream throws an Error of kind kChanged.
   bool follow = false;
-  /// Next() gives null once no byte has come for this long. It can be called again.
+  /// If set, Next() returns null once no byte has arrived for this long. It may then be called
+  /// again.
   std::optional<std::chrono::duration<double>> idle_timeout{};
-  /// With `follow`: wait for a source that does not exist, and read a file that has changed again
-  /// from its start, with a warning.
+  /// With `follow`: whether to wait for a source that does not exist yet, and to read a changed
+  /// file again from its start, with a warning, instead of throwing.
   bool retry = false;
-  /// Rows of several captures have the column `_run`. This keeps it though `open.columns` lacks it.
+  /// Rows from several captures have the column `_run`. This keeps it even if `open.columns` omits
+  /// it.
   bool always_name_runs = false;
-  /// Warn of a name in `open.columns` that the data still lacks after a few seconds, or at its end.
+  /// Whether to warn if the data still lacks a column of `open.columns` after a few seconds, or at
+  /// its end.
   bool warn_of_absent_columns = false;
 };
 
@@ -40,34 +44,36 @@ struct StreamHeader {
   Description description;
 };
 
-/// Rows in file order, with no index. Undeclared columns are typed by the records seen so far, so
-/// a later batch may have more columns or wider types. One thread at a time.
+/// Reads rows in file order, with no index. Columns that no feature declares are typed by the
+/// records seen so far, so a later batch may have more columns or wider types. Only one thread may
+/// use it at a time.
 class Stream {
  public:
-  /// Fills the buffer's start and gives the count: 0 at the end, nullopt for "nothing yet".
+  /// Reads into the start of the buffer. Returns the number of bytes read, 0 at the end of the
+  /// data, or nullopt if no byte is available yet.
   using ReadFunction = std::function<std::optional<size_t>(std::span<uint8_t>)>;
 
-  /// Takes what Open() takes, and also pipes; "-" is standard input.
+  /// Reads anything that Open() takes, and also pipes. "-" is standard input.
   explicit Stream(const std::vector<std::string>& sources, const StreamOptions& options = {});
-  /// `rewind`, if given, makes Reset() possible.
+  /// Reads from a function. `name` appears in errors. `rewind` may be null; Reset() then throws.
   Stream(std::string name, ReadFunction read, std::function<void()> rewind,
          const StreamOptions& options = {});
   Stream(Stream&&) noexcept;
   Stream& operator=(Stream&&) noexcept;
   ~Stream();
 
-  /// The next batch, or null at the end. Rows before a failure are delivered before it is thrown.
+  /// Returns the next batch, or null at the end. The rows before a failure are delivered first.
   std::shared_ptr<arrow::RecordBatch> Next();
-  /// The rows that are there now, or null. Never waits.
+  /// Returns the rows that are available now, or null. It never waits.
   std::shared_ptr<arrow::RecordBatch> Poll();
 
-  /// Waits as Next() does, but only for a file's header or first record, and uses up no row.
-  /// Nullopt if the idle timeout passes first.
+  /// Waits for a file's header or first record, but consumes no row. Returns nullopt if the idle
+  /// timeout passes first.
   std::optional<StreamHeader> Header();
 
-  /// Rows delivered so far.
+  /// The number of rows delivered so far.
   int64_t position() const;
-  /// Starts again from the first row. A pipe cannot.
+  /// Starts again from the first row. Throws for a pipe, which cannot be read twice.
   void Reset();
   std::vector<Damage> skipped() const;
 

@@ -10,20 +10,22 @@
 
 namespace recordmill {
 
-/// What reading all of some files showed.
+/// The result of Verify().
 struct Verified {
   std::string format{};
-  /// Whether checksums cover every file. Without them, a changed value can pass for sound.
+  /// Whether checksums cover every file. Without them, a changed value can go unnoticed.
   bool checksums = true;
   int64_t files = 0;
-  uint64_t bytes = 0;   ///< As stored.
-  int64_t records = 0;  ///< Those that can be read.
-  /// By file and offset. A cut tail has the kind kTruncated.
+  /// The size of the files as they are stored.
+  uint64_t bytes = 0;
+  /// The number of records that can be read.
+  int64_t records = 0;
+  /// Sorted by file and offset. A file that ends inside a record has damage of kind kTruncated.
   std::vector<Damage> damage{};
 };
 
-/// Checks every checksum and decodes every record of whole files, on all cores. It neither reads
-/// nor writes a cached index. Damage is returned; `options.on_error` has no effect.
+/// Checks every checksum and decodes every record, on all cores. It neither reads nor writes a
+/// cached index. Damage is returned, not thrown, so `options.on_error` has no effect.
 Verified Verify(const std::vector<std::string>& sources, const OpenOptions& options = {},
                 const Part& part = {});
 
@@ -32,8 +34,8 @@ struct Recovered {
   std::vector<Damage> dropped{};
 };
 
-/// Writes what survives of one file to `path`, in the same format, compressed if the name says so.
-/// Refuses to write over the source or its side file.
+/// Copies the undamaged records of one file to `path`, in the same format. The copy is compressed
+/// if its name says so. Refuses to overwrite the source or a file that belongs to it.
 Recovered Recover(const std::string& source, const std::string& path,
                   const OpenOptions& options = {});
 

@@ -15,51 +15,58 @@
 namespace recordmill {
 
 struct WriterOptions {
-  std::string format{};       ///< Empty: tell by the name.
-  std::string compression{};  ///< Empty: by the name's ending, or else the format's default.
+  /// If empty, the extension of the path decides.
+  std::string format{};
+  /// If empty, the extension decides, or else the format's default applies.
+  std::string compression{};
   FormatOptions options{};
-  /// Add to the file, if there is one, after checking that it is whole.
+  /// Whether to add to an existing file, after checking that it is undamaged, instead of replacing
+  /// it.
   bool append = false;
-  /// Records a file. "train.parquet" then stands for "train-00000-of-00003.parquet" and so on.
+  /// Maximum number of records per output file. If it is set, the path "train.parquet" stands for
+  /// "train-00000-of-00003.parquet" and so on.
   std::optional<int64_t> shard_size{};
   StorageOptions storage{};
-  /// Where keys start to count, in a format that has them, for rows that bring none.
+  /// In a format whose records have keys: the first key to assign, if the rows have no `_key`.
   int64_t first_key = 0;
-  /// For shards that are written apart: rows, not written themselves, that decide in the first
-  /// batch's place what the types leave open, such as whether lists are vectors or sequences.
+  /// Sample rows, which are not written. A format that decides something from its first batch, such
+  /// as whether lists are vectors or sequences, decides it from these. That keeps shards alike when
+  /// separate writers write them.
   std::shared_ptr<arrow::RecordBatch> like{};
 };
 
-/// Writes one file or one set of shards. Nothing is published, and no existing file is touched,
-/// before Flush() or Close(). One thread at a time.
+/// Writes one file or one set of shards. Readers see nothing, and no existing file is touched,
+/// until Flush() or Close() *publishes* the records. Only one thread may use it at a time.
 ///
-/// A value that the format cannot hold throws kSchema; the whole call then counts for nothing,
-/// and writing can go on. After any other failure only Abort() is left.
+/// If the format cannot hold a value, the call throws an Error of kind kSchema and writes none of
+/// its rows, and writing can continue. After any other failure, only Abort() may be called.
 class Writer {
  public:
   explicit Writer(const std::string& path, const WriterOptions& options = {});
   Writer(Writer&&) noexcept;
   Writer& operator=(Writer&&) noexcept;
-  /// As Abort().
+  /// Aborts the writer unless it was closed.
   ~Writer();
 
-  /// One record, as it is: the same as a batch with the one column `record`.
+  /// Writes one record's bytes unchanged. That equals writing a batch whose only column is
+  /// `record`.
   void Write(std::string_view record);
   void WriteBatch(const std::shared_ptr<arrow::RecordBatch>& batch);
 
   /// Publishes every record so far. Shards have no "-of-N" in their names until Close().
   void Flush();
-  /// Publishes everything, once it is safe on the disk. A second call does nothing.
+  /// Publishes all records, after syncing them to the disk. A second call does nothing.
   void Close();
-  /// Drops what has not been published.
+  /// Drops the records that have not been published, and closes the writer.
   void Abort() noexcept;
 
-  /// Whether the format stores a column of JSON text (see IsJsonText()) as the values that it
-  /// spells.
+  /// Whether the format stores a column of JSON text (see IsJsonText()) as JSON values, not
+  /// strings.
   bool takes_json() const;
-  /// Records accepted so far.
+  /// The number of records accepted so far.
   int64_t size() const;
-  /// The published files, without side files.
+  /// The data files that have been published. Companion files, such as MXNet's .idx, are not
+  /// listed.
   std::vector<std::string> paths() const;
 
  private:
@@ -68,10 +75,11 @@ class Writer {
 };
 
 struct ConvertOptions {
-  OpenOptions open{};  ///< Its `progress` is told of the conversion too.
-  /// A name with no extension and no `format` keeps the format of the sources.
+  /// Its `progress` reports the conversion as well as the indexing.
+  OpenOptions open{};
+  /// If the path has no extension and `write.format` is empty, the sources' format is kept.
   WriterOptions write{};
-  /// Instead of `write.shard_size`: at most this many shards, of one size but for the last.
+  /// In place of `write.shard_size`: the most shards to write. All but the last have the same size.
   std::optional<int64_t> shards{};
   bool shuffle = false;
   uint64_t seed = 0;

@@ -101,7 +101,8 @@ def as_tensors(name: str, column: Any) -> Any:
     if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
         return torch.from_numpy(column)
     if isinstance(column, Ragged | Sparse):
-        # Some writers' statistics count an empty list as a null, so items may only seem to lack.
+        # Parquet statistics without a histogram of levels count empty lists among the nulls. The
+        # schema must then allow null items, and they come with a mask even if none is null.
         if np.ma.isMaskedArray(column.values) and not np.ma.is_masked(column.values):
             column.values = column.values.data
         for part in ("values", "offsets", "mask", "indices", "sample_offsets"):

@@ -31,15 +31,15 @@ void BindFlame(nb::module_& module);
 /// Joins the threads of every unfinished pass over a loader. No other thread is in the extension.
 void StopAllPasses();
 
-/// Paths cross as bytes on the way in, and as os.fsdecode() gives them on the way out.
+/// Paths come from Python as bytes, and go back as the strings that os.fsdecode() would give.
 std::string PathIn(const nb::bytes& path);
 std::vector<std::string> PathsIn(const std::vector<nb::bytes>& paths);
 nb::object PathOut(const std::string& path);
 
-/// Tuples for recordmill.Damage.
+/// Returns one tuple per range, with the fields of recordmill.Damage.
 nb::list DamageOut(const std::vector<Damage>& ranges);
 
-/// The format, the payload, the files, and the rest as JSON.
+/// Returns the format, the payload, the files, and the other metadata as JSON text.
 nb::tuple DescriptionOut(const Description& about);
 
 /// A record batch on its way to Python.
@@ -55,7 +55,7 @@ struct Schema {
   std::shared_ptr<arrow::Schema> data;
 };
 
-/// From any object with __arrow_c_schema__ or __arrow_c_array__.
+/// These import any object that has __arrow_c_schema__ or __arrow_c_array__.
 std::shared_ptr<arrow::DataType> TypeIn(nb::handle type);
 std::shared_ptr<arrow::Array> ArrayIn(nb::handle array);
 std::shared_ptr<arrow::RecordBatch> BatchIn(nb::handle batch);

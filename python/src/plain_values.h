@@ -14,10 +14,10 @@ namespace nb = nanobind;
 /// times faster.
 class PlainValues {
  public:
-  /// Nullopt for a type with anything but the commonest numbers, text, bytes, lists and structs.
+  /// Returns nullopt unless the type consists of common numbers, text, bytes, lists and structs.
   static std::optional<PlainValues> For(const arrow::DataType& type);
 
-  /// `data` has that type.
+  /// Converts one row. `data` must have the type that was given to For().
   nb::object At(const arrow::ArrayData& data, int64_t row) const;
 
  private:

@@ -8,11 +8,11 @@
 
 namespace recordmill::python {
 
-/// Gives the column of one row for a value that has no quick path.
+/// Converts a value that RowAsBatch() cannot convert itself into a batch of one row and one column.
 using SlowValue = std::function<std::shared_ptr<arrow::RecordBatch>(nanobind::handle name,
                                                                     nanobind::handle value)>;
 
-/// A dict as a batch of one row, which owns its memory. Needs the GIL.
+/// Converts a dict to a batch of one row, which owns its memory. The caller holds the GIL.
 std::shared_ptr<arrow::RecordBatch> RowAsBatch(const nanobind::dict& row, const SlowValue& slow);
 
 }  // namespace recordmill::python

@@ -74,10 +74,15 @@ nb::object Unpack(const uint8_t* bits, int64_t first, int64_t count, const Shape
                   bool flip) {
   nb::object array = NewArray(shape, NPY_BOOL);
   auto* const out = DataOf<uint8_t>(array);
-  if (bits == nullptr) return std::memset(out, flip ? 0 : 1, count), array;
+  if (bits == nullptr) {
+    std::memset(out, flip ? 0 : 1, count);
+    return array;
+  }
   int64_t i = 0;
   for (; first % 8 == 0 && i + 8 <= count; i += 8) {
     const uint64_t byte = bits[(first + i) / 8] ^ (flip ? 0xFF : 0);
+    // Eight bits at a time. The product copies the byte into all eight bytes, and the mask keeps
+    // bit k in byte k. Adding 0x7F carries any kept bit into the top bit of its byte.
     const uint64_t spread = (byte * 0x0101010101010101 & 0x8040201008040201) + 0x7F7F7F7F7F7F7F7F;
     const uint64_t flags = spread >> 7 & 0x0101010101010101;
     std::memcpy(out + i, &flags, 8);

@@ -49,8 +49,8 @@ class Head final : public Verb {
     return {"head", "Show the first rows", "recordmill head -n 3 train.tfrecord"};
   }
   void AddFlags(Flags& flags) override {
-    flags.push_back({"-n", "How many rows; the default is 10", &rows_});
-    flags.push_back({"--json", "Whole values, as JSON Lines", &json_});
+    flags.push_back({"-n", "Number of rows to show; the default is 10", &rows_});
+    flags.push_back({"--json", "Print values in full, as JSON Lines", &json_});
   }
   ExitStatus Run() override {
     if (rows_ < 0) WrongCall("-n must be at least 0, not {}", rows_);
@@ -67,8 +67,10 @@ class Cat final : public Verb {
             "recordmill cat --json --rows 5,90:99 train.tfrecord"};
   }
   void AddFlags(Flags& flags) override {
-    flags.push_back({"--rows", "Row numbers and ranges; 90:99 stops before 99", &rows_});
-    flags.push_back({"--json", "Whole values, as JSON Lines", &json_});
+    flags.push_back({"--rows",
+                     "Show only these rows and ranges, such as 5,90:99; a range excludes its end",
+                     &rows_});
+    flags.push_back({"--json", "Print values in full, as JSON Lines", &json_});
   }
   ExitStatus Run() override {
     // Files are indexed first, so that every row has the same columns and types.

@@ -23,16 +23,18 @@ class ConvertVerb final : public Verb {
   void AddFlags(Flags& flags) override {
     WriterOptions& write = options_.write;
     flags = {
-        {"-o,--output", "The file to write, or the name that shards are made from", &output_, true},
-        {"--format", "The output's format, where its extension does not tell", &write.format},
-        {"--from", "The sources' format, where their content does not tell", &source_format_},
-        {"--compression", "none, gzip, zlib, snappy, zstd...: as the format allows",
+        {"-o,--output", "File to write; shards get numbers added to this name", &output_, true},
+        {"--format", "Format of the output; by default its extension decides", &write.format},
+        {"--from", "Format of the sources; by default it is detected", &source_format_},
+        {"--compression",
+         "Compression, such as none, gzip, zstd or snappy, if the format allows it",
          &write.compression},
-        {"--write-option", "KEY=VALUE, a setting of the output; may be repeated", &settings_},
-        {"--shard-size", "Records in each output file", &shard_size_},
-        {"--shards", "The most files to cut the records into", &shards_},
+        {"--write-option", "Setting of the output's format, as KEY=VALUE; may be repeated",
+         &settings_},
+        {"--shard-size", "Maximum number of records per output file", &shard_size_},
+        {"--shards", "Maximum number of output files", &shards_},
         {"--shuffle", "Write in the order of a shuffled epoch", &options_.shuffle},
-        {"--seed", "The seed of the shuffle", &options_.seed},
+        {"--seed", "Seed for --shuffle", &options_.seed},
     };
     parts.AddTo(flags);
   }

@@ -10,8 +10,8 @@ namespace recordmill::cli {
 
 enum ExitStatus : int { kFine = 0, kFailed = 1, kWrongCall = 2, kDamageFound = 3 };
 
-/// A flag, or with no dashes in `names` a positional argument. Verbs describe theirs in this form
-/// so that only one file has to compile the parser.
+/// A flag or, if `names` has no dashes, a positional argument. Verbs describe their flags in this
+/// form so that only parser.cc has to compile the CLI11 library.
 struct Flag {
   std::string names;  ///< "-o,--output".
   std::string help;

@@ -14,7 +14,8 @@ class Index final : public Verb {
             "recordmill index data/ -o data/index"};
   }
   void AddFlags(Flags& flags) override {
-    flags.push_back({"-o,--output", "The folder to keep it in, instead of the cache", &output_});
+    flags.push_back(
+        {"-o,--output", "Folder in which to store the index, instead of the cache", &output_});
     parts.AddTo(flags);
   }
 

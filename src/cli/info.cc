@@ -175,7 +175,7 @@ class Info final : public Verb {
     return {"info", "Show what is inside: format, records and columns", "recordmill info data/"};
   }
   void AddFlags(Flags& flags) override {
-    flags.push_back({"--json", "As JSON, with each shard", &json_});
+    flags.push_back({"--json", "Print JSON, which also lists each shard", &json_});
     flags.push_back({"--statistics",
                      "Read all the numbers, and show their mean, spread and quantiles",
                      &statistics_});

@@ -26,7 +26,8 @@ std::variant<size_t, ExitStatus> Parse(const std::vector<Command>& commands,
                                        std::vector<std::string> arguments) {
   CLI::App app("Train straight from the record files you already have.", "recordmill");
   app.footer(
-      "Example:\n  recordmill info data/\n\nExit status: 0 fine, 1 failed, 2 wrong call, 3 damage "
+      "Example:\n  recordmill info data/\n\nExit status: 0 success, 1 failure, 2 wrong usage, 3 "
+      "damage "
       "found or data lost.");
   app.set_version_flag("--version", RECORDMILL_VERSION);
   app.require_subcommand(1);

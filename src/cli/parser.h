@@ -13,8 +13,8 @@ struct Command {
   Flags flags;
 };
 
-/// Fills in the flags of the command that `arguments` name, and gives its place in `commands`. Or
-/// prints help, the version or what is wrong, and gives the exit status.
+/// Fills in the flags of the command that `arguments` name, and returns its position in `commands`.
+/// For --help, --version or wrong usage, it prints the answer and returns the exit status instead.
 std::variant<size_t, ExitStatus> Parse(const std::vector<Command>& commands,
                                        std::vector<std::string> arguments);
 

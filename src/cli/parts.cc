@@ -7,8 +7,8 @@
 namespace recordmill::cli {
 
 void PartFlags::AddTo(Flags& flags) {
-  flags.push_back({"--part", "I/N: do only share I of N, counting from 0", &part_});
-  flags.push_back({"--ray", "Run as parts on a Ray cluster", &ray_});
+  flags.push_back({"--part", "Do only part I of N, given as I/N and counted from 0", &part_});
+  flags.push_back({"--ray", "Split the job into parts, and run them on a Ray cluster", &ray_});
 }
 
 std::optional<Part> PartFlags::part() const {

@@ -8,11 +8,11 @@
 
 namespace recordmill::cli {
 
-/// For a verb whose job can be cut into parts.
+/// The flags --part and --ray, for a verb whose job can be cut into parts.
 class PartFlags {
  public:
   void AddTo(Flags& flags);
-  /// Nullopt for the whole job.
+  /// Returns nullopt if the whole job is to be done.
   std::optional<Part> part() const;
   bool ray() const;
 

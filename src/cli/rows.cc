@@ -14,7 +14,7 @@ void ShowRows(const Dataset& data, int64_t begin, int64_t end,
               const std::function<void(const arrow::RecordBatch&, int64_t)>& show) {
   Epoch pass = Loader(data.Slice(begin, end), {.batch_size = kBatchRows}).Begin();
   for (int64_t first = begin; const std::optional<Step> step = pass.Fetch(); first += kBatchRows) {
-    // Each run of rows between two that were skipped, and the run after the last of them.
+    // Show each run of rows up to the next skipped one. `gaps` counts the skipped rows so far.
     int64_t row = 0;
     for (size_t gaps = 0; row < step->batch->num_rows(); ++gaps) {
       const int64_t stop = gaps < step->lost.size() ? static_cast<int64_t>(step->lost[gaps] - gaps)
@@ -40,12 +40,16 @@ void PrintRows(const arrow::RecordBatch& batch, int64_t first_row, bool json) {
       out += labels[column];
       if (json && values.IsValid(row) && IsJsonText(*batch.schema()->field(column))) {
         AppendPrintedJson(AsText(BytesAt(values, row)), out);
+      } else if (json) {
+        AppendJson(values, row, out);
       } else {
-        (json ? AppendJson : AppendPreview)(values, row, out);
+        AppendPreview(values, row, out);
       }
     }
     out += json ? "}\n" : "\n";
-    if (out.size() > kMiB) Print(std::exchange(out, {}));
+    if (out.size() <= kMiB) continue;
+    Print(out);
+    out.clear();
   }
   Print(out);
 }

@@ -15,7 +15,7 @@
 namespace recordmill::cli {
 namespace {
 
-/// A line a row, as in a log, without the values that are absent.
+/// Prints one line per row, as in a log, and leaves out absent values.
 void PrintLines(const arrow::RecordBatch& batch, int64_t first_row) {
   std::string out;
   for (int64_t row = 0; row < batch.num_rows(); ++row) {
@@ -23,7 +23,8 @@ void PrintLines(const arrow::RecordBatch& batch, int64_t first_row) {
     for (int column = 0; column < batch.num_columns(); ++column) {
       const arrow::ArrayData& values = *batch.column_data()[column];
       if (values.IsNull(row)) continue;
-      AppendPreview(values, row, out += "  " + Printable(batch.column_name(column)) + "=");
+      out += "  " + Printable(batch.column_name(column)) + "=";
+      AppendPreview(values, row, out);
     }
     out += '\n';
   }
@@ -36,13 +37,14 @@ class Tail final : public Verb {
             "recordmill tail -f run.vor --columns loss,frame_ms"};
   }
   void AddFlags(Flags& flags) override {
-    flags.push_back({"-n", "How many of the rows already there; the default is 10", &rows_});
-    flags.push_back({"--all", "All of the rows already there", &all_});
+    flags.push_back({"-n", "Number of existing rows to show; the default is 10", &rows_});
+    flags.push_back({"--all", "Show all existing rows", &all_});
     flags.push_back({"-f,--follow", "Wait for more rows, and for new files", &follow_});
-    flags.push_back(
-        {"-F", "As -f, but wait for a missing file, and go on after a restart", &retry_});
-    flags.push_back({"--idle-timeout", "Stop after so many seconds without new data", &timeout_});
-    flags.push_back({"--json", "Whole values, as JSON Lines", &json_});
+    flags.push_back({"-F",
+                     "Like -f, but also wait for a missing file, and reread one that is replaced",
+                     &retry_});
+    flags.push_back({"--idle-timeout", "Stop after this many seconds without new data", &timeout_});
+    flags.push_back({"--json", "Print values in full, as JSON Lines", &json_});
   }
   ExitStatus Run() override {
     if (rows_ < 0) WrongCall("-n must be at least 0, not {}", rows_);
@@ -86,7 +88,8 @@ class Tail final : public Verb {
     std::exception_ptr failure;
     try {
       while (const auto batch = follow_ ? stream.Poll() : stream.Next()) {
-        count += kept.emplace_back(batch)->num_rows();
+        kept.push_back(batch);
+        count += batch->num_rows();
         while (count > rows_) {
           const int64_t spare = std::min(count - rows_, kept.front()->num_rows());
           kept.front() = kept.front()->Slice(spare);
@@ -105,7 +108,11 @@ class Tail final : public Verb {
   }
 
   void Show(const arrow::RecordBatch& batch, int64_t first_row) const {
-    json_ ? PrintRows(batch, first_row, true) : PrintLines(batch, first_row);
+    if (json_) {
+      PrintRows(batch, first_row, /*json=*/true);
+    } else {
+      PrintLines(batch, first_row);
+    }
   }
 
   int64_t rows_ = 10;

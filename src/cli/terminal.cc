@@ -30,7 +30,8 @@ std::string FormatTable(const std::vector<std::vector<std::string>>& rows) {
   for (const auto& row : rows) {
     for (size_t i = 0; i < row.size(); ++i)
       out += fmt::format("{:<{}}  ", Printable(row[i]), widths[i]);
-    out.erase(out.find_last_not_of(' ') + 1) += '\n';
+    out.erase(out.find_last_not_of(' ') + 1);
+    out += '\n';
   }
   return out;
 }

@@ -8,16 +8,17 @@
 
 namespace recordmill::cli {
 
-/// Thrown by Print() when the reader has gone. The command then ends quietly.
+/// Print() throws this if standard output is a closed pipe. The command then ends quietly.
 struct OutputClosed {};
 
-/// Writes to stdout at once. Text from a file goes through Printable() or JsonText() first.
+/// Writes to standard output at once. Pass text from a file through Printable() or JsonText()
+/// first.
 void Print(std::string_view text);
 
 /// Lines of aligned columns, with every cell made printable.
 std::string FormatTable(const std::vector<std::vector<std::string>>& rows);
 
-/// A bar on stderr, or nothing if that is not a terminal.
+/// Returns a function that draws a progress bar on standard error, or null if that is no terminal.
 Progress TerminalProgress();
 
 }  // namespace recordmill::cli

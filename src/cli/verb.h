@@ -13,7 +13,7 @@
 
 namespace recordmill::cli {
 
-/// The sources, and how to open them: what every verb takes.
+/// The flags that every verb takes: the sources, and how to open them.
 class SourceFlags {
  public:
   void AddTo(Flags& flags);
@@ -61,10 +61,10 @@ inline ExitStatus StatusAfter(const std::vector<Damage>& skipped) {
   return skipped.empty() ? kFine : kDamageFound;
 }
 
-/// The parts between commas.
+/// Splits a list at its commas.
 std::vector<std::string> SplitList(const std::string& list);
 
-/// The KEY=VALUE words that `flag` was given.
+/// Parses the KEY=VALUE arguments of a flag. `flag` is its name, for error messages.
 FormatOptions ParseSettings(const std::string& flag, const std::vector<std::string>& settings);
 
 }  // namespace recordmill::cli

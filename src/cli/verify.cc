@@ -45,8 +45,8 @@ std::string Verdict(const std::vector<Damage>& damage) {
   return findings.empty() ? "no damage found" : ListNames(findings);
 }
 
-/// The status tells of damage even if no one reads the report to its end.
-ExitStatus Conclude(const std::string& report, const std::vector<Damage>& damage) try {
+/// Prints the report. The status signals damage even if the output is closed before its end.
+ExitStatus PrintReport(const std::string& report, const std::vector<Damage>& damage) try {
   Print(report);
   return StatusAfter(damage);
 } catch (const OutputClosed&) {
@@ -65,7 +65,7 @@ class VerifyVerb final : public Verb {
 
   ExitStatus Run() override {
     const Verified found = Verify(input.sources(), input.Options(), parts.part().value_or(Part()));
-    return Conclude(json_ ? AsJson(found) : AsText(found), found.damage);
+    return PrintReport(json_ ? AsJson(found) : AsText(found), found.damage);
   }
 
   static std::string AsJson(const Verified& found) {
@@ -106,7 +106,7 @@ class RecoverVerb final : public Verb {
               : fmt::format("{}{} written to {}: {}{}\n", DamageAsTable(done.dropped),
                             Count(done.records, "record"), Printable(output_),
                             Verdict(done.dropped), done.dropped.empty() ? "" : " left out");
-    return Conclude(report, done.dropped);
+    return PrintReport(report, done.dropped);
   }
 
   std::string output_;

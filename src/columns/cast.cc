@@ -1,5 +1,7 @@
 #include "columns/cast.h"
 
+#include <arrow/compute/cast.h>
+#include <arrow/compute/exec.h>
 #include <arrow/util/bit_util.h>
 #include <arrow/util/float16.h>
 
@@ -143,6 +145,16 @@ ArrayPtr CastValues(const ArrayPtr& values, const TypePtr& to) {
   Buffer present(values->length);
   for (int64_t i = 0; i < values->length; ++i) present.data()[i] = values->IsValid(i);
   return WithPresence(std::move(cast), present.bytes());
+}
+
+ArrayPtr CastArray(const ArrayPtr& array, const TypePtr& type, const std::string& column) {
+  arrow::compute::ExecContext context(ArrowPool());
+  const auto cast =
+      arrow::compute::Cast(array, type, arrow::compute::CastOptions::Safe(), &context);
+  if (cast.ok()) return cast->array();
+  throw BadData(Kind::kSchema,
+                fmt::format("column '{}': {} does not fit {}: {}", column, TypeName(array->type),
+                            TypeName(type), cast.status().message()));
 }
 
 }  // namespace recordmill

@@ -9,7 +9,7 @@
 #include <unordered_set>
 
 #include "base/status.h"
-#include "columns/arrow_cast.h"
+#include "columns/cast.h"
 #include "recordmill/options.h"
 
 namespace recordmill {
@@ -51,7 +51,8 @@ ArrayPtr Plain(const ArrayPtr& array, const std::string& name) {
 
 void AddLeaves(const std::string& name, std::vector<ArrayPtr> axes, ArrayPtr array,
                std::optional<int64_t> sparse_dim, std::vector<LeafColumn>& out) {
-  for (array = Plain(array, name); arrow::is_list_like(array->type->id());) {
+  array = Plain(array, name);
+  while (arrow::is_list_like(array->type->id())) {
     axes.push_back(array);
     array = Plain(array->child_data[0], name);
   }

@@ -20,8 +20,11 @@ struct Run {
   int64_t size() const { return end - begin; }
 };
 
-/// A column of numbers or byte strings under any number of axes, laid open for encoders that work
-/// row by row. Level 0 holds the rows, and level depth() the values. Immutable.
+/// Gives encoders that work row by row direct access to a column of numbers or byte strings under
+/// any number of list axes. Immutable.
+///
+/// The column has depth() + 1 *levels*. Level 0 holds the rows, each further level holds the items
+/// of the lists on the level before, and level depth() holds the values.
 class LeafColumn {
  public:
   enum class Content { kNothing, kInteger, kFloat, kBytes };  // Booleans are integers.
@@ -32,14 +35,16 @@ class LeafColumn {
 
   const std::string& name() const { return name_; }
   Content content() const { return content_; }
-  /// As it was given: float16 is visited as float, and booleans as uint8_t.
+  /// The values' type as it was given. VisitNumbers() passes float16 as float, and bool as uint8_t.
   const TypePtr& element() const { return element_; }
   size_t depth() const { return shape_.size(); }
   /// Feature::kVarying for a varying axis.
   const std::vector<int64_t>& shape() const { return shape_; }
-  /// Set on both halves of a sparse column: its indices, and in the next column its values.
+  /// A sparse column becomes two adjacent LeafColumns, its indices and its values. Both have this
+  /// set.
   std::optional<int64_t> sparse_dim() const { return sparse_dim_; }
-  /// The name, or for either half of a sparse column that of the whole.
+  /// Returns the name of the column that the user gave: for half of a sparse column, that of the
+  /// whole.
   std::string whole_name() const { return sparse_dim_ ? name_.substr(0, name_.rfind('/')) : name_; }
   /// Throws BadData unless the values are positions within sparse_dim().
   void CheckSparseIndices(Run run) const;
@@ -50,13 +55,15 @@ class LeafColumn {
     at += in.offset;
     return (in.validity[at >> 3] >> (at & 7) & 1) == 0;
   }
-  /// What a run holds on the next level. Throws BadData if it has a null.
+  /// Returns the positions on the next level that lie inside `run`. Throws BadData if `run` has a
+  /// null.
   Run Inside(size_t level, Run run) const {
     if (run.size() == 0) return {};
     RefuseNulls(level, run);
     return {levels_[level].Start(run.begin), levels_[level].Start(run.end)};
   }
-  /// All the values under one position. Throws BadData if there is a null on the way.
+  /// Returns the positions of all values under position `at` of a level. Throws BadData at any
+  /// null.
   Run Values(size_t level, int64_t at) const {
     Run run{at, at + 1};
     for (; level < depth(); ++level) run = Inside(level, run);
@@ -83,6 +90,7 @@ class LeafColumn {
     const uint8_t* validity = nullptr;
     bool all_null = false;
     int64_t offset = 0;
+    // A level has 32-bit offsets, or 64-bit offsets, or else lists of the size `fixed`.
     const int32_t* narrow = nullptr;
     const int64_t* wide = nullptr;
     int64_t fixed = 0;
@@ -115,15 +123,16 @@ class LeafColumn {
   const uint8_t* values_ = nullptr;
 };
 
-/// The batch's columns. A struct's members become columns named "parent/member", dictionaries are
-/// looked up, and dates and times count as integers. Throws BadData for a type such as decimal,
-/// and where two columns have one name.
+/// Returns the batch's columns. A struct's members become columns named "parent/member",
+/// dictionaries are decoded, and dates and times become integers. Throws BadData for a type such as
+/// decimal, or if two columns have the same name.
 std::vector<LeafColumn> LeafColumns(const arrow::RecordBatch& batch);
 
 /// Takes the column of that name out of `columns`, if it is there.
 std::optional<LeafColumn> TakeColumn(std::vector<LeafColumn>& columns, std::string_view name);
 
-/// The column, if all there is is one byte string a row, under `name` if that is given.
+/// Returns the only column if it holds one byte string per row, and is called `name` if that is
+/// given. Otherwise returns null.
 const LeafColumn* OnlyBytes(const std::vector<LeafColumn>& columns, std::string_view name = {});
 
 /// A row of a column of single integers or strings, as text. Throws BadData for anything else.

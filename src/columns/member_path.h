@@ -14,17 +14,18 @@ struct Member {
   MemberPath path;
 };
 
-/// What `name` spells among `fields`. Names may hold slashes themselves, and the longest wins.
+/// Finds the member that `name` spells. Field names may contain slashes; the longest match wins.
 std::optional<Member> FindMember(const arrow::FieldVector& fields, std::string_view name);
 
-/// `type` with only the members on `path`. A struct that lacks the next one has none left.
+/// Returns `type` with only the members on `path`. A struct that lacks the next one is left empty.
 TypePtr PrunedType(const TypePtr& type, std::span<const std::string> path);
 
-/// The member as a column of its own. `column` has it.
+/// Returns the member's field as a column called `name`. `column` must have the member.
 std::shared_ptr<arrow::Field> MemberField(const arrow::Field& column,
                                           std::span<const std::string> path, std::string name);
 
-/// The member's values, which are null where a struct around them is. Shares buffers with `column`.
+/// Returns the member's values, which are null wherever a struct around them is null. The result
+/// shares buffers with `column`.
 ArrayPtr MemberArray(const ArrayPtr& column, std::span<const std::string> path);
 
 }  // namespace recordmill

@@ -54,9 +54,12 @@ ArrayPtr Nested::Build(std::span<const int64_t> shape, size_t kept) const {
     return item;
   };
 
+  // The axes below the kept ones are `outer`, then perhaps a varying one, then `inner`. For the
+  // shape (2, ?, 3), an item of 12 values has 2 lists, and each list has 12 / (2 * 3) = 2 entries.
   const int64_t items = kept == 0 ? rows : axes[kept - 1].Start(axes[kept - 1].items);
   const auto rest = shape.subspan(kept);
   const size_t varying = std::ranges::find(rest, Feature::kVarying) - rest.begin();
+  const bool all_fixed = varying == rest.size();
   const auto outer = rest.first(varying);
   const auto inner = rest.subspan(std::min(varying + 1, rest.size()));
   const int64_t lists = Product(outer);
@@ -66,17 +69,20 @@ ArrayPtr Nested::Build(std::span<const int64_t> shape, size_t kept) const {
   offsets.Push(total);
   for (int64_t item = 0; item < items; ++item) {
     const int64_t count = first_value(item + 1) - first_value(item);
-    if (varying == rest.size() || unit == 0 ? count != unit : count % unit != 0) {
-      throw misfit(kept, item, count);
+    const bool fits = all_fixed || unit == 0 ? count == unit : count % unit == 0;
+    if (!fits) throw misfit(kept, item, count);
+    if (all_fixed) continue;
+    const int64_t list_size = unit == 0 ? 0 : count / unit;
+    for (int64_t list = 0; list < lists; ++list) {
+      total += list_size;
+      offsets.Push(total);
     }
-    if (varying == rest.size()) continue;
-    for (int64_t list = 0; list < lists; ++list)
-      offsets.Push(total += unit == 0 ? 0 : count / unit);
   }
   ArrayPtr built = values;
-  if (varying < rest.size()) built = ListArray(std::move(offsets), WrapFixed(total, inner, values));
+  if (!all_fixed) built = ListArray(std::move(offsets), WrapFixed(total, inner, values));
   built = WrapFixed(items, outer, std::move(built));
 
+  // Put the kept axes back, from the inside out. One that is declared fixed must in fact be so.
   for (size_t level = kept; level-- > 0;) {
     const Axis& axis = axes[level];
     Buffer starts;

@@ -10,11 +10,13 @@ namespace recordmill {
 /// A column taken apart into its flat values and the axes above them, so that the values can be
 /// replaced and the axes laid out anew.
 struct Nested {
-  /// How the items of one level span those of the next.
+  /// Says which items of the next level belong to each item of this level.
   struct Axis {
     int64_t items = 0;
-    int64_t size = 0;                ///< Feature::kVarying if `offsets` says.
-    std::vector<int64_t> offsets{};  ///< From 0.
+    /// The number of inner items per item, or Feature::kVarying if `offsets` gives them.
+    int64_t size = 0;
+    /// For a varying axis, `items + 1` offsets that start at 0. Empty for a fixed axis.
+    std::vector<int64_t> offsets{};
 
     int64_t Start(int64_t item) const { return offsets.empty() ? item * size : offsets[item]; }
   };
@@ -22,11 +24,12 @@ struct Nested {
   /// An inner list that is null counts as empty.
   explicit Nested(ArrayPtr column);
 
-  /// The row that holds an item of a level; level axes.size() is that of the values.
+  /// Returns the row that holds an item of a level. The values are level `axes.size()`.
   size_t RowAt(size_t level, int64_t item) const;
 
-  /// Lays the values out in `shape`. The first `kept` axes stay as they are. Below them the values
-  /// are counted and divided, so at most one further axis may vary. Throws BadRow.
+  /// Builds a column of `shape` from the values. The first `kept` axes stay as they are. The sizes
+  /// of the others are found by dividing the number of values, so at most one of them may vary.
+  /// Throws BadRow for a row whose values cannot take that shape.
   ArrayPtr Build(std::span<const int64_t> shape, size_t kept) const;
 
   int64_t rows;

@@ -1,26 +1,26 @@
 #pragma once
 
-// From the Arrow types that writers choose to the few of columns/types.h.
+// Converts the many Arrow types that files may declare to the few of columns/types.h.
 
 #include "columns/types.h"
 
 namespace recordmill {
 
-/// The type of the values themselves. Extensions and dictionaries only say how a writer held them.
+/// Returns the type of the values themselves, without any extension or dictionary around them.
 TypePtr Unwrapped(const TypePtr& type);
 
-/// For an unwrapped type without children: one type for all text, one for all bytes, and decimals
-/// of at least 128 bits.
+/// Normalises an unwrapped type that has no children. All text becomes large_utf8, all bytes become
+/// large_binary, and decimals get at least 128 bits.
 TypePtr NormalLeafType(const TypePtr& type);
 
-/// A list, map or struct like `type`, around other children.
+/// Returns a normalised list, map or struct of the same kind as `type`, with these children.
 TypePtr NormalGroupType(const arrow::DataType& type, const arrow::FieldVector& children);
 
-/// From a field whose flag says at every depth whether it may be null, to one whose inner fields
-/// say that as InnerField() does.
+/// Converts a field whose inner fields use Arrow's `nullable` flag to one that uses InnerField().
 std::shared_ptr<arrow::Field> WithInnerMarks(const std::shared_ptr<arrow::Field>& field);
 
-/// Keeps what describes the data, such as a unit, and drops Arrow's own notes. Null for none.
+/// Keeps the entries that describe the data, such as a unit, and drops those of Arrow and Parquet.
+/// Returns null if none remain.
 std::shared_ptr<const arrow::KeyValueMetadata> UserMetadata(const arrow::KeyValueMetadata* all);
 
 }  // namespace recordmill

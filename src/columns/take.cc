@@ -171,6 +171,13 @@ ArrayPtr TakeRows(const TypePtr& type, Parts parts, std::span<const RowOf> rows)
   return Take(type, parts, rows);
 }
 
+ArrayPtr CopyArray(const TypePtr& type, const arrow::ArrayData& array) {
+  std::vector<RowOf> all(array.length);
+  for (int64_t row = 0; row < array.length; ++row) all[row] = {0, row};
+  const arrow::ArrayData* const only = &array;
+  return TakeRows(type, {&only, 1}, all);
+}
+
 BatchPtr TakeRows(const std::shared_ptr<arrow::Schema>& schema,
                   std::span<const arrow::RecordBatch* const> parts, std::span<const RowOf> rows) {
   std::vector<ArrayPtr> columns;

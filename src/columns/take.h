@@ -16,7 +16,10 @@ struct RowOf {
 ArrayPtr TakeRows(const TypePtr& type, std::span<const arrow::ArrayData* const> parts,
                   std::span<const RowOf> rows);
 
-/// The same for each column of batches that have `schema`'s types.
+/// Copies a whole array of `type`. The copy has no offset, and shares no buffer with the original.
+ArrayPtr CopyArray(const TypePtr& type, const arrow::ArrayData& array);
+
+/// Copies rows of batches that have the types of `schema` into a fresh batch.
 BatchPtr TakeRows(const std::shared_ptr<arrow::Schema>& schema,
                   std::span<const arrow::RecordBatch* const> parts, std::span<const RowOf> rows);
 

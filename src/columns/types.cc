@@ -15,11 +15,6 @@ namespace {
 constexpr const char* kSparseDim = "sparse_dim";
 constexpr const char* kValues = "recordmill_values";
 
-bool IsAxis(const arrow::DataType& type) {
-  return type.id() == arrow::Type::LIST || type.id() == arrow::Type::LARGE_LIST ||
-         type.id() == arrow::Type::FIXED_SIZE_LIST;
-}
-
 int64_t OffsetRows(const Buffer& offsets) {
   return static_cast<int64_t>(offsets.size() / sizeof(int64_t)) - 1;
 }
@@ -32,6 +27,16 @@ std::string ElementName(const arrow::DataType& type) {
 }
 
 }  // namespace
+
+bool IsAxis(const arrow::DataType& type) {
+  return type.id() == arrow::Type::LIST || type.id() == arrow::Type::LARGE_LIST ||
+         type.id() == arrow::Type::FIXED_SIZE_LIST;
+}
+
+int64_t AxisSize(const arrow::DataType& list) {
+  if (list.id() != arrow::Type::FIXED_SIZE_LIST) return Feature::kVarying;
+  return static_cast<const arrow::FixedSizeListType&>(list).list_size();
+}
 
 TypePtr ShapedType(TypePtr element, std::span<const int64_t> shape) {
   for (size_t axis = shape.size(); axis-- > 0;) {
@@ -49,8 +54,7 @@ TypePtr ElementType(const TypePtr& type) {
 std::vector<int64_t> ShapeOf(const TypePtr& type) {
   std::vector<int64_t> shape;
   for (const arrow::DataType* at = type.get(); IsAxis(*at); at = at->field(0)->type().get()) {
-    const auto* fixed = dynamic_cast<const arrow::FixedSizeListType*>(at);
-    shape.push_back(fixed != nullptr ? fixed->list_size() : Feature::kVarying);
+    shape.push_back(AxisSize(*at));
   }
   return shape;
 }

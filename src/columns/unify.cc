@@ -4,7 +4,8 @@
 #include <arrow/type_traits.h>
 
 #include "base/fail.h"
-#include "columns/arrow_cast.h"
+#include "columns/cast.h"
+#include "columns/merge.h"
 #include "columns/null_array.h"
 
 namespace recordmill {
@@ -12,83 +13,25 @@ namespace {
 
 using Id = arrow::Type;
 
-bool IsList(const arrow::DataType& type) {
-  return arrow::is_list_like(type.id()) && type.id() != Id::MAP;
-}
-
-// The axis of `a` if `b` has the same, or else a varying one, around `items`.
-TypePtr CommonAxis(const arrow::DataType& a, const arrow::DataType& b, const TypePtr& items) {
-  auto field = a.field(0)->WithType(items);
-  if (a.id() == Id::LIST) return arrow::list(std::move(field));
-  const auto* fixed = dynamic_cast<const arrow::FixedSizeListType*>(&a);
-  const auto* other = dynamic_cast<const arrow::FixedSizeListType*>(&b);
-  if (fixed == nullptr || other == nullptr || fixed->list_size() != other->list_size()) {
-    return arrow::large_list(std::move(field));
-  }
-  return arrow::fixed_size_list(std::move(field), fixed->list_size());
-}
-
-TypePtr CommonNumber(const TypePtr& a, const TypePtr& b) {
-  const bool floats = arrow::is_floating(a->id()) || arrow::is_floating(b->id());
-  const bool alike = arrow::is_floating(a->id()) == arrow::is_floating(b->id()) &&
-                     arrow::is_signed_integer(a->id()) == arrow::is_signed_integer(b->id());
-  if (alike) return a->bit_width() >= b->bit_width() ? a : b;
-  if (floats) return arrow::float64();
-  if (a->id() == Id::UINT64 || b->id() == Id::UINT64) return arrow::uint64();
-  return arrow::int64();
-}
-
-TypePtr CommonType(const TypePtr& a, const TypePtr& b, const std::string& column);
-
-arrow::FieldVector CommonFields(arrow::FieldVector fields, const arrow::FieldVector& later,
-                                const std::string& column) {
-  std::unordered_map<std::string_view, std::shared_ptr<arrow::Field>> unmatched;
-  for (const auto& field : later) unmatched[field->name()] = field;
-  for (auto& field : fields) {
-    const auto match = unmatched.extract(field->name());
-    if (!match || match.mapped()->nullable()) field = field->WithNullable(true);
-    if (!match) continue;
-    const std::string& name = column.empty() ? field->name() : column;
-    if (field->type()->id() == Id::NA) field = field->WithMetadata(match.mapped()->metadata());
-    field = field->WithType(CommonType(field->type(), match.mapped()->type(), name));
-  }
-  for (const auto& field : later) {
-    if (unmatched.contains(field->name())) fields.push_back(field->WithNullable(true));
-  }
-  return fields;
-}
-
-TypePtr CommonType(const TypePtr& a, const TypePtr& b, const std::string& column) {
-  if (b->id() == Id::NA || a->Equals(*b)) return a;
-  if (a->id() == Id::NA) return b;
-  if (a->id() == Id::DICTIONARY) {
-    return CommonType(static_cast<const arrow::DictionaryType&>(*a).value_type(), b, column);
-  }
-  if (b->id() == Id::DICTIONARY) return CommonType(b, a, column);
-  if (IsList(*a) && IsList(*b)) {
-    return CommonAxis(*a, *b, CommonType(a->field(0)->type(), b->field(0)->type(), column));
-  }
-  if (a->id() == Id::STRUCT && b->id() == Id::STRUCT) {
-    return arrow::struct_(CommonFields(a->fields(), b->fields(), column));
-  }
-  if (arrow::is_numeric(a->id()) && arrow::is_numeric(b->id())) return CommonNumber(a, b);
-  if (arrow::is_string(a->id()) && arrow::is_string(b->id())) return arrow::large_utf8();
-  if (arrow::is_base_binary_like(a->id()) && arrow::is_base_binary_like(b->id())) {
-    return arrow::large_binary();
-  }
-  throw BadData(Kind::kSchema, fmt::format("column '{}': it holds {} here, but {} in earlier rows",
-                                           column, TypeName(b), TypeName(a)));
-}
-
+/// Returns `a`, with each fixed axis made varying whose size differs in `b`.
 TypePtr Loosen(const TypePtr& a, const TypePtr& b) {
-  if (!IsList(*a) || !IsList(*b)) return a;
-  return CommonAxis(*a, *b, Loosen(a->field(0)->type(), b->field(0)->type()));
+  if (!IsAxis(*a) || !IsAxis(*b)) return a;
+  return MergeAxes(*a, *b, a->field(0)->WithType(Loosen(a->field(0)->type(), b->field(0)->type())));
 }
 
-// Arrow's casts round floats, parse text and drop struct members without a word.
+[[noreturn]] void RefuseClash(const std::string& column, const TypeMerger::Clash& clash) {
+  throw BadData(Kind::kSchema, fmt::format("column '{}': it holds {} here, but {} in earlier rows",
+                                           column, TypeName(clash.b), TypeName(clash.a)));
+}
+
+/// Whether Arrow's cast either keeps each value or fails. Some of its casts do neither: they round
+/// floats, parse text or drop struct members silently.
 bool CastIsChecked(const TypePtr& from, const TypePtr& to, const std::string& column) {
+  TypeMerger merger(MergeFor::kWriting);
+  const TypePtr merged = merger.Merge(to, from);
+  if (!merged) RefuseClash(column, merger.clash());
   const TypePtr element = ElementType(to);
-  const TypePtr common = ElementType(CommonType(to, from, column));
+  const TypePtr common = ElementType(merged);
   if (element->id() == Id::STRUCT) return common->Equals(*element);
   return !arrow::is_floating(element->id()) || !arrow::is_floating(ElementType(from)->id()) ||
          common->Equals(*element);
@@ -99,7 +42,10 @@ bool CastIsChecked(const TypePtr& from, const TypePtr& to, const std::string& co
 std::shared_ptr<arrow::Schema> UnifySchemas(const std::shared_ptr<arrow::Schema>& earlier,
                                             const arrow::Schema& later) {
   if (earlier->Equals(later)) return earlier;
-  return arrow::schema(CommonFields(earlier->fields(), later.fields(), {}), earlier->metadata());
+  TypeMerger merger(MergeFor::kWriting);
+  std::optional<arrow::FieldVector> fields = merger.MergeFields(earlier->fields(), later.fields());
+  if (!fields) RefuseClash(merger.clash().field, merger.clash());
+  return arrow::schema(*std::move(fields), earlier->metadata());
 }
 
 std::shared_ptr<arrow::Schema> LoosenAxes(const std::shared_ptr<arrow::Schema>& earlier,

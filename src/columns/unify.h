@@ -1,22 +1,22 @@
 #pragma once
 
-// Making one table of batches whose columns differ, as rows that come one by one do.
+// Fits the batches that a writer is given, whose columns may differ, into one schema.
 
 #include "columns/types.h"
 
 namespace recordmill {
 
-/// The narrowest schema that holds batches of both: columns are matched by name, null gives way to
-/// any type, integers to floats and fixed axes to varying ones. Throws BadData for a clash.
+/// Returns the schema that holds batches of both, by the rules for writing in columns/merge.h.
+/// Throws BadData if two columns of one name clash.
 std::shared_ptr<arrow::Schema> UnifySchemas(const std::shared_ptr<arrow::Schema>& earlier,
                                             const arrow::Schema& later);
 
-/// `earlier`, with those fixed axes made varying that have another size in `later`.
+/// Returns `earlier`, with each fixed axis made varying whose size differs in `later`.
 std::shared_ptr<arrow::Schema> LoosenAxes(const std::shared_ptr<arrow::Schema>& earlier,
                                           const arrow::Schema& later);
 
-/// The batch under `schema`: reordered, cast with checks, and with nulls for missing columns.
-/// Throws BadData where that would lose something.
+/// Converts a batch to `schema`: reorders and casts its columns, and fills missing ones with nulls.
+/// Throws BadData if that would lose a value or a column.
 BatchPtr Conform(const BatchPtr& batch, const std::shared_ptr<arrow::Schema>& schema);
 
 }  // namespace recordmill

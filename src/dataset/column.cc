@@ -152,6 +152,7 @@ Cells<T>::Cells(const Dataset& table, const std::string& name, bool required, Wr
     const Gathered sound = ReadChunk(*source, chunk, [&](const BadRow& bad) {
       const int64_t lost = row + static_cast<int64_t>(bad.row);
       states_[lost] = State::kFault;
+      // One fault can take a million rows, so rows that would throw the same error share an entry.
       auto& losses = context->losses;
       if (losses.empty() || std::string_view(losses.rbegin()->second.what()) != bad.what()) {
         losses.emplace(lost, bad);

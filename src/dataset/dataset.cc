@@ -10,6 +10,8 @@
 #include "source/gather.h"
 #include "views/key_index.h"
 #include "views/members.h"
+#include "views/numbered_source.h"
+#include "views/side_columns.h"
 #include "views/subset.h"
 
 namespace recordmill {
@@ -31,7 +33,8 @@ std::vector<Pick> PicksAt(const Source& source, std::span<const int64_t> rows) {
   return picks;
 }
 
-/// Files can give a member of any of their columns, but one that was selected away must stay gone.
+/// Adds the struct members that `names` spell. Files could supply a member of any stored column, so
+/// names inside a column that an earlier Select() has dropped are ignored.
 SourcePtr WithMembersOfColumns(const SourcePtr& source, std::vector<std::string> names) {
   const std::vector<std::string> columns = source->schema()->field_names();
   std::erase_if(names, [&](const std::string& name) {
@@ -80,17 +83,23 @@ RowLocation Dataset::Locate(int64_t row) const {
 }
 
 BatchPtr Dataset::Get(int64_t row) const {
-  return cache_->Read(PicksAt(*source_, {&row, 1}), false);
+  return cache_->Read(PicksAt(*source_, {&row, 1}), /*may_skip=*/false);
 }
 
 BatchPtr Dataset::Take(std::span<const int64_t> rows) const {
-  return cache_->Read(PicksAt(*source_, rows), true);
+  return cache_->Read(PicksAt(*source_, rows), /*may_skip=*/true);
 }
 
 Dataset Dataset::Select(const std::vector<std::string>& columns) const {
   const SourcePtr source = WithMembersOfColumns(source_, columns);
   FindColumns(*source->schema(), columns);
   return Dataset(source->Select(columns));
+}
+
+Dataset Dataset::WithRowNumbers() const { return Dataset(WithRowColumn(source_)); }
+
+Dataset Dataset::WithColumnsOf(const Dataset& other) const {
+  return Dataset(WithSideColumns(*source_, *other.source_));
 }
 
 Dataset Dataset::Slice(int64_t begin, int64_t end) const {
@@ -115,11 +124,11 @@ std::vector<int64_t> Dataset::RowsWhere(const std::vector<std::string>& columns,
                                         const Predicate& keep) const {
   std::vector<int64_t> rows;
   const SourcePtr selected = Select(columns).source();
-  const std::optional<Rearrangement> stored = selected->Rearranged();
+  const std::optional<Rearrangement> stored = selected->InStorageOrder(Reach::kAllViews);
   ScanChunks(stored ? *stored->source : *selected, [&](int64_t first, const Gathered& part) {
     const std::shared_ptr<arrow::BooleanArray> mask = keep(part.batch);
     if (!mask || mask->length() != part.batch->num_rows())
-      WrongCall("a filter has to give one boolean a row");
+      WrongCall("a filter must return one boolean per row");
     part.ForEachRow([&](int64_t in_batch, int64_t asked) {
       if (mask->IsValid(in_batch) && mask->Value(in_batch)) rows.push_back(first + asked);
     });

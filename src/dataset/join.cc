@@ -20,14 +20,18 @@ const std::string& RightKey(const JoinOptions& options) {
   return options.right_on.empty() ? options.on : options.right_on;
 }
 
-// The columns that the right side adds.
+/// Returns the columns that the right side adds. Throws if both sides have one that is not a key.
 std::vector<std::string> AddedColumns(const Source& left, const Source& right,
                                       const std::string& right_on) {
-  std::vector<std::string> added, clashes;
+  std::vector<std::string> added;
+  std::vector<std::string> clashes;
   for (const std::string& name : right.schema()->field_names()) {
-    const bool taken = left.schema()->GetFieldIndex(name) >= 0;
-    if (name != right_on && !(taken && name == kKeyColumn))
-      (taken ? clashes : added).push_back(name);
+    if (name == right_on) continue;
+    if (left.schema()->GetFieldIndex(name) < 0) {
+      added.push_back(name);
+    } else if (name != kKeyColumn) {
+      clashes.push_back(name);
+    }
   }
   if (!clashes.empty()) {
     WrongCall("both sides of the join have the columns {}; select each on one side only",
@@ -60,7 +64,7 @@ std::vector<int64_t> Dataset::Matches(const Dataset& other, const JoinOptions& o
          KeyText(repeat->key), repeat->first_row, repeat->row);
   }
   std::vector<int64_t> matches(size(), kNoMatch);
-  const std::optional<Rearrangement> stored = left.Rearranged();
+  const std::optional<Rearrangement> stored = left.InStorageOrder(Reach::kAllViews);
   const Source& scanned = stored ? *stored->source : left;
   ScanKeys(scanned, options.on, [&](int64_t scanned_row, std::optional<std::string_view> key) {
     const int64_t row = stored ? stored->rows[scanned_row] : scanned_row;
@@ -91,8 +95,8 @@ Dataset Dataset::JoinMatched(const Dataset& other, const JoinOptions& options,
     if (matches[row] != kNoMatch) rows.push_back(row);
   }
   std::erase(matches, kNoMatch);
-  SourcePtr kept = std::ssize(rows) == size() ? source_ : SubsetOf(source_, std::move(rows));
-  return Dataset(JoinedSource(std::move(kept), right.Select(added), std::move(matches)));
+  const SourcePtr kept = std::ssize(rows) == size() ? source_ : SubsetOf(source_, std::move(rows));
+  return Dataset(JoinedSource(kept, right.Select(added), std::move(matches)));
 }
 
 int64_t Dataset::Find(const Key& key) const {

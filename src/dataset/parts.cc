@@ -64,9 +64,11 @@ std::vector<RowSpan> SplitByChunk(const Dataset& data, int64_t count) {
   const ChunkTable& chunks = data.source()->chunks();
   std::vector<RowSpan> runs;
   uint64_t offset = 0;
-  for (int64_t chunk = 0, current = -1; chunk < chunks.size(); ++chunk) {
+  int64_t previous_owner = -1;
+  for (int64_t chunk = 0; chunk < chunks.size(); ++chunk) {
     const int64_t owner = PartAt(offset, chunks.bytes(chunk), chunks.total_bytes(), count);
-    if (std::exchange(current, owner) != owner) runs.push_back({.begin = chunks.first_row(chunk)});
+    if (owner != previous_owner) runs.push_back({.begin = chunks.first_row(chunk)});
+    previous_owner = owner;
     runs.back().end = chunks.first_row(chunk + 1);
     runs.back().bytes += chunks.bytes(chunk);
     offset += chunks.bytes(chunk);

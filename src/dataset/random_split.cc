@@ -15,7 +15,7 @@
 namespace recordmill {
 namespace {
 
-/// Bytes that are equal exactly when the values are.
+/// Returns bytes that are equal for two rows exactly if their values are equal.
 std::string GroupKey(const arrow::ArrayData& values, int64_t row) {
   if (!values.IsValid(row)) return {};
   const arrow::Type::type id = values.type->id();
@@ -30,8 +30,9 @@ std::string GroupKey(const arrow::ArrayData& values, int64_t row) {
   return "=" + Unwrap(arrow::MakeArray(values.Slice(row, 1))->GetScalar(0))->ToString();
 }
 
-/// Each row's group, numbered in the order of their keys so that the order of the files does not
-/// matter; -1 for a row that was skipped. Returns how many there are.
+/// Fills `groups` with each row's group, or -1 for a row that was skipped, and returns the number
+/// of groups. They are numbered in the order of their keys, so the order of the files does not
+/// matter.
 int64_t NumberGroups(const Source& column, std::vector<int64_t>& groups) {
   groups.assign(column.num_rows(), -1);
   DistinctKeys seen;
@@ -68,17 +69,21 @@ std::vector<Dataset> Dataset::RandomSplit(const std::vector<double>& fractions, 
   }
   std::vector<int64_t> groups;
   const int64_t count = by.empty() ? size() : NumberGroups(*Select({by}).source(), groups);
+  // Part i gets the groups whose shuffled numbers lie from ends[i - 1] up to ends[i].
   std::vector<uint64_t> ends;
-  for (double so_far = 0; const double fraction : fractions) {
-    ends.push_back(std::llround((so_far += fraction) / sum * static_cast<double>(count)));
+  double so_far = 0;
+  for (const double fraction : fractions) {
+    so_far += fraction;
+    ends.push_back(std::llround(so_far / sum * static_cast<double>(count)));
   }
   const Permutation shuffled(count, HashText(seed, "split"));
   std::vector<std::vector<int64_t>> rows(fractions.size());
   for (int64_t row = 0, end = size(); row < end; ++row) {
     CheckInterruptAt(row);
     const int64_t group = by.empty() ? row : groups[row];
-    if (group >= 0)
-      rows[std::ranges::upper_bound(ends, shuffled(group)) - ends.begin()].push_back(row);
+    if (group < 0) continue;
+    const size_t part = std::ranges::upper_bound(ends, shuffled(group)) - ends.begin();
+    rows[part].push_back(row);
   }
   std::vector<Dataset> parts;
   for (std::vector<int64_t>& part : rows) parts.emplace_back(SubsetOf(source_, std::move(part)));

@@ -14,7 +14,8 @@ namespace {
 
 using Role = StepColumn::Role;
 
-/// The lists that `prefix` names: by whole levels of the path where any match, or else by letters.
+/// Returns the list columns named `prefix` or `prefix/...`. If there are none, it returns those
+/// whose names merely start with the letters of `prefix`.
 std::vector<std::string> ListsUnder(const arrow::Schema& schema, const std::string& prefix) {
   std::vector<std::string> all;
   std::vector<std::string> by_path;
@@ -93,20 +94,19 @@ void PlanExtras(const arrow::Schema& schema, const StepOptions& options,
 
 Dataset Dataset::Unnest(const std::vector<std::string>& prefixes, const Offsets& offsets,
                         const StepOptions& options) const {
-  const auto* projected = dynamic_cast<const ProjectedSource*>(source_.get());
+  const Layer top = source_->TopLayer();
   const std::shared_ptr<arrow::Schema> declared = schema();
-  const auto planned =
-      projected != nullptr ? SchemaWithStepAxes(projected->projection()) : declared;
+  const auto planned = top.projection != nullptr ? SchemaWithStepAxes(*top.projection) : declared;
   std::vector<StepColumn> columns = PlanColumns(*planned, prefixes, offsets);
   PlanExtras(*planned, options, columns);
 
   SourcePtr episodes = source_;
-  Features waiting;
+  Features step_features;
   std::vector<std::string> lists;
   for (const StepColumn& column : columns) {
     if (column.role == Role::kStep) lists.push_back(column.name);
   }
-  if (projected != nullptr) {
+  if (top.projection != nullptr) {
     const auto split_off = [&](const std::string& name, const Feature& feature,
                                const arrow::Field* stored) -> std::optional<Feature> {
       const int at = declared->GetFieldIndex(name);
@@ -115,20 +115,20 @@ Dataset Dataset::Unnest(const std::vector<std::string>& prefixes, const Offsets&
       if (!split) return std::nullopt;
       for (const StepColumn& column : columns) {
         if (column.stored() == nullptr || *column.stored() != name) continue;
-        waiting.emplace_back(column.name, ForWindow(split->of_step, std::ssize(column.offsets)));
+        step_features.emplace_back(column.name,
+                                   ForWindow(split->of_step, std::ssize(column.offsets)));
       }
-      // It says nothing of the number of steps, and would keep that from being looked up.
+      // An absent column has no length, and would keep CountSteps() from using the index.
       if (stored == nullptr && lists.size() > 1) std::erase(lists, name);
       return split->of_episode;
     };
-    const SourcePtr& stored = projected->stored();
-    episodes = ProjectedSource::Make(
-        stored, projected->projection().Redeclared(*stored->schema(), split_off));
+    episodes =
+        ProjectedSource::Make(top.base, top.projection->Redeclared(*top.base->schema(), split_off));
   }
 
   const SourcePtr steps = MakeStepSource(episodes, CountSteps(*episodes, lists), columns);
   return Dataset(
-      ProjectedSource::Make(steps, Projection(*steps->schema(), {}, true, waiting, "", {})));
+      ProjectedSource::Make(steps, Projection(*steps->schema(), {}, true, step_features, "", {})));
 }
 
 }  // namespace recordmill

@@ -6,7 +6,7 @@
 
 namespace recordmill {
 
-/// All rows of the layout's files, from a fresh index. Its log lists damage without a warning.
+/// Opens all rows of the layout's files with a fresh index. Damage is logged, without any warning.
 SourcePtr OpenToInspect(Layout layout, OpenOptions options);
 
 Verified VerifyLayout(const Layout& layout, const OpenOptions& options);

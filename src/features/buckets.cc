@@ -113,7 +113,7 @@ ArrayPtr Buckets::Apply(const ArrayPtr& ids) const {
   return out;
 }
 
-void SettleBuckets(Feature& feature) {
+void ResolveBucketFeature(Feature& feature) {
   const auto refuse = [](const std::string& cause) {
     throw BadData(Kind::kInvalidArgument, cause);
   };

@@ -16,14 +16,15 @@ class Buckets {
   /// `count` is at least 1.
   explicit Buckets(int64_t count);
 
-  /// Throws BadData unless the values of a column of this type are ids, or have no type.
+  /// Throws BadData unless a column of this type holds integers, bytes, text or only nulls.
   static void CheckIds(const TypePtr& type);
-  /// The type that Apply() gives for such a column: the same axes, over int64.
+  /// Returns the type that Apply() gives for such a column: int64 under the same axes.
   static TypePtr TypeFor(const TypePtr& type);
 
-  /// The buckets of a flat array's rows from `first` on. Those of null rows mean nothing.
+  /// Computes the buckets of a flat array's rows from `first` on. Those of null rows are arbitrary.
   void Fill(const arrow::ArrayData& ids, int64_t first, std::span<int64_t> out) const;
-  /// A column with each id replaced by its bucket. It shares the offsets and nulls of `ids`.
+  /// Returns the column with each id replaced by its bucket. It shares the offsets and nulls of
+  /// `ids`.
   ArrayPtr Apply(const ArrayPtr& ids) const;
 
  private:
@@ -32,11 +33,12 @@ class Buckets {
   void FillFromIntegers(const arrow::ArrayData& ids, int64_t first, std::span<int64_t> out) const;
 
   uint64_t count_;
-  uint64_t reciprocal_;  // 2^64 - 1 over count_, rounded down.
+  // (2^64 - 1) / count_, rounded down. It lets Remainder() multiply instead of dividing.
+  uint64_t reciprocal_;
 };
 
-/// Gives a feature with `buckets` its integer dtype, and replaces its default by that id's bucket.
-/// Throws BadData if the rest of the declaration does not go with buckets.
-void SettleBuckets(Feature& feature);
+/// Sets the integer dtype of a feature that has `buckets`, and replaces its default by that id's
+/// bucket. Throws BadData if the rest of the feature cannot be combined with buckets.
+void ResolveBucketFeature(Feature& feature);
 
 }  // namespace recordmill

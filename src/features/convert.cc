@@ -19,7 +19,7 @@ using Shape = std::vector<int64_t>;
 
 bool Varies(int64_t size) { return size == Feature::kVarying; }
 
-/// The elements in the fixed axes of a shape. Throws BadData if they could never be held.
+/// Returns the product of a shape's fixed axes. Throws BadData if such a value could never be held.
 int64_t FixedElements(const Shape& shape, const arrow::DataType& dtype) {
   kMaxNesting.Check("a shape's rank", shape.size());
   int64_t elements = 1;
@@ -35,7 +35,8 @@ int64_t FixedElements(const Shape& shape, const arrow::DataType& dtype) {
   return elements;
 }
 
-/// How many of the stored axes have to stay, because dividing a count could not restore them.
+/// Returns how many of the outer stored axes must be kept as they are. Nested::Build() can work out
+/// the size of only one varying axis by division, so all varying axes but the last must be kept.
 size_t AxesToKeep(const Shape& shape, const Shape& stored) {
   size_t kept =
       stored.size() > 1 && !shape.empty() && Varies(shape[0]) && Varies(stored[0]) ? 1 : 0;
@@ -48,14 +49,14 @@ size_t AxesToKeep(const Shape& shape, const Shape& stored) {
   return kept;
 }
 
-/// Where an image is a struct, as Hugging Face stores it: its member `bytes`, or -1.
+/// Hugging Face stores an image as a struct. Returns the position of its member `bytes`, or -1.
 int BytesMember(const Feature& feature, const arrow::DataType& element) {
   if (feature.encoding != Encoding::kImage || element.id() != arrow::Type::STRUCT) return -1;
   return static_cast<const arrow::StructType&>(element).GetFieldIndex("bytes");
 }
 
-/// Fills in what the declaration leaves to the data.
-void Settle(Feature& feature, const TypePtr& stored, const Conversion::Sample& sample) {
+/// Fills in the dtype and shape, where the feature leaves them to the data.
+void ResolveFeature(Feature& feature, const TypePtr& stored, const Conversion::Sample& sample) {
   Shape shape = ShapeOf(stored);
   TypePtr element = ElementType(stored);
   if (const int member = BytesMember(feature, *element); member >= 0)
@@ -94,7 +95,7 @@ void Settle(Feature& feature, const TypePtr& stored, const Conversion::Sample& s
 }
 
 /// Each row becomes one JSON text, whatever lists it had.
-void SettleJson(Feature& feature, const TypePtr& stored) {
+void ResolveJsonFeature(Feature& feature, const TypePtr& stored) {
   const arrow::Type::type element = ElementType(stored)->id();
   if (element != arrow::Type::NA && !arrow::is_base_binary_like(element)) {
     throw BadData(Kind::kSchema,
@@ -167,14 +168,14 @@ Conversion::Conversion(const std::string& name, Feature feature, const arrow::Fi
   const bool nullable = feature_.optional && !feature_.default_value;
   try {
     if (feature_.encoding == Encoding::kJson) {
-      SettleJson(feature_, stored.type());
+      ResolveJsonFeature(feature_, stored.type());
       // JSON has a null of its own, so an absent value needs no `optional`.
       field_ = JsonTextField(name, stored.nullable() && !feature_.default_value);
       if (feature_.default_value) default_row_ = JoinJsonValues(*DefaultRow(feature_));
       return;
     }
     if (feature_.buckets != 0) {
-      SettleBuckets(feature_);
+      ResolveBucketFeature(feature_);
       Buckets::CheckIds(stored.type());
     }
     if (feature_.sparse || SparseDim(stored)) {
@@ -183,8 +184,9 @@ Conversion::Conversion(const std::string& name, Feature feature, const arrow::Fi
       if (!IsNumber(*feature_.dtype)) throw BadData(Kind::kSchema, "sparse values are numbers");
       field_ = SparseField(name, feature_.dtype, DimensionFor(feature_, stored), nullable);
     } else {
-      Settle(feature_, feature_.buckets != 0 ? Buckets::TypeFor(stored.type()) : stored.type(),
-             sample);
+      ResolveFeature(feature_,
+                     feature_.buckets != 0 ? Buckets::TypeFor(stored.type()) : stored.type(),
+                     sample);
       const auto metadata = feature_.encoding == Encoding::kImage
                                 ? SettleImages(feature_, stored)->metadata()
                                 : stored.metadata();

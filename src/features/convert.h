@@ -13,8 +13,8 @@ namespace recordmill {
 /// default. Immutable and thread-safe.
 class Conversion {
  public:
-  /// Gives the stored column of a row that has a value, or null. Called only where the declared
-  /// shape leaves open something that an encoded value has to settle.
+  /// Returns one row of the stored column that has a value, or null if there is none. It is called
+  /// only if the feature leaves out a dtype or shape that an encoded value has to supply.
   using Sample = std::function<ArrayPtr()>;
 
   /// Throws Error if no value of the stored type could ever fit the feature.
@@ -22,7 +22,7 @@ class Conversion {
              const Sample& sample = {});
 
   const std::shared_ptr<arrow::Field>& field() const { return field_; }
-  /// With dtype and shape settled.
+  /// The *resolved* feature: the declared one, with its dtype and shape filled in from the data.
   const Feature& feature() const { return feature_; }
   /// The result may share buffers with `stored`. Throws BadRow.
   ArrayPtr Apply(const ArrayPtr& stored) const;

@@ -1,7 +1,8 @@
 #pragma once
 
-// Arrays inside bytes values. Each function replaces a column's bytes with the elements that they
-// hold, adds the axes that say which are whose, and throws BadData for `Nested::values`[at].
+// Decodes arrays that are stored inside bytes values. Each function replaces the column's bytes
+// with the elements that they hold, and adds axes that group those by value. If it throws BadData,
+// `at` is the position in `column.values` of the value at fault.
 
 #include <span>
 
@@ -9,11 +10,11 @@
 
 namespace recordmill {
 
-/// Little-endian elements, as they are or inside a zlib stream, which may inflate to `most` bytes.
-/// Adds one axis.
+/// Decodes little-endian elements, and adds one axis. If `zlib`, each value is inflated first, to
+/// at most `most` bytes.
 void DecodeRaw(Nested& column, const TypePtr& dtype, bool zlib, uint64_t most, int64_t& at);
 
-/// TensorProtos, which have to fit `shape`. Adds its axes.
+/// Decodes TensorProtos, which must fit `shape`, and adds the axes of that shape.
 void DecodeTensors(Nested& column, const TypePtr& dtype, std::span<const int64_t> shape,
                    int64_t& at);
 

@@ -4,8 +4,9 @@
 
 namespace recordmill {
 
-/// For Feature::Encoding::kJson: one JSON text per row, from text or bytes under any lists. Each
-/// list becomes an array, and a null in one becomes `null`. Throws BadRow for what is not JSON.
+/// Implements Feature::Encoding::kJson. Turns a column of text or bytes, under any number of lists,
+/// into one JSON text per row. Each list becomes a JSON array, and a null inside it becomes `null`.
+/// Throws BadRow for a value that is not JSON.
 ArrayPtr JoinJsonValues(const arrow::ArrayData& column);
 
 }  // namespace recordmill

@@ -112,7 +112,7 @@ Matrix::Matrix(const std::string& name, Feature feature, arrow::FieldVector memb
     : feature_(std::move(feature)), members_(std::move(members)) {
   assert(!members_.empty());
   try {
-    Settle();
+    ResolveFeature();
   } catch (const BadData& bad) {
     Fail(bad.kind(), {}, "column '{}': {}", name, bad.what());
   }
@@ -121,7 +121,7 @@ Matrix::Matrix(const std::string& name, Feature feature, arrow::FieldVector memb
                         false);
 }
 
-void Matrix::Settle() {
+void Matrix::ResolveFeature() {
   const int64_t width = std::ssize(members_);
   if (feature_.sparse || feature_.encoding != Feature::Encoding::kNone) {
     throw BadData(Kind::kInvalidArgument, "a matrix of columns takes no `sparse` or `encoding`");
@@ -131,7 +131,7 @@ void Matrix::Settle() {
                   fmt::format("it has {}, so its shape is ({},)", Count(width, "column"), width));
   }
   if (feature_.buckets != 0) {
-    SettleBuckets(feature_);
+    ResolveBucketFeature(feature_);
     buckets_.emplace(feature_.buckets);
   }
 
@@ -181,11 +181,7 @@ ArrayPtr Matrix::Prepare(size_t member, ArrayPtr column) const {
   try {
     if (!column->child_data.empty()) column = SingleValues(*column);
     if (column->type->id() == Type::NA) column = NullArray(feature_.dtype, column->length);
-    if (column->offset != 0) {
-      std::vector<RowOf> all(column->length);
-      for (int64_t row = 0; row < column->length; ++row) all[row] = {0, row};
-      column = TakeRows(column->type, std::array<const arrow::ArrayData*, 1>{column.get()}, all);
-    }
+    if (column->offset != 0) column = CopyArray(column->type, *column);
     if (!defaults_ && !feature_.optional && column->GetNullCount() > 0) {
       int64_t row = 0;
       while (column->IsValid(row)) ++row;

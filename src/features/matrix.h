@@ -15,9 +15,9 @@ namespace recordmill {
 /// Whether the feature has `keys`, or a `key` that could be a pattern.
 bool MayBeMatrix(const Feature& feature);
 
-/// The columns that a feature makes into a matrix, where those in `stored` exist: its `keys`, with
-/// each pattern replaced by its matches in natural order. A pattern without a match stays as it is.
-/// Empty if the feature reads one column as it is.
+/// Returns the columns that a feature puts into a matrix, given the names of the `stored` columns.
+/// Those are its `keys`, with each pattern replaced by its matches in natural order; a pattern
+/// without a match stays as it is. Returns no names if the feature reads a single column.
 std::vector<std::string> MatrixKeys(const Feature& feature, const std::vector<std::string>& stored);
 
 /// Puts single-valued columns side by side, as one column with a fixed axis. Immutable and
@@ -33,8 +33,10 @@ class Matrix {
   ArrayPtr Apply(std::vector<ArrayPtr> columns) const;
 
  private:
-  void Settle();
-  /// A flat array without offset: of ids if there are buckets, and otherwise of the dtype.
+  /// Checks the feature against the members, and fills in its dtype, buckets_ and defaults_.
+  void ResolveFeature();
+  /// Returns a member as a flat array without offset: of ids if there are buckets, else of the
+  /// dtype.
   ArrayPtr Prepare(size_t member, ArrayPtr column) const;
   /// For a dtype as wide as `Word`.
   template <typename Word>

@@ -9,14 +9,17 @@ namespace {
 constexpr uint64_t kBfloat16 = 14;
 constexpr uint64_t kStringField = 8;
 
-/// How a type code's elements are stored when they are not in `tensor_content`.
+/// Where the elements of one type are stored if they are not in `tensor_content`.
 struct Storage {
   TypePtr type;
+  /// The number of the repeated field that lists them, such as 5 for `float_val`.
   uint64_t field = 0;
+  /// Bytes per element in `tensor_content`.
   size_t width = 0;
   WireType wire = kVarint;
 };
 
+/// `code` is a value of TensorFlow's enum DataType.
 Storage StorageOf(uint64_t code) {
   switch (code) {
     case 1:
@@ -145,8 +148,10 @@ void TensorProto::AppendStrings(BytesBuilder& out) const {
   ForEachField(message_, [&](const WireField& field) {
     if (field.tag != Tag(kStringField, kSized)) return;
     if (left-- == 0) Corrupt("a tensor has more values than its shape holds");
-    out.Add(last = field.bytes);
+    last = field.bytes;
+    out.Add(last);
   });
+  // TensorFlow leaves out repeats of the last value.
   kMaxRecordBytes.Check("a tensor's size", left * last.size());
   for (; left > 0; --left) out.Add(last);
 }

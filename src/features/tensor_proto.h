@@ -6,12 +6,13 @@
 
 namespace recordmill {
 
-/// TensorFlow's serialised tensor. It points into the message. Every call throws BadData.
+/// Reads TensorFlow's serialised tensor. The message must outlive it. Every call may throw BadData.
 class TensorProto {
  public:
   explicit TensorProto(Bytes message);
 
-  /// large_binary for strings, and float32 for bfloat16. Null for complex, quantised and others.
+  /// The elements' type. Strings are large_binary, and bfloat16 is float32. It is null for types
+  /// that cannot be read, such as complex and quantised ones.
   TypePtr type() const;
   const std::vector<int64_t>& shape() const { return shape_; }
   int64_t count() const { return count_; }

@@ -10,8 +10,12 @@ namespace {
 
 /// A shuffle is free to start from the order that reads fastest.
 SourcePtr ToShuffle(const SourcePtr& part, ChunkRules rules) {
-  if (IsVersion1(rules)) return part->Under(rules)->InStorageOrder();
-  const std::optional<Rearrangement> stored = part->Rearranged();
+  if (IsVersion1(rules)) {
+    const SourcePtr recut = part->Under(rules);
+    const std::optional<Rearrangement> stored = recut->InStorageOrder(Reach::kOutermostSubset);
+    return stored ? stored->source : recut;
+  }
+  const std::optional<Rearrangement> stored = part->InStorageOrder(Reach::kAllViews);
   return (stored ? stored->source : part)->Under(rules);
 }
 

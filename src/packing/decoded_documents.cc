@@ -4,11 +4,12 @@
 
 #include <deque>
 
-#include "base/threads.h"
+#include "base/mutex.h"
 #include "base/wire.h"
 #include "columns/cast.h"
 #include "packing/documents.h"
 #include "source/gather.h"
+#include "views/source_view.h"
 
 namespace recordmill::packing {
 namespace {
@@ -25,10 +26,10 @@ bool HoldsNull(const arrow::ArrayData& lists, int64_t row) {
   return items.Slice(ListOffset(lists, row), length)->GetNullCount() > 0;
 }
 
-/// Takes a row that cannot be packed for a damaged one.
+/// A view that throws BadRow for a row that cannot be packed, so that it is treated as damage.
 class Packable final : public SourceView {
  public:
-  using SourceView::SourceView;
+  explicit Packable(const SourcePtr& source) : SourceView(source, {}) {}
 
   BatchPtr Gather(std::span<const RowRef> rows) const override {
     BatchPtr batch = base()->Gather(rows);
@@ -51,20 +52,19 @@ class Packable final : public SourceView {
     return batch;
   }
 
-  SourcePtr Select(const std::vector<std::string>& columns) const override {
-    return std::make_shared<Packable>(base()->Select(columns));
-  }
-  SourcePtr Under(ChunkRules rules) const override {
-    return std::make_shared<Packable>(base()->Under(rules));
+ private:
+  SourcePtr Over(const SourcePtr& other) const override {
+    return std::make_shared<Packable>(other);
   }
 };
 
-/// Two packed chunks in a row need the chunk in which they meet. Loading one of a chain a second
-/// time would decode the chain from its start, so the first reader leaves it here for the second.
-class SharedEdges {
+/// Two consecutive packed chunks both need the source chunk in which they meet. If that belongs to
+/// a zstd chain, loading it twice would decode the chain again from its start. So the first reader
+/// leaves it here for the second. Thread-safe.
+class BoundaryChunks {
  public:
   ChunkPtr Take(int64_t chunk) {
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex_);
     const auto found = std::ranges::find(held_, chunk, &Entry::first);
     if (found == held_.end()) return nullptr;
     ChunkPtr loaded = std::move(found->second);
@@ -73,8 +73,8 @@ class SharedEdges {
   }
 
   void Leave(int64_t chunk, ChunkPtr loaded) {
-    ChunkPtr evicted;  // Freed after the lock, since that takes others.
-    const std::lock_guard lock(ForkSafeMutex());
+    ChunkPtr evicted;  // Declared first, so that it is freed after the lock is released.
+    const MutexLock lock(mutex_);
     held_.emplace_back(chunk, std::move(loaded));
     if (held_.size() <= kMostHeld) return;
     evicted = std::move(held_.front().second);
@@ -84,7 +84,8 @@ class SharedEdges {
  private:
   static constexpr size_t kMostHeld = 48;  // One for each open chain of three lanes.
   using Entry = std::pair<int64_t, ChunkPtr>;
-  std::deque<Entry> held_;  // Guarded by ForkSafeMutex().
+  BriefMutex mutex_;
+  std::deque<Entry> held_ GUARDED_BY(mutex_);  // The oldest comes first.
 };
 
 /// Decodes those of `documents`, which ascend, that are sound. It neither throws nor logs damage,
@@ -161,10 +162,10 @@ class Decoded final : public Documents {
     const ChunkTable& table = source_->chunks();
     const Chain chain = table.ChainOf(chunk);
     if (chain.end - chain.begin == 1) return nullptr;
-    ChunkPtr loaded = edges_.Take(chunk);
+    ChunkPtr loaded = boundaries_.Take(chunk);
     if (!loaded && cached_only) return nullptr;
     if (!loaded) loaded = source_->Load(chunk);
-    if (next && *next < table.first_row(chunk + 1)) edges_.Leave(chunk, loaded);
+    if (next && *next < table.first_row(chunk + 1)) boundaries_.Leave(chunk, loaded);
     return loaded;
   }
 
@@ -179,7 +180,7 @@ class Decoded final : public Documents {
 
   SourcePtr source_;
   std::shared_ptr<const VarintList> lengths_;
-  mutable SharedEdges edges_;
+  mutable BoundaryChunks boundaries_;
 };
 
 }  // namespace

@@ -13,13 +13,15 @@
 
 namespace recordmill::packing {
 
-/// Consecutive documents.
+/// The lengths of some consecutive documents, from number `first` on.
 struct DocumentRange {
   int64_t first = 0;
-  std::vector<uint64_t> lengths{};    ///< As stored, or kUnknownLength.
-  std::vector<uint64_t> addresses{};  ///< For the Documents that gave this.
+  /// Each document's stored number of tokens, or kUnknownLength.
+  std::vector<uint64_t> lengths{};
+  /// Where the documents lie. Only the Documents object that made this range uses them.
+  std::vector<uint64_t> addresses{};
 
-  /// How many of a piece's tokens are stored: all but its separator.
+  /// Returns how many of a piece's tokens are stored, which is all except a separator.
   uint64_t StoredIn(const Piece& piece) const {
     return std::min<uint64_t>(piece.count, lengths[piece.document - first] - piece.offset);
   }
@@ -29,7 +31,9 @@ struct DocumentRange {
 struct Tokens {
   /// Where each piece starts in each column, at [piece * columns + column].
   std::vector<const uint8_t*> starts;
-  std::map<int64_t, Damage> lost;  ///< By document. Its pieces have no starts.
+  /// The damaged documents, by number. Their pieces have no entries in `starts`.
+  std::map<int64_t, Damage> lost;
+  /// Owns what `starts` points into.
   std::vector<std::shared_ptr<const void>> memory;
 };
 
@@ -39,7 +43,8 @@ class Documents {
   virtual ~Documents() = default;
 
   virtual DocumentRange Range(int64_t begin, int64_t end) const = 0;
-  /// The pieces lie in `range`. If `next` is a document, a later call will go on from there.
+  /// Reads the tokens of `pieces`, which lie in `range`. If `next` is set, a later call will
+  /// continue at that document, so a chunk that holds it is worth keeping.
   virtual Tokens Read(const DocumentRange& range, std::span<const Piece> pieces,
                       std::optional<int64_t> next) const = 0;
 };
@@ -53,8 +58,9 @@ std::shared_ptr<const Documents> FlatDocuments(std::shared_ptr<const FlatLists> 
 std::shared_ptr<const Documents> DecodedDocuments(const SourcePtr& source,
                                                   std::shared_ptr<const VarintList> lengths);
 
-/// Decodes every document once. Each entry is a length plus one, which makes kUnknownLength 0.
-/// Throws, or skips as the source's log says, where a row's lists differ in length or hold a null.
+/// Decodes every document once, and returns each one's length plus one, so that kUnknownLength
+/// wraps to 0. A row whose lists differ in length or hold a null is damage, which is raised or
+/// skipped.
 VarintList MeasureDocuments(const SourcePtr& source);
 
 /// Whether the first few documents have these lengths.

@@ -1,20 +1,25 @@
 #include "packing/packed_source.h"
 
+#include <nlohmann/json.hpp>
+
+#include <cmath>
 #include <numeric>
 
 #include "base/checksum.h"
 #include "base/interruptible.h"
 #include "base/skip_log.h"
+#include "views/source_view.h"
 
 namespace recordmill::packing {
 namespace {
 
-/// Where tokens can be read piece by piece, a larger run is cut into several chunks. The order of
-/// an epoch depends on it.
+/// Where tokens can be read piece by piece, a run of more bytes than this is cut into several
+/// chunks. The order of an epoch depends on this value.
 constexpr uint64_t kLargestFlatChunk = 16 * kMiB;
 
 struct PackedChunk final : Chunk {
-  std::vector<int64_t> numbers;  ///< Of the rows that it has, within the chunk. They ascend.
+  /// The rows that were loaded, by their numbers within the chunk, ascending.
+  std::vector<int64_t> numbers;
   Rows rows;
   std::vector<uint32_t> stored;  ///< DocumentRange::StoredIn() of each piece.
   Tokens tokens;
@@ -36,7 +41,8 @@ struct Packing {
     }
   }
 
-  /// Decoding may cost a whole chunk of the source, so the runs that start in one stay together.
+  /// Makes one chunk of all runs that start in the same chunk of the source, because reading any of
+  /// them may mean decoding all of that chunk.
   void GroupRuns(const ChunkTable& base, uint64_t row_bytes) {
     const std::vector<Run>& runs = plan->runs;
     for (size_t begin = 0, end = 0; begin < runs.size(); begin = end) {
@@ -47,6 +53,7 @@ struct Packing {
     }
   }
 
+  /// Makes one chunk per run, or several of about equal size from a run that is too large.
   void DivideRuns(uint64_t row_bytes) {
     for (const Run& run : plan->runs) {
       const auto parts =
@@ -66,9 +73,10 @@ struct Packing {
 
 class PackedSource final : public SourceView {
  public:
-  /// `selected` has places among the columns of RowFiller::Finish().
-  PackedSource(SourcePtr source, std::shared_ptr<const Packing> packing, std::vector<int> selected)
-      : SourceView(std::move(source)),
+  /// `selected` has the positions of the selected columns among those of RowFiller::Finish().
+  PackedSource(const SourcePtr& source, std::shared_ptr<const Packing> packing,
+               std::vector<int> selected)
+      : SourceView(source, {}),
         packing_(std::move(packing)),
         plan_(*packing_->plan),
         selected_(std::move(selected)),
@@ -86,12 +94,11 @@ class PackedSource final : public SourceView {
                 chain_goes_on ? std::optional(FirstDocument(chunk + 1)) : std::nullopt);
   }
 
-  bool CanLoadRows(int64_t chunk) const override { return base()->CanLoadRows(BaseChunk(chunk)); }
-  RowAccess StoredRowAccess(int64_t chunk) const override {
-    return base()->StoredRowAccess(BaseChunk(chunk));
+  RowAccess RowAccessOf(int64_t chunk, JudgedBy judge) const override {
+    return base()->RowAccessOf(BaseChunk(chunk), judge);
   }
   ReadCosts costs() const override {
-    // Any row takes laying out its whole run, which under best fit costs as much as reading that.
+    // One row needs the layout of its whole run. Under best fit that costs as much as reading it.
     const bool by_run = plan_.rules.method == PackMethod::kBestFit && chunks().size() > 0;
     return {.page_bytes = std::max(base()->costs().page_bytes, by_run ? chunks().bytes(0) : 0)};
   }
@@ -121,13 +128,6 @@ class PackedSource final : public SourceView {
     return std::make_shared<PackedSource>(base(), packing_, FindColumns(*AllColumns(), columns));
   }
 
-  SourcePtr Under(ChunkRules rules) const override {
-    SourcePtr other = base()->Under(rules);
-    if (other == base()) return shared_from_this();
-    auto packing = std::make_shared<Packing>(other, packing_->plan, packing_->columns);
-    return std::make_shared<PackedSource>(std::move(other), std::move(packing), selected_);
-  }
-
   /// A row is located by the first of its documents.
   RowLocation Locate(int64_t row) const override {
     const size_t number = plan_.RunOf(row);
@@ -149,10 +149,9 @@ class PackedSource final : public SourceView {
   Description Describe() const override {
     Description about = base()->Describe();
     about.columns.clear();
-    // The key goes last into the object, whose closing brace it brings along.
-    about.metadata.erase(about.metadata.rfind('}'));
-    const bool is_empty = about.metadata.find('"') == std::string::npos;
-    about.metadata += fmt::format(R"({}"packing": {}}})", is_empty ? "" : ", ", CountsAsJson());
+    auto metadata = nlohmann::ordered_json::parse(about.metadata);
+    metadata["packing"] = CountsAsJson();
+    about.metadata = metadata.dump();
     return about;
   }
 
@@ -161,6 +160,11 @@ class PackedSource final : public SourceView {
   }
 
  private:
+  SourcePtr Over(const SourcePtr& documents) const override {
+    auto packing = std::make_shared<Packing>(documents, packing_->plan, packing_->columns);
+    return std::make_shared<PackedSource>(documents, std::move(packing), selected_);
+  }
+
   std::shared_ptr<arrow::Schema> AllColumns() const {
     arrow::FieldVector fields;
     const auto add = [&](const std::string& name, const TypePtr& element) {
@@ -182,7 +186,8 @@ class PackedSource final : public SourceView {
     return base()->chunks().Find(FirstDocument(chunk)).chunk;
   }
 
-  /// `next` is as for Documents::Read().
+  /// Lays out the runs that hold these rows, and reads their tokens. `next` is passed to
+  /// Documents::Read().
   ChunkPtr Read(int64_t chunk, std::span<const int64_t> rows, std::optional<int64_t> next) const {
     const int64_t first_row = chunks().first_row(chunk);
     const DocumentRange range =
@@ -211,8 +216,8 @@ class PackedSource final : public SourceView {
     return loaded;
   }
 
-  /// Other Sources leave skipping to their callers, who would drop the whole row. Here the row
-  /// keeps its sound documents.
+  /// This is the only Source that skips damage itself. Its caller could only drop the whole row,
+  /// whereas here just the damaged document becomes padding.
   void AddPiece(const PackedChunk& chunk, size_t piece, size_t row, RowFiller& filler) const {
     const auto& [document, offset, count] = chunk.rows.pieces[piece];
     const auto lost = chunk.tokens.lost.find(document);
@@ -226,18 +231,21 @@ class PackedSource final : public SourceView {
     filler.AddPadding(count);
   }
 
-  std::string CountsAsJson() const {
+  nlohmann::ordered_json CountsAsJson() const {
     const Counts& counts = plan_.counts;
     const uint64_t places = plan_.rows() * plan_.rules.length;
     const uint64_t repeats = std::max<int64_t>(plan_.rows() - 1, 0) * plan_.rules.overlap;
     const uint64_t padding = places - counts.tokens - repeats;
     const double fill =
         places == 0 ? 1 : static_cast<double>(places - padding) / static_cast<double>(places);
-    return fmt::format(
-        R"({{"documents": {}, "tokens": {}, "padding": {}, "fill": {:.6f}, "split_documents": {}, )"
-        R"("truncated_documents": {}, "dropped_documents": {}, "dropped_tokens": {}}})",
-        base()->num_rows(), counts.tokens, padding, fill, counts.split_documents,
-        counts.truncated_documents, counts.dropped_documents, counts.dropped_tokens);
+    return {{"documents", base()->num_rows()},
+            {"tokens", counts.tokens},
+            {"padding", padding},
+            {"fill", std::round(fill * 1e6) / 1e6},
+            {"split_documents", counts.split_documents},
+            {"truncated_documents", counts.truncated_documents},
+            {"dropped_documents", counts.dropped_documents},
+            {"dropped_tokens", counts.dropped_tokens}};
   }
 
   std::shared_ptr<const Packing> packing_;

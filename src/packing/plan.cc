@@ -39,8 +39,8 @@ SideCache::Key KeyOf(const Source& source, const Rules& rules) {
   return {fmt::format("packing.{:016x}", HashText(0, identity)), identity};
 }
 
-/// Fills in what follows from the runs.
-void Conclude(Plan& plan) {
+/// Fills in `first_rows` and `fingerprint`, which follow from the runs.
+void NumberRows(Plan& plan) {
   plan.fingerprint = HashOf(plan.rules);
   for (const Run& run : plan.runs) {
     plan.first_rows.push_back(plan.rows() + run.rows);
@@ -56,7 +56,7 @@ void Conclude(Plan& plan) {
        rules.SizeOf(stored), rules.separator ? " with its separator" : "", rules.length);
 }
 
-/// Gives whether every document's length was known.
+/// Fills in the runs and the counts. Returns false if any document was too damaged to measure.
 bool CutRuns(const SourcePtr& source, Plan& plan) {
   const Rules& rules = plan.rules;
   const auto documents = DocumentsOf(source, plan);
@@ -147,7 +147,7 @@ Plan PlanFor(const SourcePtr& source, const Rules& rules, const SideCache& cache
     // A plan that leaves damaged documents out must not serve a reader that would raise for them.
     if (CutRuns(source, *plan) && cache.enabled()) cache.Store(key, Serialize(*plan));
   }
-  Conclude(*plan);
+  NumberRows(*plan);
   return *std::move(plan);
 }
 

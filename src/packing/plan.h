@@ -12,7 +12,8 @@ namespace recordmill::packing {
 struct Plan {
   Rules rules;
   std::vector<Run> runs{};
-  std::vector<int64_t> first_rows{0};  ///< Of each run, and then the number of all rows.
+  /// The first row of each run, followed by the total number of rows.
+  std::vector<int64_t> first_rows{0};
   Counts counts{};
   /// From MeasureDocuments(). Null where the source has FlatLists, which know their lengths.
   std::shared_ptr<const VarintList> lengths{};
@@ -24,7 +25,8 @@ struct Plan {
   }
 };
 
-/// Takes the plan from `cache`, or makes and stores it. `source` has only the columns to pack.
+/// Returns the plan from `cache`, or else makes it and stores it there. `source` has only the
+/// columns to pack.
 Plan PlanFor(const SourcePtr& source, const Rules& rules, const SideCache& cache);
 
 /// The reader of the documents that `plan` was made for.

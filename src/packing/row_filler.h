@@ -15,9 +15,11 @@ inline constexpr const char* kSegmentColumn = "segment_ids";
 /// One of the columns that are packed.
 struct PackedColumn {
   TypePtr element;
-  size_t width;           ///< Of an element, in bytes. Booleans take one.
-  std::string padding;    ///< The `pad` value, as often as fills a row.
-  std::string separator;  ///< One element.
+  size_t width;  ///< Of an element, in bytes. Booleans take one.
+  /// The bytes of the `pad` value, repeated to the length of a row.
+  std::string padding;
+  /// The bytes of the element that follows each document.
+  std::string separator;
 };
 
 /// Writes packed rows from left to right, one after another.
@@ -26,14 +28,14 @@ class RowFiller {
   /// There is room for `rows` rows of `length`. `columns` outlives the filler.
   RowFiller(std::span<const PackedColumn> columns, size_t rows, size_t length);
 
-  /// Adds a piece of `count` tokens: `stored` of them from `starts`, which has an entry for each
-  /// column, and then the separator if one is left.
+  /// Adds a piece of `count` tokens. The first `stored` of them are copied from `starts`, which has
+  /// one pointer per column. If `count` is one more than that, the last is the separator.
   void AddPiece(const uint8_t* const* starts, size_t stored, size_t count);
   void AddPadding(size_t count);
   /// Pads what is left of the row.
   void EndRow();
 
-  /// The packed columns, then the positions, then the segments.
+  /// Returns the packed columns, followed by `position_ids` and `segment_ids`.
   std::vector<ArrayPtr> Finish();
 
  private:
@@ -43,8 +45,9 @@ class RowFiller {
   std::vector<Buffer> values_;
   Buffer positions_;
   Buffer segments_;
-  size_t filled_ = 0;    // Places of the current row.
-  int32_t segment_ = 0;  // The last in the current row.
+  // The tokens and the pieces that the current row has so far.
+  size_t filled_ = 0;
+  int32_t segment_ = 0;
 };
 
 }  // namespace recordmill::packing

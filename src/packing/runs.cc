@@ -41,7 +41,10 @@ class Cursor {
 
   /// Adds the pieces of the next `count` tokens, or of all that are left.
   void TakeInto(std::vector<Piece>& out, uint64_t count) {
-    while (count > 0 && !done()) count -= out.emplace_back(Take(count)).count;
+    while (count > 0 && !done()) {
+      out.push_back(Take(count));
+      count -= out.back().count;
+    }
   }
 
  private:
@@ -67,7 +70,8 @@ Rows Concatenate(const Rules& rules, int64_t count, Cursor cursor) {
 /// Best fit decreasing: each piece, longest first, goes to the fullest bin that has room for it.
 /// Gives each piece's bin.
 std::vector<uint32_t> ChooseBins(std::span<const Piece> pieces, uint32_t capacity) {
-  // With the free room above the number, sorting these gives ties to the earlier piece or bin.
+  // A pair is one integer, with free room in its high half and the number of a piece or bin in its
+  // low half. So pairs sort by room, and ties go to the earlier piece or bin.
   const auto pair = [](uint64_t room, uint64_t number) { return room << 32 | number; };
   std::vector<uint64_t> order(pieces.size());
   for (size_t i = 0; i < pieces.size(); ++i) order[i] = pair(capacity - pieces[i].count, i);
@@ -80,7 +84,10 @@ std::vector<uint32_t> ChooseBins(std::span<const Piece> pieces, uint32_t capacit
     const auto piece = static_cast<uint32_t>(entry);
     const uint32_t size = pieces[piece].count;
     auto best = open.lower_bound(pair(size, 0));
-    if (best == open.end()) best = open.insert(pair(capacity, count++)).first;
+    if (best == open.end()) {
+      best = open.insert(pair(capacity, count)).first;
+      ++count;
+    }
     auto node = open.extract(best);
     bins[piece] = static_cast<uint32_t>(node.value());
     node.value() -= pair(size, 0);
@@ -109,7 +116,11 @@ Rows FitBest(const Rules& rules, Cursor cursor) {
   std::partial_sum(rows.starts.begin(), rows.starts.end(), rows.starts.begin());
   std::vector<size_t> next = rows.starts;
   rows.pieces.resize(pieces.size());
-  for (size_t i = 0; i < pieces.size(); ++i) rows.pieces[next[row_of[i]]++] = pieces[i];
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    size_t& place = next[row_of[i]];
+    rows.pieces[place] = pieces[i];
+    ++place;
+  }
   return rows;
 }
 
@@ -126,7 +137,8 @@ void RunCutter::Add(uint64_t stored) {
   const uint64_t size = rules_.SizeOf(stored);
   const uint64_t kept = rules_.KeptOf(stored);
   counts_.dropped_tokens += size - kept;
-  if (kept < size) ++(kept == 0 ? counts_.dropped_documents : counts_.truncated_documents);
+  if (kept < size && kept == 0) ++counts_.dropped_documents;
+  if (kept < size && kept > 0) ++counts_.truncated_documents;
   if (kept > 0 && rules_.method == PackMethod::kConcat) AddToConcat(kept);
   if (kept > 0 && rules_.method == PackMethod::kBestFit) AddToBestFit(kept);
   counts_.tokens += kept;
@@ -137,8 +149,8 @@ uint64_t RunCutter::rows_per_concat_run() const {
   return std::max<uint64_t>(kTokensPerConcatRun / rules_.length, 1);
 }
 
-// In the count of all tokens, row r has [r * step, r * step + length). So with an overlap a run
-// ends only after the next has begun.
+// If all tokens are numbered from 0, row r has those from r * step up to r * step + length. So with
+// an overlap, a run ends only after the next one has begun.
 void RunCutter::AddToConcat(uint64_t size) {
   const uint64_t begin = counts_.tokens;
   const uint64_t end = begin + size;
@@ -153,7 +165,7 @@ void RunCutter::AddToConcat(uint64_t size) {
 }
 
 void RunCutter::FinishConcat() {
-  // The run before has all the tokens of one that is no longer than the overlap.
+  // If the last run is no longer than the overlap, the run before it already has all its tokens.
   while (runs_.size() > 1 && runs_.back().tokens <= rules_.overlap) runs_.pop_back();
   for (Run& run : runs_) {
     const uint64_t fresh = run.tokens - std::min(run.tokens - 1, rules_.overlap);
@@ -181,7 +193,7 @@ std::vector<Run> RunCutter::Finish() {
   if (rules_.method == PackMethod::kConcat) {
     FinishConcat();
   } else if (runs_.size() > 1 && runs_.back().tokens < tokens_per_best_fit_run()) {
-    // A short run would pack badly.
+    // A short last run would pack badly, so it joins the run before it.
     const Run last = runs_.back();
     runs_.pop_back();
     runs_.back().tokens += last.tokens;

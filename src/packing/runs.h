@@ -18,28 +18,30 @@ inline constexpr uint64_t kUnknownLength = UINT64_MAX;
 
 /// All that the rows depend on, besides the documents' lengths.
 struct Rules {
-  uint64_t length;  ///< Of a row.
+  /// Tokens per row.
+  uint64_t length;
   PackMethod method;
   uint64_t overlap;
   LongDocuments long_documents;
   bool separator;
 
-  /// From the start of a row to the start of the next, under kConcat.
+  /// Under kConcat, the number of tokens from the start of one row to the start of the next.
   uint64_t step() const { return length - overlap; }
-  /// A document's tokens with its separator.
+  /// Returns the size of a document of `stored` tokens, including its separator.
   uint64_t SizeOf(uint64_t stored) const {
     return stored == kUnknownLength ? 0 : stored + (separator ? 1 : 0);
   }
-  /// How many of those are packed.
+  /// Returns how many of those tokens are packed, once a long document is truncated or dropped.
   uint64_t KeptOf(uint64_t stored) const;
 };
 
-/// So many kept tokens, from `offset` within `first_document` on.
+/// A run: `tokens` consecutive packed tokens, which start at `offset` within `first_document`.
 struct Run {
   int64_t first_document = 0;
   uint64_t offset = 0;
   uint64_t tokens = 0;
-  int64_t end_document = 0;  ///< One past the last that it has tokens of.
+  /// One past the last document that has tokens in the run.
+  int64_t end_document = 0;
   int64_t rows = 0;
 };
 
@@ -73,7 +75,8 @@ class RunCutter {
   Counts counts_;
   std::vector<Run> runs_;
   int64_t document_ = 0;
-  size_t full_runs_ = 0;  // Under kConcat: those that have all their tokens.
+  // Under kConcat, the number of runs at the start of runs_ that have all their tokens.
+  size_t full_runs_ = 0;
 };
 
 /// Consecutive tokens of one document, in one row. The last may be its separator.
@@ -83,10 +86,11 @@ struct Piece {
   uint32_t count;
 };
 
-/// Rows as their pieces. Padding follows the pieces of a row.
+/// The layout of some rows, as the pieces that each consists of. Padding fills the rest of a row.
 struct Rows {
   std::vector<Piece> pieces;
-  std::vector<size_t> starts{0};  ///< Of each row in `pieces`, and then the end.
+  /// Row i has the pieces from starts[i] up to starts[i + 1].
+  std::vector<size_t> starts{0};
 
   int64_t size() const { return std::ssize(starts) - 1; }
   std::span<const Piece> operator[](int64_t row) const {
@@ -94,7 +98,7 @@ struct Rows {
   }
 };
 
-/// `lengths` are the stored ones of the run's documents.
+/// Lays a run out into rows. `lengths` has the stored length of each of the run's documents.
 Rows LayOut(const Rules& rules, const Run& run, std::span<const uint64_t> lengths);
 
 }  // namespace recordmill::packing

@@ -7,7 +7,8 @@
 
 namespace recordmill::report {
 
-/// One value of a sample row as JSON: null, or a short `text` and, for a picture, an `image`.
+/// Describes one value of a sample row as JSON: null, or an object with a short `text` and, for a
+/// picture, an `image`.
 std::string CellJson(const arrow::Array& column, int64_t row);
 
 }  // namespace recordmill::report

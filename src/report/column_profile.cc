@@ -35,13 +35,15 @@ AnyArray Flatten(const arrow::Array& column, Histogram* lengths) {
 void ColumnProfile::Add(const AnyArray& column) {
   present_ += column->length() - column->null_count();
   AnyArray values = column;
-  Histogram* lengths = &list_lengths_;
+  Histogram* lengths = &list_lengths_;  // Only the outermost varying axis is measured.
   while (true) {
     const arrow::Type::type type = values->type_id();
     if (type == arrow::Type::LARGE_LIST) {
-      values = Flatten<arrow::LargeListArray>(*values, std::exchange(lengths, nullptr));
+      values = Flatten<arrow::LargeListArray>(*values, lengths);
+      lengths = nullptr;
     } else if (type == arrow::Type::LIST) {
-      values = Flatten<arrow::ListArray>(*values, std::exchange(lengths, nullptr));
+      values = Flatten<arrow::ListArray>(*values, lengths);
+      lengths = nullptr;
     } else if (type == arrow::Type::FIXED_SIZE_LIST) {
       values = Flatten<arrow::FixedSizeListArray>(*values, nullptr);
     } else if (type == arrow::Type::STRUCT) {

@@ -18,7 +18,7 @@ class ColumnProfile {
   void Add(const std::shared_ptr<arrow::Array>& column);
 
   int64_t present() const { return present_; }
-  /// Adds those that apply of `values`, `lengths` and `common`.
+  /// Adds the members `values`, `lengths` and `common`, as far as they apply to the column.
   void Write(JsonObject& out) const;
 
  private:

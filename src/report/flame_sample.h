@@ -8,13 +8,14 @@
 
 namespace recordmill::report {
 
-/// The flame frames of one run that go into the page: all of them while they fit, and then the
-/// slowest of each stretch of frames, which is the one whose bar is drawn.
+/// Chooses the flame frames of one run that go into the page. It keeps all of them while they fit.
+/// After that it keeps the slowest of each stretch of frames, which is the one whose bar is drawn.
 class FlameSample {
  public:
   explicit FlameSample(size_t most_scopes) : most_scopes_(most_scopes) {}
 
-  /// Frames come in order. `time` ranks them, and `x` is their place on the page's axis.
+  /// Frames must be added in order. `time` is the frame's duration, and `x` its position on the
+  /// axis.
   void Add(std::span<const Scope> scopes, double time, double x);
 
   bool empty() const { return frames_.empty(); }
@@ -36,7 +37,7 @@ class FlameSample {
     std::vector<KeptScope> scopes;
   };
 
-  /// Whether a frame is to be kept; drops the one that it beats.
+  /// Returns whether to keep this frame. If so, it drops the faster frame of the same stretch.
   bool MakeRoom(int64_t row, double time);
   void Keep(Frame frame);
 

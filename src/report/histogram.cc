@@ -11,7 +11,7 @@ namespace recordmill::report {
 
 void Histogram::Add(double value) {
   if (!std::isfinite(value)) {
-    ++odd_;
+    ++not_finite_;
     return;
   }
   if (finite_ == 0) {
@@ -55,7 +55,7 @@ std::string Histogram::ToJson() const {
       .Number("min", least_)
       .Number("max", greatest_)
       .Number("mean", sum_ / static_cast<double>(finite_))
-      .Add("nonFinite", std::to_string(odd_))
+      .Add("nonFinite", std::to_string(not_finite_))
       .Finish();
 }
 

@@ -6,8 +6,8 @@
 
 namespace recordmill::report {
 
-/// Exact counts in one pass and constant memory. Bins are a power of two wide, and merge in pairs
-/// whenever a value falls outside them.
+/// Counts values exactly, in one pass and constant memory. The width of the bins is a power of two.
+/// Whenever a value falls outside them, neighbouring bins merge in pairs, which doubles the width.
 class Histogram {
  public:
   static constexpr int kBins = 64;
@@ -16,8 +16,9 @@ class Histogram {
   explicit Histogram(bool whole) : whole_(whole) {}
 
   void Add(double value);
-  bool empty() const { return finite_ + odd_ == 0; }
-  /// `counts` from `first` on, each `width` wide; `whole`, `min`, `max`, `mean`, `nonFinite`.
+  bool empty() const { return finite_ + not_finite_ == 0; }
+  /// Returns an object with the `counts` of bins that start at `first` and are each `width` wide,
+  /// and with `whole`, `min`, `max`, `mean` and `nonFinite`.
   std::string ToJson() const;
 
  private:
@@ -31,7 +32,7 @@ class Histogram {
   double greatest_ = 0;
   double sum_ = 0;
   int64_t finite_ = 0;
-  int64_t odd_ = 0;
+  int64_t not_finite_ = 0;
 };
 
 }  // namespace recordmill::report

@@ -6,8 +6,8 @@
 
 namespace recordmill::report {
 
-/// A data set's shards, columns and sample rows, as JSON. Of large data it reads a bounded part,
-/// in chunks from all over.
+/// Describes a data set's shards, columns and sample rows as JSON. If the data is large, it reads
+/// only a bounded number of chunks, spread over all of it.
 std::string OverviewJson(const Dataset& data);
 
 }  // namespace recordmill::report

@@ -4,7 +4,7 @@
 
 namespace recordmill::report {
 
-/// The files in page/, which cmake/ReportPage.cmake joins, on either side of the page's data.
+/// The text of the page before and after its data. cmake/ReportPage.cmake makes both from page/.
 extern const std::string_view kPageBeforeData;
 extern const std::string_view kPageAfterData;
 

@@ -13,11 +13,12 @@
 
 namespace recordmill::report {
 
-/// The metrics and flames of any number of runs. Columns tell what is a run, not the format, so a
-/// log that was converted to Parquet is still drawn as one.
+/// Collects the metrics and flame frames of any number of runs. A run is recognised by its columns,
+/// not by its format, so a log that was converted to Parquet is still drawn as a run.
 class Runs {
  public:
-  /// Whether rows are frames, with a column `_flame`, or scalars: run, tag, step and value.
+  /// Whether the rows are those of runs: either frames, with a column `_flame`, or scalars, with
+  /// the columns run, tag, step and value.
   static bool Fit(const arrow::Schema& schema);
 
   /// `sources` is how many calls of Add() share the page. `x_axis` is as for WriteReport().

@@ -10,7 +10,7 @@ void Series::Stretch::Merge(const Stretch& later) {
     if (finite == 0 || later.least.value < least.value) least = later.least;
     if (finite == 0 || later.greatest.value > greatest.value) greatest = later.greatest;
   }
-  if (odd.index < 0) odd = later.odd;
+  if (first_not_finite.index < 0) first_not_finite = later.first_not_finite;
   sum += later.sum;
   finite += later.finite;
 }
@@ -43,7 +43,7 @@ void Series::Thin(size_t stretches) {
 std::vector<Series::Point> Series::Points() const {
   std::vector<Point> points{first_, last_};
   for (const Stretch& stretch : stretches_) {
-    points.insert(points.end(), {stretch.least, stretch.greatest, stretch.odd});
+    points.insert(points.end(), {stretch.least, stretch.greatest, stretch.first_not_finite});
   }
   std::erase_if(points, [](const Point& point) { return point.index < 0; });
   std::ranges::sort(points, {}, &Point::index);

@@ -7,8 +7,9 @@
 
 namespace recordmill::report {
 
-/// One metric of one run, thinned as it grows so that a plot of it looks the same. Each stretch of
-/// stride() values keeps its least, its greatest, its first that is not finite, and its mean.
+/// One metric of one run, thinned as it grows in such a way that its plot looks the same. Of each
+/// stretch of stride() values it keeps the least, the greatest, the first that is not finite, and
+/// the mean.
 class Series {
  public:
   static constexpr size_t kMostStretches = 4096;
@@ -37,7 +38,7 @@ class Series {
 
     Point least;
     Point greatest;
-    Point odd;
+    Point first_not_finite;
     double sum = 0;
     int64_t finite = 0;
   };

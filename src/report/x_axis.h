@@ -12,8 +12,9 @@
 
 namespace recordmill::report {
 
-/// Each row's finite number in `column`. A row without one has that of the row before, and NaN if
-/// there has been none. Throws, naming `path`, unless the column holds single numbers and has some.
+/// Returns each row's position on the axis: its number in `column`. A row without a finite number
+/// takes that of the row before, or NaN if there is none. Throws an Error that names `path` unless
+/// the column holds single numbers and has at least one.
 std::vector<double> PlacesInColumn(const Dataset& data, const std::string& column,
                                    const std::string& path);
 

@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "columns/row_packer.h"
 #include "contracts/source.h"
 #include "recordmill/error.h"
+#include "source/row_packer.h"
 
 namespace recordmill {
 

@@ -139,10 +139,8 @@ Damage DamageOf(const Source& source, const Pick& pick, const BadRow& bad) {
 }
 
 std::vector<Damage> SkippedIn(const Source& source) {
-  std::vector<const SkipLog*> logs;
-  source.ListSkipLogs(logs);
   const auto all = SkipLog::ForInspection(std::nullopt);
-  for (const SkipLog* log : logs) {
+  for (const auto& log : source.provenance().skip_logs) {
     for (const Damage& damage : log->entries()) all->Tolerate(damage);
   }
   return all->entries();

@@ -3,8 +3,8 @@
 #include <unordered_map>
 
 #include "base/fail.h"
+#include "columns/merge.h"
 #include "columns/normalize.h"
-#include "columns/widen.h"
 #include "features/matrix.h"
 
 namespace recordmill {
@@ -27,7 +27,7 @@ class Merger {
       if (!own) continue;
       if (!merged) merged = own;
       if (!merged->metadata()) merged = merged->WithMetadata(own->metadata());
-      if (const TypePtr type = WiderType(merged->type(), own->type())) {
+      if (const TypePtr type = MergeTypes(merged->type(), own->type())) {
         merged = merged->WithType(type);
       } else if (!column_.clash) {
         column_.clash = Clash(name, file);
@@ -52,7 +52,7 @@ class Merger {
       if (column_.places[other] >= 0) earlier.push_back(other);
     }
     const auto found = std::ranges::find_if(
-        earlier, [&](size_t other) { return !WiderType(FieldIn(other)->type(), type); });
+        earlier, [&](size_t other) { return !MergeTypes(FieldIn(other)->type(), type); });
     // It may agree with each of them alone, and still not with all together.
     const size_t other = found != earlier.end() ? *found : earlier.back();
     return {Kind::kSchema,

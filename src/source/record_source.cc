@@ -139,7 +139,9 @@ class Files {
 class RecordSource final : public Source {
  public:
   RecordSource(std::shared_ptr<Files> files, std::shared_ptr<const Decoder> decoder)
-      : files_(std::move(files)), decoder_(std::move(decoder)) {}
+      : Source({{files->skip_log}, !files->shards.empty() && files->shards[0].file->remote()}),
+        files_(std::move(files)),
+        decoder_(std::move(decoder)) {}
 
   std::shared_ptr<arrow::Schema> schema() const override { return decoder_->schema(); }
   const ChunkTable& chunks() const override { return files_->Index().chunks; }
@@ -153,10 +155,10 @@ class RecordSource final : public Source {
 
   ChunkPtr Load(int64_t chunk) const override { return Load(chunk, std::nullopt); }
 
-  bool CanLoadRows(int64_t chunk) const override {
+  RowAccess RowAccessOf(int64_t chunk, JudgedBy /*judge*/) const override {
     const Indexed& index = files_->Index();
-    return index.shards[index.ShardOf(chunk)].compression == Compression::kNone &&
-           files_->format.ChunkBytes(files_->options, false) > 0;
+    return {.single_rows = index.shards[index.ShardOf(chunk)].compression == Compression::kNone &&
+                           files_->format.ChunkBytes(files_->options, false) > 0};
   }
 
   ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> rows) const override {
@@ -230,10 +232,6 @@ class RecordSource final : public Source {
   }
 
   uint64_t Fingerprint() const override { return files_->Index().fingerprint; }
-  const std::shared_ptr<SkipLog>& skip_log() const override { return files_->skip_log; }
-  bool remote() const override {
-    return !files_->shards.empty() && files_->shards[0].file->remote();
-  }
 
  private:
   static std::optional<int64_t> Samples(const ChunkExtent& extent, int64_t samples) {

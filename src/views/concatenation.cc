@@ -7,23 +7,27 @@
 #include "base/checksum.h"
 #include "base/fail.h"
 #include "base/lazy.h"
+#include "columns/merge.h"
 #include "columns/nested.h"
 #include "columns/take.h"
 #include "columns/widen.h"
 #include "recordmill/options.h"
+#include "views/source_view.h"
 
 namespace recordmill {
 namespace {
 
 constexpr const char* kSourceColumn = "_source";
 
+/// Whether `type` is a single value, while `other` is a list of varying length.
 bool IsSingleBesideList(const TypePtr& type, const TypePtr& other) {
   return type->id() != arrow::Type::NA && ShapeOf(type).empty() &&
          ShapeOf(other) == std::vector{Feature::kVarying};
 }
 
-/// The field that holds the values of both, or null.
-std::shared_ptr<arrow::Field> Widen(const std::shared_ptr<arrow::Field>& a, const arrow::Field& b) {
+/// Returns the field that holds the values of both in a mixture, or null if there is none.
+std::shared_ptr<arrow::Field> MixedField(const std::shared_ptr<arrow::Field>& a,
+                                         const arrow::Field& b) {
   auto field = a->WithNullable(a->nullable() || b.nullable());
   if (SparseDim(*a) != SparseDim(b)) return nullptr;
   if (IsJsonText(*a) != IsJsonText(b)) return nullptr;
@@ -38,11 +42,12 @@ std::shared_ptr<arrow::Field> Widen(const std::shared_ptr<arrow::Field>& a, cons
   const auto as_list = [](const TypePtr& type, bool single) {
     return single ? arrow::large_list(type) : type;
   };
-  const TypePtr type = WiderType(as_list(a->type(), IsSingleBesideList(a->type(), b.type())),
-                                 as_list(b.type(), IsSingleBesideList(b.type(), a->type())));
+  const TypePtr type = MergeTypes(as_list(a->type(), IsSingleBesideList(a->type(), b.type())),
+                                  as_list(b.type(), IsSingleBesideList(b.type(), a->type())));
   return type ? field->WithType(type) : nullptr;
 }
 
+/// Turns each single value into a list of one item.
 ArrayPtr AsVarying(const ArrayPtr& column) {
   const std::vector<int64_t> varying{Feature::kVarying};
   const ArrayPtr lists = Nested(column).Build(varying, 0);
@@ -51,7 +56,7 @@ ArrayPtr AsVarying(const ArrayPtr& column) {
   return WithPresence(lists, present.bytes());
 }
 
-/// For a message: the first file of each.
+/// Names the first file of each Source, for an error message.
 std::string NameFiles(const Source& a, const Source& b) {
   const std::vector<ShardSummary> of_a = a.Describe().shards;
   const std::vector<ShardSummary> of_b = b.Describe().shards;
@@ -59,30 +64,29 @@ std::string NameFiles(const Source& a, const Source& b) {
                                       : fmt::format(" ({} and {})", of_a[0].path, of_b[0].path);
 }
 
+[[noreturn]] void RefuseUnsharedColumn(const std::string& name, size_t with, size_t without) {
+  Fail(Kind::kSchema, {},
+       "data set {} has the column '{}' and data set {} has not; select the columns that they "
+       "share, or make them agree with `transforms`",
+       with, name, without);
+}
+
 std::shared_ptr<arrow::Schema> CommonSchema(const std::vector<SourcePtr>& parts) {
   arrow::FieldVector fields = parts[0]->schema()->fields();
   for (size_t i = 1; i < parts.size(); ++i) {
     const auto schema = parts[i]->schema();
     for (const std::string& name : schema->field_names()) {
-      if (parts[0]->schema()->GetFieldIndex(name) >= 0) continue;
-      Fail(Kind::kSchema, {},
-           "data set {} has the column '{}' and data set 0 has not; select the columns that they "
-           "share, or make them agree with `transforms`",
-           i, name);
+      if (parts[0]->schema()->GetFieldIndex(name) < 0) RefuseUnsharedColumn(name, i, 0);
     }
     for (auto& field : fields) {
       const auto other = schema->GetFieldByName(field->name());
-      if (!other) {
-        Fail(Kind::kSchema, {},
-             "data set 0 has the column '{}' and data set {} has not; select the columns that they "
-             "share, or make them agree with `transforms`",
-             field->name(), i);
-      }
-      const auto both = Widen(field, *other);
+      if (!other) RefuseUnsharedColumn(field->name(), 0, i);
+      const auto both = MixedField(field, *other);
       if (!both) {
+        // Name the first data set whose own type clashes with this one.
         size_t earlier = 0;
         while (earlier + 1 < i &&
-               Widen(parts[earlier]->schema()->GetFieldByName(field->name()), *other)) {
+               MixedField(parts[earlier]->schema()->GetFieldByName(field->name()), *other)) {
           ++earlier;
         }
         Fail(Kind::kSchema, {},
@@ -111,18 +115,20 @@ std::shared_ptr<arrow::Schema> SchemaApart(const std::vector<SourcePtr>& parts) 
   return arrow::schema(std::move(fields));
 }
 
-struct PartChunk final : Chunk {
-  PartChunk(int32_t part, ChunkPtr chunk) : part(part), chunk(std::move(chunk)) {}
-  bool lost() const override { return chunk->lost(); }
+Provenance ProvenanceOf(const std::vector<SourcePtr>& parts) {
+  Provenance all{.skip_logs = {}, .remote = std::ranges::any_of(parts, &Source::remote)};
+  for (const SourcePtr& part : parts) {
+    std::ranges::copy(part->provenance().skip_logs, std::back_inserter(all.skip_logs));
+  }
+  return all;
+}
 
-  int32_t part;
-  ChunkPtr chunk;
-};
-
+/// Each loaded chunk is labelled with the number of its part.
 class Concatenation final : public Source {
  public:
   Concatenation(const std::vector<SourcePtr>& parts, MixedColumns columns)
-      : columns_(columns),
+      : Source(ProvenanceOf(parts)),
+        columns_(columns),
         schema_(merged() ? CommonSchema(parts) : SchemaApart(parts)),
         no_rows_(parts.size()) {
     const std::vector<std::string> names = parts[0]->schema()->field_names();
@@ -139,16 +145,16 @@ class Concatenation final : public Source {
   const ChunkTable& chunks() const override { return chunks_; }
 
   ChunkPtr Load(int64_t chunk) const override {
-    const auto [part, own] = Split(chunk);
-    return std::make_shared<PartChunk>(part, parts_[part]->Load(own));
+    const auto [part, own] = FindPart(chunk);
+    return std::make_shared<LabelledChunk>(parts_[part]->Load(own), part);
   }
-  bool CanLoadRows(int64_t chunk) const override {
-    const auto [part, own] = Split(chunk);
-    return parts_[part]->CanLoadRows(own);
+  RowAccess RowAccessOf(int64_t chunk, JudgedBy judge) const override {
+    const auto [part, own] = FindPart(chunk);
+    return parts_[part]->RowAccessOf(own, judge);
   }
   ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> rows) const override {
-    const auto [part, own] = Split(chunk);
-    return std::make_shared<PartChunk>(part, parts_[part]->LoadRows(own, rows));
+    const auto [part, own] = FindPart(chunk);
+    return std::make_shared<LabelledChunk>(parts_[part]->LoadRows(own, rows), part);
   }
 
   BatchPtr Gather(std::span<const RowRef> rows) const override {
@@ -156,11 +162,12 @@ class Concatenation final : public Source {
     std::vector<RowOf> places;
     Buffer sources;
     for (const RowRef& row : rows) {
-      const auto& chunk = *static_cast<const PartChunk*>(row.chunk);
-      places.push_back({chunk.part, std::ssize(refs[chunk.part])});
-      // Rows of two parts may have the same identity, and must not share their draws.
-      refs[chunk.part].push_back({chunk.chunk.get(), row.row, row.chance + Scramble(chunk.part)});
-      sources.Push<int64_t>(chunk.part);
+      const LabelledChunk& chunk = LabelledChunk::Of(row);
+      const auto part = static_cast<int32_t>(chunk.label);
+      places.push_back({part, std::ssize(refs[part])});
+      // Rows of two parts may have the same identity, and must not share their random choices.
+      refs[part].push_back({chunk.base.get(), row.row, row.chance + Scramble(part)});
+      sources.Push<int64_t>(part);
     }
     std::vector<BatchPtr> batches;
     for (int32_t part = 0; part < std::ssize(parts_); ++part) {
@@ -171,19 +178,18 @@ class Concatenation final : public Source {
       try {
         batches.push_back(parts_[part]->Gather(refs[part]));
       } catch (BadRow& bad) {
-        bad.row = std::ranges::find_if(places,
-                                       [&](const RowOf& place) {
-                                         return place.part == part &&
-                                                place.row == static_cast<int64_t>(bad.row);
-                                       }) -
-                  places.begin();
+        // The part counted its own rows, and the caller counts those of the whole batch.
+        const auto is_bad = [&](const RowOf& place) {
+          return place.part == part && place.row == static_cast<int64_t>(bad.row);
+        };
+        bad.row = std::ranges::find_if(places, is_bad) - places.begin();
         throw;
       }
     }
     std::vector<ArrayPtr> columns;
     for (int column = 0; column + 1 < schema_->num_fields(); ++column) {
-      columns.push_back(merged() ? Merge(column, batches, places)
-                                 : Wrap(column, *batches[column], places));
+      columns.push_back(merged() ? InterleaveColumn(column, batches, places)
+                                 : ColumnOfPart(column, *batches[column], places));
     }
     columns.push_back(NumberArray(arrow::int64(), std::move(sources)));
     return MakeBatch(schema_, rows.size(), std::move(columns));
@@ -197,11 +203,11 @@ class Concatenation final : public Source {
   }
 
   RowLocation Locate(int64_t row) const override {
-    const int32_t part = Split(chunks_.Find(row).chunk).first;
+    const int32_t part = FindPart(chunks_.Find(row).chunk).first;
     return parts_[part]->Locate(row - chunks_.first_row(first_chunk_[part]));
   }
   ChunkLocation LocateChunk(int64_t chunk) const override {
-    const auto [part, own] = Split(chunk);
+    const auto [part, own] = FindPart(chunk);
     return parts_[part]->LocateChunk(own);
   }
   Description Describe() const override { return parts_[0]->Describe(); }
@@ -211,20 +217,15 @@ class Concatenation final : public Source {
     for (const SourcePtr& part : parts_) hash = HashCombine(hash, part->Fingerprint());
     return hash;
   }
-  const std::shared_ptr<SkipLog>& skip_log() const override { return parts_[0]->skip_log(); }
   SkipLog& SkipLogOf(int64_t chunk) const override {
-    return *parts_[Split(chunk).first]->skip_log();
+    return *parts_[FindPart(chunk).first]->skip_log();
   }
-  void ListSkipLogs(std::vector<const SkipLog*>& out) const override {
-    for (const SourcePtr& part : parts_) part->ListSkipLogs(out);
-  }
-  bool remote() const override { return std::ranges::any_of(parts_, &Source::remote); }
 
  private:
   bool merged() const { return columns_ == MixedColumns::kMerged; }
 
-  ArrayPtr Merge(int column, std::span<const BatchPtr> batches,
-                 std::span<const RowOf> places) const {
+  ArrayPtr InterleaveColumn(int column, std::span<const BatchPtr> batches,
+                            std::span<const RowOf> places) const {
     const TypePtr& type = schema_->field(column)->type();
     std::vector<ArrayPtr> held;
     std::vector<const arrow::ArrayData*> arrays;
@@ -258,7 +259,8 @@ class Concatenation final : public Source {
   }
 
   /// The column of MixedColumns::kApart for a part's `rows`, which are not copied.
-  ArrayPtr Wrap(int32_t part, const arrow::RecordBatch& rows, std::span<const RowOf> places) const {
+  ArrayPtr ColumnOfPart(int32_t part, const arrow::RecordBatch& rows,
+                        std::span<const RowOf> places) const {
     Buffer offsets;
     int64_t count = 0;
     offsets.Push(count);
@@ -272,7 +274,8 @@ class Concatenation final : public Source {
                      arrow::ArrayData::Make(row, count, {nullptr}, rows.column_data(), 0));
   }
 
-  std::pair<int32_t, int64_t> Split(int64_t chunk) const {
+  /// Returns the part that a chunk comes from, and the chunk's number within that part.
+  std::pair<int32_t, int64_t> FindPart(int64_t chunk) const {
     const auto part = static_cast<int32_t>(std::ranges::upper_bound(first_chunk_, chunk) -
                                            first_chunk_.begin() - 1);
     return {part, chunk - first_chunk_[part]};
@@ -281,7 +284,8 @@ class Concatenation final : public Source {
   MixedColumns columns_;
   std::shared_ptr<arrow::Schema> schema_;
   std::vector<SourcePtr> parts_;
-  std::vector<Lazy<BatchPtr>> no_rows_;  // By part. Of many parts, most have no row in a batch.
+  // An empty batch per part. When there are many parts, most have no row in a given batch.
+  std::vector<Lazy<BatchPtr>> no_rows_;
   std::vector<int64_t> first_chunk_;
   ChunkTable chunks_;
 };

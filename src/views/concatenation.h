@@ -7,9 +7,10 @@
 
 namespace recordmill {
 
-/// The chunks of several Sources one after another, with the column `_source` added. Merged columns
-/// are matched by name; one that is fixed in one part and varies in another varies here. Throws,
-/// naming the difference, if they cannot be matched.
+/// Returns the chunks of several Sources one after another, with the column `_source` added. Under
+/// kMerged, columns are matched by name, and an axis that is fixed in one part and varies in
+/// another varies in the result. Throws an Error that names the difference if they cannot be
+/// matched.
 SourcePtr Concatenate(const std::vector<SourcePtr>& parts,
                       MixedColumns columns = MixedColumns::kMerged);
 

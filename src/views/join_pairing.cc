@@ -69,7 +69,7 @@ std::shared_ptr<const JoinPairing> JoinPairing::WithLeft(const Rearrangement& le
 
 bool JoinPairing::WeighsWhole(int64_t right_chunk, int64_t wanted) const {
   if (rules_ == ChunkRules::kJoinsByReader) return WorthLoadingWhole(*right_, right_chunk, wanted);
-  return !right_->StoredRowAccess(right_chunk).single_rows ||
+  return !right_->RowAccessOf(right_chunk, JudgedBy::kStoredBytes).single_rows ||
          wanted * 2 > right_->chunks().rows(right_chunk);
 }
 
@@ -84,25 +84,26 @@ JoinPairing::Cost JoinPairing::CostOf(int64_t first_row, int64_t rows) const {
   for (int64_t row = first_row; row < first_row + rows; ++row) {
     const Pick match = Match(row);
     Wanted& wanted = wanted_by_chunk[match.chunk];
-    wanted = {wanted.count + 1, std::min(wanted.first, match.row),
-              std::max(wanted.last, match.row)};
+    ++wanted.count;
+    wanted.first = std::min(wanted.first, match.row);
+    wanted.last = std::max(wanted.last, match.row);
   }
   Cost cost{.indivisible = wanted_by_chunk.size() <= 2};
   for (const auto& [chunk, rows_in_chunk] : wanted_by_chunk) {
     const int64_t wanted = rows_in_chunk.count;
     const uint64_t whole = table.bytes(chunk);
     const int64_t distinct = std::min(wanted, table.rows(chunk));
-    const uint64_t share = CeilDiv<uint64_t>(whole, table.rows(chunk)) * distinct;
+    const auto row_bytes = CeilDiv<uint64_t>(whole, table.rows(chunk));
+    const uint64_t share = row_bytes * distinct;
     cost.wanted += share;
     if (right_is_small_) continue;
     cost.weighed += WeighsWhole(chunk, wanted) ? whole : share;
     // Neighbours share their pages, so only the span of the rows counts, and one page for its ends.
-    const uint64_t span =
-        CeilDiv<uint64_t>(whole, table.rows(chunk)) * (rows_in_chunk.last - rows_in_chunk.first);
+    const uint64_t span = row_bytes * (rows_in_chunk.last - rows_in_chunk.first);
     const uint64_t pages = std::min(right_page_bytes_ * distinct, span + right_page_bytes_);
     cost.read +=
         WorthLoadingWhole(*right_, chunk, wanted) ? whole : std::max(share, std::min(pages, whole));
-    cost.varies = cost.varies || right_->StoredRowAccess(chunk).varies;
+    cost.varies = cost.varies || right_->RowAccessOf(chunk, JudgedBy::kStoredBytes).varies;
   }
   return cost;
 }

@@ -3,9 +3,9 @@
 #include <map>
 
 #include "base/interruptible.h"
-#include "base/threads.h"
+#include "base/mutex.h"
 #include "source/gather.h"
-#include "views/origin.h"
+#include "views/source_view.h"
 
 namespace recordmill {
 namespace {
@@ -15,25 +15,23 @@ struct JoinedChunk final : Chunk {
 
   int64_t first_row = 0;
   ChunkPtr left;
-  std::map<int64_t, ChunkPtr> right;  // Empty if batches read their own.
+  std::map<int64_t, ChunkPtr> right;  // By number. Empty if Gather() has to read the right side.
 };
 
-class Join final : public SourceView {
+class Join final : public ForwardingSource {
  public:
-  Join(SourcePtr left, SourcePtr right, std::shared_ptr<const JoinPairing> pairing,
+  Join(const SourcePtr& left, SourcePtr right, std::shared_ptr<const JoinPairing> pairing,
        std::shared_ptr<arrow::Schema> schema)
-      : SourceView(std::move(left)),
+      : ForwardingSource(left, CombinedProvenance(*left, *right)),
         right_(std::move(right)),
         pairing_(std::move(pairing)),
         schema_(std::move(schema)),
         shared_(right_->chunks().size()),
-        kept_(pairing_->right_is_small() ? shared_.size() : 0) {}
+        kept_(pairing_->right_is_small() ? right_->chunks().size() : 0) {}
 
   std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
   const ChunkTable& chunks() const override { return pairing_->chunks(); }
   uint64_t Fingerprint() const override { return pairing_->fingerprint(); }
-  bool remote() const override { return base()->remote() || right_->remote(); }
-  std::shared_ptr<const Origin> origin() const override { return OriginOfBoth(*base(), *right_); }
   ReadCosts costs() const override {
     ReadCosts costs = base()->costs();
     if (!reads_right()) return costs;
@@ -42,10 +40,6 @@ class Join final : public SourceView {
                          (!pairing_->AlwaysHoldsRight() && !ReadsRowsAtFullSpeed(*right_));
     return costs;
   }
-  void ListSkipLogs(std::vector<const SkipLog*>& out) const override {
-    base()->ListSkipLogs(out);
-    right_->ListSkipLogs(out);
-  }
 
   ChunkPtr Load(int64_t chunk) const override {
     auto loaded = Wrap(chunk, base()->Load(chunk));
@@ -53,13 +47,13 @@ class Join final : public SourceView {
       std::vector<Pick> picks;
       for (int64_t row = 0; row < chunks().rows(chunk); ++row) picks.push_back(Match(*loaded, row));
       std::vector<RowRef> refs(picks.size(), RowRef{nullptr, 0});
-      // It may hold no more than it weighs, even where the whole right chunk has to be fetched.
+      // A chunk must not hold more than its weight, even if a whole right chunk has to be fetched.
       const auto whole = [&](int64_t right_chunk, size_t wanted) {
         return WorthLoadingWhole(*right_, right_chunk, wanted) &&
                pairing_->WeighsWhole(right_chunk, static_cast<int64_t>(wanted));
       };
       const std::vector<ChunkPtr> held = ResolvePicks(*right_, picks, refs, Fetcher(), whole);
-      // They come in the order of their numbers.
+      // `held` is in the order of the chunks' numbers, as the map is.
       for (const Pick& pick : picks) loaded->right.try_emplace(pick.chunk);
       auto next = held.begin();
       for (auto& [number, right] : loaded->right) right = *next++;
@@ -101,20 +95,25 @@ class Join final : public SourceView {
     return pairing ? Paired(pairing, schema_) : shared_from_this();
   }
 
-  std::optional<Rearrangement> Rearranged() const override {
-    std::optional<Rearrangement> left = pairing_->left()->Rearranged();
+  std::optional<Rearrangement> InStorageOrder(Reach reach) const override {
+    if (reach != Reach::kAllViews) return std::nullopt;
+    std::optional<Rearrangement> left = pairing_->left()->InStorageOrder(reach);
     if (left) left->source = Paired(pairing_->WithLeft(*left), schema_);
     return left;
   }
 
  private:
+  /// Makes the join that has the columns of `schema`.
   static SourcePtr Paired(const std::shared_ptr<const JoinPairing>& pairing,
                           const std::shared_ptr<arrow::Schema>& schema) {
     std::vector<std::string> left;
     std::vector<std::string> right;
     for (const std::string& column : schema->field_names()) {
-      const bool on_left = pairing->left()->schema()->GetFieldIndex(column) >= 0;
-      (on_left ? left : right).push_back(column);
+      if (pairing->left()->schema()->GetFieldIndex(column) >= 0) {
+        left.push_back(column);
+      } else {
+        right.push_back(column);
+      }
     }
     return std::make_shared<Join>(pairing->left()->Select(left), pairing->right()->Select(right),
                                   pairing, schema);
@@ -155,16 +154,16 @@ class Join final : public SourceView {
     }
   }
 
-  // All who need a whole chunk of the right side at one time share it.
+  /// Fetches whole chunks of the right side. Readers that need one at the same time share it.
   ChunkFetcher Fetcher() const {
     return [this](int64_t chunk, bool cached_only) -> ChunkPtr {
       {
-        const std::lock_guard lock(ForkSafeMutex());
+        const MutexLock lock(mutex_);
         if (ChunkPtr found = shared_[chunk].lock()) return found;
       }
       if (cached_only && !pairing_->right_is_small()) return nullptr;
       ChunkPtr loaded = right_->Load(chunk);
-      const std::lock_guard lock(ForkSafeMutex());
+      const MutexLock lock(mutex_);
       if (ChunkPtr raced = shared_[chunk].lock()) return raced;
       shared_[chunk] = loaded;
       if (pairing_->right_is_small()) kept_[chunk] = loaded;
@@ -175,21 +174,24 @@ class Join final : public SourceView {
   SourcePtr right_;
   std::shared_ptr<const JoinPairing> pairing_;
   std::shared_ptr<arrow::Schema> schema_;
-  mutable std::vector<std::weak_ptr<const Chunk>> shared_;
-  mutable std::vector<ChunkPtr> kept_;
+
+  mutable BriefMutex mutex_;
+  /// By number: the right side's whole chunks that some reader still holds.
+  mutable std::vector<std::weak_ptr<const Chunk>> shared_ GUARDED_BY(mutex_);
+  /// Keeps those chunks in memory for good if the right side is small. Otherwise it is empty.
+  mutable std::vector<ChunkPtr> kept_ GUARDED_BY(mutex_);
 };
 
 }  // namespace
 
-SourcePtr JoinedSource(SourcePtr left, SourcePtr right, std::vector<int64_t> matches,
+SourcePtr JoinedSource(const SourcePtr& left, SourcePtr right, std::vector<int64_t> matches,
                        JoinLimits limits) {
   arrow::FieldVector fields = left->schema()->fields();
   std::ranges::copy(right->schema()->fields(), std::back_inserter(fields));
   auto schema = arrow::schema(std::move(fields), left->schema()->metadata());
   auto pairing = std::make_shared<const JoinPairing>(
       left, right, std::make_shared<const std::vector<int64_t>>(std::move(matches)), limits);
-  return std::make_shared<Join>(std::move(left), std::move(right), std::move(pairing),
-                                std::move(schema));
+  return std::make_shared<Join>(left, std::move(right), std::move(pairing), std::move(schema));
 }
 
 }  // namespace recordmill

@@ -6,9 +6,10 @@
 
 namespace recordmill {
 
-/// Each row of `left` beside row `matches[row]` of `right`. No column has a name in both. The
-/// chunks, and the places of rows, are those of `left`.
-SourcePtr JoinedSource(SourcePtr left, SourcePtr right, std::vector<int64_t> matches,
+/// Returns a view in which each row of `left` also has the columns of row `matches[row]` of
+/// `right`. The two sides must have no column name in common. The view has the chunks and row
+/// locations of `left`.
+SourcePtr JoinedSource(const SourcePtr& left, SourcePtr right, std::vector<int64_t> matches,
                        JoinLimits limits = {});
 
 }  // namespace recordmill

@@ -12,22 +12,22 @@
 
 namespace recordmill {
 
-/// A key in a form that is equal exactly where the values are: whole numbers of any type by value,
-/// and text and bytes by their bytes.
+/// Encodes a key so that two encodings are equal exactly if the keys match: integers of any type by
+/// value, and text and bytes by their bytes.
 std::string EncodeKey(const Key& key);
-/// For messages.
+/// Shows an encoded key in an error message.
 std::string KeyText(std::string_view encoded);
 
 /// Whether the column holds numbers rather than text or bytes. Throws if it is absent or holds
 /// neither.
 bool HoldsNumbers(const Source& source, const std::string& column);
 
-/// Calls visit(row, its encoded key or nullopt for a null) for each row in order, but for those
-/// that damage makes the source skip.
+/// Calls visit(row, key) for each row in order, except rows that are skipped as damaged. The key is
+/// encoded, or nullopt for a null.
 void ScanKeys(const Source& source, const std::string& column,
               const std::function<void(int64_t, std::optional<std::string_view>)>& visit);
 
-/// The first row with each value of a column; about 60 bytes a row. Immutable.
+/// Maps each value of a column to the first row that has it, in about 60 bytes per row. Immutable.
 class KeyIndex {
  public:
   KeyIndex(const Source& source, const std::string& column);

@@ -4,6 +4,7 @@
 
 #include "columns/member_path.h"
 #include "columns/take.h"
+#include "views/source_view.h"
 
 namespace recordmill {
 namespace {
@@ -25,8 +26,8 @@ class MemberSource final : public SourceView {
     return std::make_shared<MemberSource>(source.Select(inputs), std::move(columns));
   }
 
-  MemberSource(SourcePtr inputs, std::vector<Column> columns)
-      : SourceView(std::move(inputs)), columns_(std::move(columns)) {
+  MemberSource(const SourcePtr& inputs, std::vector<Column> columns)
+      : SourceView(inputs, {.reordering = true}), columns_(std::move(columns)) {
     arrow::FieldVector fields;
     for (const Column& column : columns_) fields.push_back(column.field);
     schema_ = arrow::schema(std::move(fields), base()->schema()->metadata());
@@ -36,16 +37,12 @@ class MemberSource final : public SourceView {
 
   BatchPtr Gather(std::span<const RowRef> rows) const override {
     const BatchPtr inputs = base()->Gather(rows);
-    std::vector<RowOf> all;
-    for (int64_t row = 0; row < inputs->num_rows(); ++row) all.push_back({0, row});
     std::vector<ArrayPtr> arrays;
     for (const Column& column : columns_) {
       const int input = inputs->schema()->GetFieldIndex(column.input);
       const ArrayPtr values = MemberArray(inputs->column_data(input), column.path);
-      const arrow::ArrayData* const part = values.get();
       // Arrays are writable, so a member must not share a buffer with its whole.
-      arrays.push_back(column.path.empty() ? values
-                                           : TakeRows(column.field->type(), {&part, 1}, all));
+      arrays.push_back(column.path.empty() ? values : CopyArray(column.field->type(), *values));
     }
     return MakeBatch(schema_, rows.size(), std::move(arrays));
   }
@@ -56,26 +53,16 @@ class MemberSource final : public SourceView {
     return Make(*base(), std::move(columns));
   }
 
-  std::optional<Rearrangement> Rearranged() const override {
-    std::optional<Rearrangement> stored = base()->Rearranged();
-    if (stored) stored->source = Over(stored->source);
-    return stored;
-  }
-
-  SourcePtr InStorageOrder() const override { return Over(base()->InStorageOrder()); }
-  SourcePtr Under(ChunkRules rules) const override { return Over(base()->Under(rules)); }
-
  private:
-  SourcePtr Over(SourcePtr inputs) const {
-    if (inputs == base()) return shared_from_this();
-    return std::make_shared<MemberSource>(std::move(inputs), columns_);
+  SourcePtr Over(const SourcePtr& inputs) const override {
+    return std::make_shared<MemberSource>(inputs, columns_);
   }
 
   std::vector<Column> columns_;
   std::shared_ptr<arrow::Schema> schema_;
 };
 
-/// Null if `name` spells no member.
+/// Adds the member by reading its whole struct. Returns null if `name` spells no member.
 SourcePtr WithMemberOfWhole(const Source& source, const std::string& name) {
   const arrow::FieldVector fields = source.schema()->fields();
   const std::optional<Member> member = FindMember(fields, name);

@@ -7,8 +7,8 @@
 
 namespace recordmill {
 
-/// `source` with a further column, at the end, for each name such as "a/b" that is no column but
-/// spells a member of one. Other names are passed over.
+/// Returns `source` with one more column, at the end, for each name such as "a/b" that spells a
+/// member of a struct column. Names of existing columns, and names that spell nothing, are ignored.
 SourcePtr WithMembers(SourcePtr source, const std::vector<std::string>& names);
 
 }  // namespace recordmill

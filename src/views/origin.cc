@@ -9,40 +9,30 @@
 #include "contracts/format.h"
 #include "contracts/origin.h"
 #include "index/index_cache.h"
+#include "views/source_view.h"
 
 namespace recordmill {
 namespace {
 
 class SourceWithOrigin final : public SourceView {
  public:
-  SourceWithOrigin(SourcePtr source, std::shared_ptr<const Origin> origin)
-      : SourceView(std::move(source)), origin_(std::move(origin)) {}
+  SourceWithOrigin(const SourcePtr& source, std::shared_ptr<const Origin> origin)
+      : SourceView(source, {.members = true, .reordering = true}) {
+    set_origin(std::move(origin));
+  }
 
-  std::shared_ptr<const Origin> origin() const override { return origin_; }
   bool vouched() const override { return base()->vouched(); }
   std::shared_ptr<const FlatLists> Flat(const std::string& column) const override {
     return base()->Flat(column);
   }
-  SourcePtr Select(const std::vector<std::string>& columns) const override {
-    return Over(base()->Select(columns));
-  }
-  SourcePtr WithMember(const std::string& name) const override {
-    SourcePtr wider = base()->WithMember(name);
-    return wider ? Over(std::move(wider)) : nullptr;
-  }
-  SourcePtr InStorageOrder() const override { return Over(base()->InStorageOrder()); }
-  SourcePtr Under(ChunkRules rules) const override { return Over(base()->Under(rules)); }
 
  private:
-  SourcePtr Over(SourcePtr other) const {
-    if (other == base()) return shared_from_this();
-    return std::make_shared<SourceWithOrigin>(std::move(other), origin_);
+  SourcePtr Over(const SourcePtr& other) const override {
+    return std::make_shared<SourceWithOrigin>(other, origin());
   }
-
-  std::shared_ptr<const Origin> origin_;
 };
 
-/// Of all that can change a number, or how many items a value has, without changing its type.
+/// Hashes every setting that can change a value, or its number of items, without changing its type.
 uint64_t HashFeatures(uint64_t hash, const Features& features) {
   for (const auto& [name, feature] : features) {
     hash = HashText(HashText(hash, name), feature.key);
@@ -55,7 +45,8 @@ uint64_t HashFeatures(uint64_t hash, const Features& features) {
     hash = HashCombine(hash, (feature.optional ? 1 : 0) + (feature.sparse ? 2 : 0));
     if (!feature.default_value) continue;
     arrow::PrettyPrintOptions every_value;
-    every_value.window = every_value.element_size_limit = INT32_MAX / 4;
+    every_value.window = INT32_MAX / 4;
+    every_value.element_size_limit = INT32_MAX / 4;
     std::string text;
     Check(arrow::PrettyPrint(*feature.default_value, every_value, &text));
     hash = HashText(hash, text);
@@ -76,16 +67,7 @@ SourcePtr WithOrigin(SourcePtr source, const Layout& layout, const OpenOptions& 
     hash = HashCombine(hash, shard.file->size());
   }
   auto origin = std::make_shared<const Origin>(hash, std::move(folder), options.storage);
-  return std::make_shared<SourceWithOrigin>(std::move(source), std::move(origin));
-}
-
-std::shared_ptr<const Origin> OriginOfBoth(const Source& left, const Source& right) {
-  const std::shared_ptr<const Origin> first = left.origin();
-  const std::shared_ptr<const Origin> second = right.origin();
-  if (!first || !second) return nullptr;
-  auto both = std::make_shared<Origin>(*first);
-  both->identity = HashCombine(first->identity, second->identity);
-  return both;
+  return std::make_shared<SourceWithOrigin>(source, std::move(origin));
 }
 
 }  // namespace recordmill

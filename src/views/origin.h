@@ -5,11 +5,8 @@
 
 namespace recordmill {
 
-/// `source`, which was opened from `layout` with `options`, with an origin() that says so. It is
-/// returned bare if there is no folder for indexes.
+/// Returns `source` with an origin() that identifies the files of `layout` and the `options` that
+/// they were opened with. Returns it unchanged if indexes are not kept on disk.
 SourcePtr WithOrigin(SourcePtr source, const Layout& layout, const OpenOptions& options);
-
-/// The origin of a view of two sources. Null if either has none.
-std::shared_ptr<const Origin> OriginOfBoth(const Source& left, const Source& right);
 
 }  // namespace recordmill

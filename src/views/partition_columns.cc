@@ -3,28 +3,23 @@
 #include <arrow/record_batch.h>
 
 #include "base/fail.h"
-#include "columns/arrow_cast.h"
+#include "columns/cast.h"
 #include "columns/null_array.h"
 #include "columns/take.h"
+#include "views/source_view.h"
 
 namespace recordmill {
 namespace {
 
 struct Column {
   std::shared_ptr<arrow::Field> field;
-  bool stored;        // Whether the files have it.
-  ArrayPtr by_shard;  // Null if only the files do.
+  /// Whether the files hold the column.
+  bool stored;
+  /// Each shard's partition value. Null if the column is not a partition key.
+  ArrayPtr by_shard;
 };
 
-struct ShardChunk final : Chunk {
-  ShardChunk(ChunkPtr base, int64_t shard) : base(std::move(base)), shard(shard) {}
-  bool lost() const override { return base->lost(); }
-
-  ChunkPtr base;
-  int64_t shard;
-};
-
-/// What all selections have in common.
+/// What a view shares with all selections of its columns.
 struct Shards {
   std::vector<int64_t> end_rows;
   std::vector<std::string> keys;
@@ -42,10 +37,13 @@ class PartitionedSource final : public SourceView {
                                                std::move(shards));
   }
 
-  /// `files` has the stored ones of `columns`, in their order.
-  PartitionedSource(SourcePtr files, std::vector<Column> columns,
+  /// `files` has the stored ones among `columns`, in their order. Files are always in storage
+  /// order, so a request for that order never moves a row away from its shard.
+  PartitionedSource(const SourcePtr& files, std::vector<Column> columns,
                     std::shared_ptr<const Shards> shards)
-      : SourceView(std::move(files)), columns_(std::move(columns)), shards_(std::move(shards)) {
+      : SourceView(files, {.reordering = true}),
+        columns_(std::move(columns)),
+        shards_(std::move(shards)) {
     arrow::FieldVector fields;
     for (const Column& column : columns_) fields.push_back(column.field);
     schema_ = arrow::schema(std::move(fields), base()->schema()->metadata());
@@ -60,14 +58,9 @@ class PartitionedSource final : public SourceView {
   }
 
   BatchPtr Gather(std::span<const RowRef> rows) const override {
-    std::vector<RowRef> in_base;
     std::vector<RowOf> shards;
-    for (const RowRef& ref : rows) {
-      const auto& chunk = *static_cast<const ShardChunk*>(ref.chunk);
-      in_base.push_back({chunk.base.get(), ref.row, ref.chance});
-      shards.push_back({0, chunk.shard});
-    }
-    const BatchPtr stored = base()->Gather(in_base);
+    for (const RowRef& row : rows) shards.push_back({0, LabelledChunk::Of(row).label});
+    const BatchPtr stored = base()->Gather(LabelledChunk::InBase(rows));
     std::vector<ArrayPtr> arrays;
     int next = 0;
     for (const Column& column : columns_) {
@@ -89,16 +82,12 @@ class PartitionedSource final : public SourceView {
   }
 
   SourcePtr WithMember(const std::string& name) const override {
-    SourcePtr files = base()->WithMember(name);
+    const SourcePtr files = base()->WithMember(name);
     if (!files) return nullptr;
     std::vector<Column> columns = columns_;
     columns.push_back({files->schema()->fields().back(), true, nullptr});
-    return std::make_shared<PartitionedSource>(std::move(files), std::move(columns), shards_);
+    return std::make_shared<PartitionedSource>(files, std::move(columns), shards_);
   }
-
-  // Files are in storage order already, so their rows keep their numbers.
-  SourcePtr InStorageOrder() const override { return Over(base()->InStorageOrder()); }
-  SourcePtr Under(ChunkRules rules) const override { return Over(base()->Under(rules)); }
 
   Description Describe() const override {
     Description description = base()->Describe();
@@ -107,18 +96,19 @@ class PartitionedSource final : public SourceView {
   }
 
  private:
-  SourcePtr Over(SourcePtr files) const {
-    if (files == base()) return shared_from_this();
-    return std::make_shared<PartitionedSource>(std::move(files), columns_, shards_);
+  SourcePtr Over(const SourcePtr& files) const override {
+    return std::make_shared<PartitionedSource>(files, columns_, shards_);
   }
 
+  /// Labels a loaded chunk with the number of its shard.
   ChunkPtr Wrap(int64_t chunk, ChunkPtr loaded) const {
     const std::vector<int64_t>& ends = shards_->end_rows;
     const int64_t shard = std::ranges::upper_bound(ends, chunks().first_row(chunk)) - ends.begin();
-    return std::make_shared<ShardChunk>(std::move(loaded), shard);
+    return std::make_shared<LabelledChunk>(std::move(loaded), shard);
   }
 
-  /// The values of `own`, which may be null, and where it has none those of each row's shard.
+  /// Returns the values of `own`, with each null replaced by the value of that row's shard. `own`
+  /// itself is null if the files lack the column.
   static ArrayPtr Fill(const Column& column, const arrow::ArrayData* own, std::vector<RowOf> rows) {
     std::vector<const arrow::ArrayData*> parts{column.by_shard.get()};
     if (own != nullptr) parts.push_back(own);
@@ -133,7 +123,7 @@ class PartitionedSource final : public SourceView {
   std::shared_ptr<arrow::Schema> schema_;
 };
 
-/// A row for each shard, which is null where its partition lacks the key.
+/// Returns each shard's value for a partition key, as text, or null where a shard lacks the key.
 ArrayPtr TextsOf(const std::string& key, std::span<const Shard> shards) {
   BytesBuilder texts;
   Buffer present;
@@ -146,7 +136,7 @@ ArrayPtr TextsOf(const std::string& key, std::span<const Shard> shards) {
   return WithPresence(texts.Finish(arrow::large_utf8()), present.bytes());
 }
 
-/// Null if some text is no value of this type.
+/// Converts texts to `type`. Returns null if any of them is not a value of that type.
 ArrayPtr Parse(const ArrayPtr& texts, const TypePtr& type) try {
   if (texts->GetNullCount() == texts->length) return NullArray(type, texts->length);
   return CastArray(texts, type, "");

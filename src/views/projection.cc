@@ -41,7 +41,7 @@ Projection::Projection(const arrow::Schema& stored, const OpenOptions& options, 
   for (const std::string& name : options.columns.value_or(names)) {
     const auto found = features.find(name);
     const Feature* const feature = found != features.end() ? &found->second : nullptr;
-    // Gives null for a column that may be lacking.
+    // Finds a stored column. If it is missing, returns null where that is allowed, or else throws.
     const auto find = [&](const std::string& key) {
       std::shared_ptr<arrow::Field> field = stored.GetFieldByName(key);
       // Without a match a pattern has no width, so no default can stand in for it.
@@ -83,7 +83,7 @@ Projection::Projection(const arrow::Schema& stored, const OpenOptions& options, 
       throw Error(error.kind(), {path}, error.detail());
     }
   }
-  Link();
+  AssignInputs();
 }
 
 Projection Projection::Select(const std::vector<std::string>& columns) const {
@@ -91,7 +91,7 @@ Projection Projection::Select(const std::vector<std::string>& columns) const {
   selected.metadata_ = metadata_;
   for (const int column : FindColumns(*schema_, columns))
     selected.columns_.push_back(columns_[column]);
-  selected.Link();
+  selected.AssignInputs();
   return selected;
 }
 
@@ -100,7 +100,7 @@ Projection Projection::With(const std::shared_ptr<arrow::Field>& stored) const {
   wider.metadata_ = metadata_;
   wider.columns_ = columns_;
   wider.columns_.push_back({.field = stored, .stored = stored->name()});
-  wider.Link();
+  wider.AssignInputs();
   return wider;
 }
 
@@ -108,7 +108,7 @@ std::optional<std::string> Projection::StoredName(const std::string& name) const
   return columns_[FindColumns(*schema_, {name})[0]].stored;
 }
 
-bool Projection::PassesOuterColumn(const std::string& name) const {
+bool Projection::IsInsideUnconvertedColumn(const std::string& name) const {
   return std::ranges::any_of(columns_, [&](const Column& column) {
     return column.stored && !column.conversion && name.starts_with(*column.stored + "/");
   });
@@ -129,7 +129,7 @@ Projection Projection::Redeclared(const arrow::Schema& stored, const Redeclare& 
     column.conversion = std::make_shared<Conversion>(name, *feature, *field);
     column.field = column.conversion->field();
   }
-  other.Link();
+  other.AssignInputs();
   return other;
 }
 
@@ -147,7 +147,7 @@ std::vector<std::string> Projection::MatrixMembers() const {
   return names;
 }
 
-void Projection::Link() {
+void Projection::AssignInputs() {
   std::map<std::string, int> places;
   const auto place_of = [&](const std::string& key) {
     const auto [place, added] = places.try_emplace(key, static_cast<int>(inputs_.size()));
@@ -196,13 +196,8 @@ BatchPtr Projection::Apply(const arrow::RecordBatch& stored) const {
       continue;
     }
     ArrayPtr array = read(column.inputs[0]);
-    if (column.repeats_input) {
-      // Arrays are writable, so two columns must not share a buffer.
-      std::vector<RowOf> all(rows);
-      for (int64_t row = 0; row < rows; ++row) all[row] = {0, row};
-      const arrow::ArrayData* const part = array.get();
-      array = TakeRows(array->type, {&part, 1}, all);
-    }
+    // Arrays are writable, so two columns must not share a buffer.
+    if (column.repeats_input) array = CopyArray(array->type, *array);
     arrays.push_back(column.conversion ? column.conversion->Apply(array) : std::move(array));
   }
   return MakeBatch(schema_, rows, std::move(arrays));
@@ -211,7 +206,7 @@ BatchPtr Projection::Apply(const arrow::RecordBatch& stored) const {
 SourcePtr ProjectedSource::Make(const SourcePtr& stored, Projection projection) {
   SourcePtr inputs = stored->Select(projection.inputs());
   if (projection.trivial()) return inputs;
-  return std::make_shared<ProjectedSource>(std::move(inputs), std::move(projection));
+  return std::make_shared<ProjectedSource>(inputs, std::move(projection));
 }
 
 BatchPtr ProjectedSource::Gather(std::span<const RowRef> rows) const {
@@ -222,14 +217,8 @@ SourcePtr ProjectedSource::Select(const std::vector<std::string>& columns) const
   return Make(base(), projection_.Select(columns));
 }
 
-std::optional<Rearrangement> ProjectedSource::Rearranged() const {
-  std::optional<Rearrangement> stored = base()->Rearranged();
-  if (stored) stored->source = std::make_shared<ProjectedSource>(stored->source, projection_);
-  return stored;
-}
-
 SourcePtr ProjectedSource::WithMember(const std::string& name) const {
-  if (!projection_.PassesOuterColumn(name)) return nullptr;
+  if (!projection_.IsInsideUnconvertedColumn(name)) return nullptr;
   // A feature may be reading that member already.
   const bool present = base()->schema()->GetFieldIndex(name) >= 0;
   const SourcePtr stored = present ? base() : base()->WithMember(name);
@@ -244,16 +233,6 @@ Description ProjectedSource::Describe() const {
     if (found != stored.end()) description.classes[name] = found->second;
   }
   return description;
-}
-
-SourcePtr ProjectedSource::InStorageOrder() const {
-  return std::make_shared<ProjectedSource>(base()->InStorageOrder(), projection_);
-}
-
-SourcePtr ProjectedSource::Under(ChunkRules rules) const {
-  SourcePtr stored = base()->Under(rules);
-  if (stored == base()) return shared_from_this();
-  return std::make_shared<ProjectedSource>(std::move(stored), projection_);
 }
 
 }  // namespace recordmill

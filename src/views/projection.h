@@ -5,44 +5,50 @@
 #include <string>
 #include <vector>
 
-#include "contracts/source.h"
 #include "features/convert.h"
 #include "features/matrix.h"
+#include "views/source_view.h"
 
 namespace recordmill {
 
-/// The columns that the user sees, each made from a stored column, by name or by a Conversion, or
-/// from several as a Matrix.
+/// Maps stored columns to the columns that the user sees. Each of those is a stored column as it
+/// is, one that a Conversion has changed, or a Matrix of several. Immutable.
 class Projection {
  public:
-  /// Gives a stored column, by name, for a row that has a value in it; or null.
+  /// Given a stored column's name, returns one row of it that has a value, or null if there is
+  /// none.
   using Sample = std::function<ArrayPtr(const std::string&)>;
 
-  /// Applies `options.features` and `options.columns`. With `own_schema`, features override single
-  /// columns, on top of those in `given`. `path` names the data in errors. Unless `complete`, the
-  /// stored schema may still grow, so a column that it lacks reads as absent. Its last `members`
-  /// fields are parts of others, and become columns only where the options name them.
+  /// Applies `options.features` and `options.columns` to the `stored` columns.
+  ///
+  /// If `own_schema`, the files bring their own schema, and features override single columns;
+  /// otherwise features, if there are any, are the whole schema. `given` has the features that the
+  /// files' metadata declares, which the options override. `path` names the data in errors. If not
+  /// `complete`, the stored schema may still grow, so a column that it lacks reads as absent. The
+  /// last `members` stored fields are members of structs, and become columns only if the options
+  /// name them.
   Projection(const arrow::Schema& stored, const OpenOptions& options, bool own_schema,
              const Features& given, const std::string& path, const Sample& sample,
              bool complete = true, int members = 0);
 
   Projection Select(const std::vector<std::string>& columns) const;
-  /// With one more stored column, as it is.
+  /// Returns this projection with one more stored column, unconverted, at the end.
   Projection With(const std::shared_ptr<arrow::Field>& stored) const;
-  /// The stored column that this one is made from, if it is made from one.
+  /// Returns the name of the stored column behind this one; nullopt for a matrix or an absent
+  /// column.
   std::optional<std::string> StoredName(const std::string& name) const;
-  /// Whether a name such as "a/b" starts with a column that is a stored one, unchanged.
-  bool PassesOuterColumn(const std::string& name) const;
+  /// Whether a name such as "a/b" points into a stored column that is passed on unconverted.
+  bool IsInsideUnconvertedColumn(const std::string& name) const;
 
-  /// Is shown a converted column's settled feature, and its stored field, which is null if the
-  /// files never have it. Gives the feature to use instead, or nullopt to keep it.
+  /// Receives a converted column's resolved feature and its stored field, which is null if the
+  /// files never have it. Returns the feature to use instead, or nullopt to keep it.
   using Redeclare = std::function<std::optional<Feature>(
       const std::string& name, const Feature& feature, const arrow::Field* stored)>;
-  /// The same columns of `stored`, with other conversions.
+  /// Returns the same columns with the conversions that `redeclare` chooses.
   Projection Redeclared(const arrow::Schema& stored, const Redeclare& redeclare) const;
-  /// The settled feature of a column that the files never have; null for any other column.
+  /// Returns the resolved feature of a column that the files never have, and null for any other.
   const Feature* FeatureOfAbsent(const std::string& name) const;
-  /// The members of all matrices, in order.
+  /// Returns the stored columns that go into matrices, in order.
   std::vector<std::string> MatrixMembers() const;
 
   const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
@@ -61,13 +67,16 @@ class Projection {
     std::optional<std::string> stored;  // Unset for a matrix, and if the files never have it.
     std::shared_ptr<const Conversion> conversion;
     std::shared_ptr<const Matrix> matrix;
-    /// Places in inputs_: of `stored`, or of each member. kAbsent where there is nothing to read.
+    /// Positions in inputs_: one for `stored`, or one per member of the matrix. A position is
+    /// kAbsent if the files never have that column.
     std::vector<int> inputs;
+    /// Whether an earlier column is made from the same stored one.
     bool repeats_input = false;
   };
 
   Projection() = default;
-  void Link();
+  /// Computes inputs_, schema_ and each column's inputs from columns_.
+  void AssignInputs();
 
   std::vector<Column> columns_;
   std::vector<std::string> inputs_;
@@ -78,26 +87,25 @@ class Projection {
 /// A Source seen through a Projection.
 class ProjectedSource final : public SourceView {
  public:
-  /// `stored` has at least the projection's inputs. It is returned bare if nothing is converted.
+  /// `stored` must have the projection's inputs. If nothing is converted, no view is needed, and
+  /// this returns just a selection of `stored`.
   static SourcePtr Make(const SourcePtr& stored, Projection projection);
 
-  ProjectedSource(SourcePtr inputs, Projection projection)
-      : SourceView(std::move(inputs)), projection_(std::move(projection)) {}
+  ProjectedSource(const SourcePtr& inputs, Projection projection)
+      : SourceView(inputs, {.reordering = true}), projection_(std::move(projection)) {}
 
   std::shared_ptr<arrow::Schema> schema() const override { return projection_.schema(); }
   BatchPtr Gather(std::span<const RowRef> rows) const override;
   SourcePtr Select(const std::vector<std::string>& columns) const override;
-  std::optional<Rearrangement> Rearranged() const override;
   SourcePtr WithMember(const std::string& name) const override;
   Description Describe() const override;
-  SourcePtr InStorageOrder() const override;
-  SourcePtr Under(ChunkRules rules) const override;
-
-  /// For views that want to work on the columns before they are converted.
-  const SourcePtr& stored() const { return base(); }
-  const Projection& projection() const { return projection_; }
+  Layer TopLayer() const override { return {.base = base(), .projection = &projection_}; }
 
  private:
+  SourcePtr Over(const SourcePtr& inputs) const override {
+    return std::make_shared<ProjectedSource>(inputs, projection_);
+  }
+
   Projection projection_;
 };
 

@@ -11,8 +11,8 @@
 
 namespace recordmill {
 
-/// The projection's schema, in which a column that the files never have is a list too if its
-/// declaration describes a single step. Nothing stored could have told it the steps' axis.
+/// Returns the projection's schema, but with an axis of steps added to each column that the files
+/// never have and whose feature describes a single step. No stored value could supply that axis.
 std::shared_ptr<arrow::Schema> SchemaWithStepAxes(const Projection& projection);
 
 struct SplitFeature {
@@ -20,13 +20,13 @@ struct SplitFeature {
   Feature of_step;  ///< Without the axis that offsets add.
 };
 
-/// Splits the settled feature of a column in the role kEpisode or kStep. Nullopt leaves it whole,
-/// at the episode. `stored` is null if the files never have the column; `lacks_step_axis` says that
-/// SchemaWithStepAxes() added one.
+/// Splits the resolved feature of a column whose role is kEpisode or kStep. Returns nullopt if the
+/// whole feature should be applied to the episode. `stored` is null if the files never have the
+/// column. `lacks_step_axis` says that SchemaWithStepAxes() had to add the axis.
 std::optional<SplitFeature> SplitAtSteps(const Feature& feature, const arrow::Field* stored,
                                          StepColumn::Role role, bool lacks_step_axis);
 
-/// The feature for `steps` of those side by side; for 0, the feature itself.
+/// Returns the feature for a window of `steps` consecutive values. For 0 it returns `of_step`.
 Feature ForWindow(Feature of_step, int64_t steps);
 
 }  // namespace recordmill

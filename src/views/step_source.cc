@@ -1,7 +1,5 @@
 #include "views/step_source.h"
 
-#include <arrow/array/array_base.h>
-#include <arrow/array/util.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/key_value_metadata.h>
 
@@ -14,9 +12,11 @@
 #include "base/interruptible.h"
 #include "base/skip_log.h"
 #include "base/status.h"
+#include "columns/null_array.h"
 #include "columns/sample_axis.h"
 #include "columns/take.h"
 #include "source/gather.h"
+#include "views/source_view.h"
 
 namespace recordmill {
 namespace {
@@ -36,37 +36,40 @@ Items ItemsOf(const arrow::ArrayData& lists, int64_t row) {
   return {first, ListOffset(lists, row + 1) - first};
 }
 
-/// The common length of a row's `lists`, which has to be `steps` if that is given.
+/// Returns the length of a row's `lists`. Throws BadData unless they all have the same length, and
+/// that is `steps` if it is given.
 int64_t StepsOf(const arrow::RecordBatch& batch, std::span<const int> lists, int64_t row,
                 std::optional<int64_t> steps = {}) {
-  std::string_view witness;
+  std::string_view first_list;
   for (const int column : lists) {
     const Items items = ItemsOf(*batch.column_data()[column], row);
     if (items.absent) continue;
     if (!steps) {
       steps = items.count;
-      witness = batch.column_name(column);
+      first_list = batch.column_name(column);
     } else if (items.count != *steps) {
       throw BadData(
           Kind::kSchema,
           fmt::format("'{}' has {} steps, but {} has {}; declare its shape with "
                       "`features`, or leave it out",
                       batch.column_name(column), items.count,
-                      witness.empty() ? "the episode" : fmt::format("'{}'", witness), *steps));
+                      first_list.empty() ? "the episode" : fmt::format("'{}'", first_list),
+                      *steps));
     }
   }
   return steps.value_or(0);
 }
 
-bool RunsOverSamples(const std::shared_ptr<arrow::Field>& field) {
+bool HasSampleAxis(const std::shared_ptr<arrow::Field>& field) {
   return field->metadata() && field->metadata()->Contains(kSampleAxisKey);
 }
 
+/// Returns each episode's number of steps from the index, or nullopt if the lists have to be read.
 std::optional<std::vector<int64_t>> CountsInIndex(const Source& lists) {
-  // A look-up walks its chunk's map, so small episodes are read sooner than looked up.
+  // Each look-up walks its chunk's map, so reading small episodes is faster than looking them up.
   constexpr uint64_t kSmallEpisode = 4 * kKiB;
   const ChunkTable& chunks = lists.chunks();
-  if (!std::ranges::all_of(lists.schema()->fields(), RunsOverSamples) ||
+  if (!std::ranges::all_of(lists.schema()->fields(), HasSampleAxis) ||
       chunks.total_bytes() < kSmallEpisode * chunks.num_rows()) {
     return std::nullopt;
   }
@@ -83,16 +86,17 @@ std::optional<std::vector<int64_t>> CountsInIndex(const Source& lists) {
 std::shared_ptr<arrow::Field> StepField(const std::shared_ptr<arrow::Field>& list, int32_t window) {
   const TypePtr item = list->type()->field(0)->type();
   auto field = list->WithType(window == 0 ? item : arrow::fixed_size_list(item, window));
-  if (!RunsOverSamples(list)) return field;
+  if (!HasSampleAxis(list)) return field;
   const std::shared_ptr<arrow::KeyValueMetadata> rest = list->metadata()->Copy();
   Check(rest->Delete(kSampleAxisKey));
   return rest->size() > 0 ? field->WithMetadata(rest) : field->RemoveMetadata();
 }
 
-/// Which steps there are. Shared by all selections of columns.
+/// The numbering and the chunks of the steps. All selections of columns share it.
 struct StepTable {
-  std::vector<int64_t> starts;       // The first step of each episode, and then the total.
-  std::vector<int64_t> base_chunks;  // Those that have steps.
+  std::vector<int64_t> starts;  // The first step of each episode, and then the total.
+  // For each chunk of steps, its chunk of episodes. Chunks without any step are left out.
+  std::vector<int64_t> base_chunks;
   ChunkTable chunks;
   uint64_t fingerprint = 0;
 
@@ -135,8 +139,8 @@ struct StepRef {
   uint64_t chance;
 };
 
-/// Any later step within reach is equally likely. Runs are reproduced by these draws, so the
-/// arithmetic never changes.
+/// Draws a step's goal uniformly from the later steps that are at most `within` ahead. Training
+/// runs are reproduced by these draws, so the arithmetic must never change.
 int64_t GoalOf(const StepRef& ref, int64_t within) {
   const int64_t later = std::min(ref.episode->steps - 1 - ref.step, within);
   if (later == 0) return ref.step;
@@ -162,9 +166,10 @@ class StepSource final : public SourceView {
  public:
   StepSource(const SourcePtr& episodes, std::shared_ptr<const StepTable> table,
              std::vector<StepColumn> columns)
-      : SourceView(episodes->Select(StoredNames(columns))),
+      : SourceView(episodes->Select(StoredNames(columns)), {}),
         table_(std::move(table)),
         columns_(std::move(columns)) {
+    set_origin(nullptr);  // The values depend on offsets and goals, which the fingerprint omits.
     arrow::FieldVector fields;
     for (const StepColumn& column : columns_) {
       const auto window = static_cast<int32_t>(column.offsets.size());
@@ -187,13 +192,10 @@ class StepSource final : public SourceView {
   const ChunkTable& chunks() const override { return table_->chunks; }
   int64_t num_rows() const override { return table_->chunks.num_rows(); }
   uint64_t Fingerprint() const override { return table_->fingerprint; }
-  // The fingerprint says nothing of offsets and goals.
-  std::shared_ptr<const Origin> origin() const override { return nullptr; }
 
-  ChunkPtr Load(int64_t chunk) const override { return Parse(table_->base_chunks[chunk]); }
+  ChunkPtr Load(int64_t chunk) const override { return LoadEpisodes(table_->base_chunks[chunk]); }
   // One step costs its whole episode, so steps must never be loaded one by one.
-  bool CanLoadRows(int64_t /*chunk*/) const override { return false; }
-  RowAccess StoredRowAccess(int64_t /*chunk*/) const override { return {}; }
+  RowAccess RowAccessOf(int64_t /*chunk*/, JudgedBy /*judge*/) const override { return {}; }
   ReadCosts costs() const override { return {}; }
   ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> /*rows*/) const override {
     return Load(chunk);
@@ -206,9 +208,9 @@ class StepSource final : public SourceView {
     for (const RowRef& ref : rows) {
       CheckInterruptAt(steps.size());
       const auto* chunk = static_cast<const EpisodeChunk*>(ref.chunk);
-      const auto& episode = *(std::ranges::upper_bound(chunk->episodes, ref.row, {},
-                                                       &EpisodeChunk::Episode::first_step) -
-                              1);
+      const auto next = std::ranges::upper_bound(chunk->episodes, ref.row, {},
+                                                 &EpisodeChunk::Episode::first_step);
+      const EpisodeChunk::Episode& episode = *std::prev(next);
       if (episode.damage) {
         BadRow bad = *episode.damage;
         bad.row = steps.size();
@@ -220,9 +222,11 @@ class StepSource final : public SourceView {
     }
     std::vector<ArrayPtr> arrays;
     for (const StepColumn& column : columns_) {
-      arrays.push_back(column.stored() != nullptr   ? Values(column, parts, steps)
-                       : column.role == Role::kMask ? Mask(column, steps)
-                                                    : Numbers(column, steps));
+      if (column.stored() != nullptr) {
+        arrays.push_back(Values(column, parts, steps));
+      } else {
+        arrays.push_back(column.role == Role::kMask ? Mask(column, steps) : Numbers(column, steps));
+      }
     }
     return MakeBatch(schema_, rows.size(), std::move(arrays));
   }
@@ -231,13 +235,6 @@ class StepSource final : public SourceView {
     std::vector<StepColumn> columns;
     for (const int at : FindColumns(*schema_, names)) columns.push_back(columns_[at]);
     return std::make_shared<StepSource>(base(), table_, std::move(columns));
-  }
-
-  SourcePtr Under(ChunkRules rules) const override {
-    const SourcePtr episodes = base()->Under(rules);
-    if (episodes == base()) return shared_from_this();
-    return std::make_shared<StepSource>(
-        episodes, MakeStepTable(table_->starts, table_->fingerprint, episodes->chunks()), columns_);
   }
 
   RowLocation Locate(int64_t row) const override {
@@ -255,6 +252,11 @@ class StepSource final : public SourceView {
   }
 
  private:
+  SourcePtr Over(const SourcePtr& episodes) const override {
+    auto table = MakeStepTable(table_->starts, table_->fingerprint, episodes->chunks());
+    return std::make_shared<StepSource>(episodes, std::move(table), columns_);
+  }
+
   static std::vector<std::string> StoredNames(const std::vector<StepColumn>& columns) {
     std::vector<std::string> names;
     for (const StepColumn& column : columns) {
@@ -268,7 +270,7 @@ class StepSource final : public SourceView {
     return base()->schema()->GetFieldIndex(*column.stored());
   }
 
-  ChunkPtr Parse(int64_t base_chunk) const {
+  ChunkPtr LoadEpisodes(int64_t base_chunk) const {
     const ChunkPtr stored = base()->Load(base_chunk);
     auto parsed = std::make_shared<EpisodeChunk>();
     const int64_t first_episode = base()->chunks().first_row(base_chunk);
@@ -337,6 +339,7 @@ class StepSource final : public SourceView {
     constexpr int64_t kOwnStep = 0;
     const std::span<const int64_t> offsets =
         column.offsets.empty() ? std::span(&kOwnStep, 1) : std::span(column.offsets);
+    // The steps of an absent list come from one more part, which holds a single null.
     const RowOf nothing{static_cast<int32_t>(parts.size()), 0};
     std::vector<uint8_t> present;
     for (const StepRef& ref : steps) {
@@ -352,7 +355,7 @@ class StepSource final : public SourceView {
     for (const arrow::ArrayData*& array : arrays) array = array->child_data[0].get();
     ArrayPtr null;
     if (std::ranges::count(present, 0) > 0) {
-      null = Unwrap(arrow::MakeArrayOfNull(item, 1))->data();
+      null = NullArray(item, 1);
       arrays.push_back(null.get());
     }
     ArrayPtr values = TakeRows(item, arrays, picks);

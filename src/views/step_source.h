@@ -23,25 +23,26 @@ struct StepColumn {
   };
   std::string name{};
   Role role = Role::kEpisode;
-  /// Steps relative to the row's own, which make a leading axis. None: its own, and no axis.
+  /// Distances from the row's own step, which form a leading axis. If there are none, the column
+  /// has the row's own step and no such axis.
   std::vector<int64_t> offsets{};
   std::string goal_of{};
   int64_t goal_within = INT64_MAX;  ///< The same for all columns of a goal.
 
-  /// The column of episodes that it is made from; null if it needs none.
+  /// Returns the name of the episodes' column that this one is made from, or null if it needs none.
   const std::string* stored() const {
     if (role == Role::kGoal) return &goal_of;
     return role == Role::kEpisode || role == Role::kStep ? &name : nullptr;
   }
 };
 
-/// The length of each episode's `lists`: from the index if that has it, or else by a pass over
-/// them. Lists of one episode that differ in length are damage; an episode that is skipped has no
-/// steps.
+/// Returns the length of each episode's `lists`, from the index if it has them and otherwise by
+/// reading the lists. An episode whose lists differ in length is damaged; if it is skipped, it has
+/// no steps.
 std::vector<int64_t> CountSteps(const Source& episodes, const std::vector<std::string>& lists);
 
-/// A row for each step of each episode, in order. A chunk holds the steps of one of the episodes'
-/// chunks, whose records are parsed once, when it is loaded.
+/// Returns a view with one row per step of each episode, in order. Each chunk has the steps of one
+/// chunk of `episodes`, whose records are decoded once, when it is loaded.
 SourcePtr MakeStepSource(const SourcePtr& episodes, const std::vector<int64_t>& step_counts,
                          std::vector<StepColumn> columns);
 

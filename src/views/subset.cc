@@ -1,5 +1,6 @@
 #include "views/subset.h"
 
+#include <cassert>
 #include <numeric>
 
 #include "base/checksum.h"
@@ -10,26 +11,25 @@
 #include "views/projection.h"
 
 namespace recordmill {
-namespace {
 
-/// Rows in no stored order are grouped into chunks of about this much.
-constexpr uint64_t kScatteredChunkBytes = kMiB;
-
-/// Which rows of the base a view has, as ranges or as a list, and how they fall into chunks.
-class Choice {
+/// The rows of its base that a subset has, given either as ranges or as a list. Immutable.
+class RowSelection {
  public:
-  explicit Choice(std::vector<RowRange> ranges) : ranges_(std::move(ranges)) {
-    for (const auto& [begin, end] : ranges_)
-      starts_.push_back(std::exchange(size_, size_ + end - begin));
+  explicit RowSelection(std::vector<RowRange> ranges) : ranges_(std::move(ranges)) {
+    for (const auto& [begin, end] : ranges_) {
+      assert(begin < end);
+      starts_.push_back(size_);
+      size_ += end - begin;
+    }
   }
-  explicit Choice(std::vector<int64_t> rows)
+  explicit RowSelection(std::vector<int64_t> rows)
       : rows_(std::move(rows)),
         size_(std::ssize(rows_)),
         scattered_(!std::ranges::is_sorted(rows_)) {}
 
   int64_t size() const { return size_; }
+  /// Whether the rows are a list that does not ascend.
   bool scattered() const { return scattered_; }
-  const std::vector<int64_t>& rows() const { return rows_; }
 
   int64_t BaseRow(int64_t row) const {
     if (!rows_.empty()) return rows_[row];
@@ -48,14 +48,16 @@ class Choice {
   }
 
  private:
-  /// One chunk for the rows of each base chunk. It weighs as much, since that may be loaded whole.
+  /// Makes one chunk from the selected rows of each base chunk. It gets that chunk's full weight,
+  /// since the base chunk may be loaded whole.
   ChunkTable CutAsBase(const ChunkTable& base) const {
     ChunkTable table;
     for (auto [row, end] : ranges_) {
       while (row < end) {
         const int64_t chunk = base.Find(row).chunk;
         const int64_t next = std::min(end, base.first_row(chunk + 1));
-        table.AddOver(base, chunk, next - std::exchange(row, next), base.bytes(chunk));
+        table.AddOver(base, chunk, next - row, base.bytes(chunk));
+        row = next;
       }
     }
     for (auto at = rows_.begin(); at != rows_.end();) {
@@ -67,7 +69,9 @@ class Choice {
     return table;
   }
 
+  /// Scattered rows follow no chunks of the base, so they are grouped by size alone.
   ChunkTable CutEvenly(const ChunkTable& base) const {
+    constexpr uint64_t kScatteredChunkBytes = kMiB;
     const uint64_t row_bytes = std::max<uint64_t>(base.total_bytes() / base.num_rows(), 1);
     const auto rows = static_cast<int64_t>(CeilDiv(kScatteredChunkBytes, row_bytes));
     ChunkTable table;
@@ -77,6 +81,7 @@ class Choice {
     return table;
   }
 
+  // At most one of ranges_ and rows_ has entries. starts_ has each range's first row in the subset.
   std::vector<RowRange> ranges_;
   std::vector<int64_t> starts_;
   std::vector<int64_t> rows_;
@@ -84,27 +89,30 @@ class Choice {
   bool scattered_ = false;
 };
 
-class ChosenLists final : public FlatLists {
+namespace {
+
+class SelectedLists final : public FlatLists {
  public:
-  ChosenLists(std::shared_ptr<const FlatLists> base, std::shared_ptr<const Choice> choice)
-      : base_(std::move(base)), choice_(std::move(choice)) {}
+  SelectedLists(std::shared_ptr<const FlatLists> base,
+                std::shared_ptr<const RowSelection> selection)
+      : base_(std::move(base)), selection_(std::move(selection)) {}
 
   std::vector<Extent> Find(std::span<const int64_t> rows) const override {
     std::vector<int64_t> base_rows;
-    for (const int64_t row : rows) base_rows.push_back(choice_->BaseRow(row));
+    for (const int64_t row : rows) base_rows.push_back(selection_->BaseRow(row));
     return base_->Find(base_rows);
   }
   void Read(uint64_t first, std::span<uint8_t> out) const override { base_->Read(first, out); }
 
  private:
   std::shared_ptr<const FlatLists> base_;
-  std::shared_ptr<const Choice> choice_;
+  std::shared_ptr<const RowSelection> selection_;
 };
 
 struct SubsetChunk final : Chunk {
   int64_t first_row = 0;  // In the view.
-  /// Of a chunk in stored order: the base chunk. A scattered one holds nothing, since its rows may
-  /// lie in more base chunks than fit in memory; Gather() reads them.
+  /// The loaded chunk of the base. It is null in a scattered subset, whose rows may lie in more
+  /// base chunks than fit in memory; Gather() then reads them.
   ChunkPtr base;
   int64_t base_first_row = 0;
 
@@ -114,40 +122,31 @@ struct SubsetChunk final : Chunk {
 class Subset final : public SourceView {
  public:
   /// `chunks` is shared with the subsets that differ from this one only in their columns.
-  Subset(SourcePtr base, std::shared_ptr<const Choice> choice,
+  Subset(const SourcePtr& base, std::shared_ptr<const RowSelection> selection,
          std::shared_ptr<Lazy<ChunkTable>> chunks = std::make_shared<Lazy<ChunkTable>>())
-      : SourceView(std::move(base)), choice_(std::move(choice)), chunks_(std::move(chunks)) {}
+      : SourceView(base, {.members = true}),
+        selection_(std::move(selection)),
+        chunks_(std::move(chunks)) {}
 
-  /// A subset of this one, as a subset of its base, so that it can be put in stored order.
-  SourcePtr Narrowed(std::vector<int64_t> rows) const {
-    for (size_t i = 0; i < rows.size(); ++i) {
-      CheckInterruptAt(i);
-      rows[i] = choice_->BaseRow(rows[i]);
-    }
-    return SubsetOf(base(), std::move(rows));
-  }
-  bool scattered() const { return choice_->scattered(); }
-
+  Layer TopLayer() const override { return {.base = base(), .rows = selection_.get()}; }
   const ChunkTable& chunks() const override {
-    return chunks_->Get([&] { return choice_->Cut(base()->chunks()); });
+    return chunks_->Get([&] { return selection_->Cut(base()->chunks()); });
   }
-  int64_t num_rows() const override { return choice_->size(); }
+  int64_t num_rows() const override { return selection_->size(); }
 
   ChunkPtr Load(int64_t chunk) const override {
-    const bool sparse = !scattered() && base()->CanLoadRows(BaseChunk(chunk)) &&
-                        chunks().rows(chunk) * 4 < base()->chunks().rows(BaseChunk(chunk));
-    if (!sparse) return Wrap(chunk, scattered() ? nullptr : base()->Load(BaseChunk(chunk)));
+    if (scattered()) return Wrap(chunk, nullptr);
+    const int64_t base_chunk = BaseChunk(chunk);
+    const bool few_rows = chunks().rows(chunk) * 4 < base()->chunks().rows(base_chunk);
+    if (!few_rows || !base()->CanLoadRows(base_chunk)) return Wrap(chunk, base()->Load(base_chunk));
     std::vector<int64_t> all(chunks().rows(chunk));
     std::iota(all.begin(), all.end(), 0);
     return LoadRows(chunk, all);
   }
 
-  bool CanLoadRows(int64_t chunk) const override {
-    return scattered() || base()->CanLoadRows(BaseChunk(chunk));
-  }
-
-  RowAccess StoredRowAccess(int64_t chunk) const override {
-    return scattered() ? RowAccess{.single_rows = true} : base()->StoredRowAccess(BaseChunk(chunk));
+  RowAccess RowAccessOf(int64_t chunk, JudgedBy judge) const override {
+    if (scattered()) return {.single_rows = true};
+    return base()->RowAccessOf(BaseChunk(chunk), judge);
   }
 
   ReadCosts costs() const override {
@@ -163,7 +162,7 @@ class Subset final : public SourceView {
     const int64_t base_first = base()->chunks().first_row(BaseChunk(chunk));
     std::vector<int64_t> base_rows;
     for (const int64_t row : rows)
-      base_rows.push_back(choice_->BaseRow(chunks().first_row(chunk) + row) - base_first);
+      base_rows.push_back(selection_->BaseRow(chunks().first_row(chunk) + row) - base_first);
     base_rows.erase(std::unique(base_rows.begin(), base_rows.end()), base_rows.end());
     return Wrap(chunk, base()->LoadRows(BaseChunk(chunk), base_rows));
   }
@@ -175,7 +174,7 @@ class Subset final : public SourceView {
     for (const RowRef& ref : rows) {
       CheckInterruptAt(refs.size());
       const auto& chunk = *static_cast<const SubsetChunk*>(ref.chunk);
-      const int64_t row = choice_->BaseRow(chunk.first_row + ref.row);
+      const int64_t row = selection_->BaseRow(chunk.first_row + ref.row);
       refs.push_back({chunk.base.get(), row - chunk.base_first_row, ref.chance});
       if (scattered()) picks.push_back(base()->chunks().Find(row));
     }
@@ -184,26 +183,16 @@ class Subset final : public SourceView {
 
   std::shared_ptr<const FlatLists> Flat(const std::string& column) const override {
     auto lists = base()->Flat(column);
-    return lists ? std::make_shared<ChosenLists>(std::move(lists), choice_) : nullptr;
+    return lists ? std::make_shared<SelectedLists>(std::move(lists), selection_) : nullptr;
   }
 
   SourcePtr Select(const std::vector<std::string>& columns) const override {
-    return std::make_shared<Subset>(base()->Select(columns), choice_, chunks_);
+    return std::make_shared<Subset>(base()->Select(columns), selection_, chunks_);
   }
 
-  SourcePtr WithMember(const std::string& name) const override {
-    SourcePtr wider = base()->WithMember(name);
-    return wider ? std::make_shared<Subset>(std::move(wider), choice_, chunks_) : nullptr;
-  }
-
-  SourcePtr Under(ChunkRules rules) const override {
-    SourcePtr other = base()->Under(rules);
-    if (other == base()) return shared_from_this();
-    return std::make_shared<Subset>(std::move(other), choice_);
-  }
-
-  std::optional<Rearrangement> Rearranged() const override {
-    const std::optional<Rearrangement> below = base()->Rearranged();
+  std::optional<Rearrangement> InStorageOrder(Reach reach) const override {
+    const std::optional<Rearrangement> below =
+        reach == Reach::kAllViews ? base()->InStorageOrder(reach) : std::nullopt;
     if (!below && !scattered()) return std::nullopt;
     // Where each row of the base has moved to.
     std::vector<int64_t> moved(below ? below->rows.size() : 0);
@@ -212,7 +201,7 @@ class Subset final : public SourceView {
     std::vector<std::pair<int64_t, int64_t>> places(num_rows());  // Stored row, and own row.
     for (int64_t row = 0; row < num_rows(); ++row) {
       CheckInterruptAt(row);
-      const int64_t in_base = choice_->BaseRow(row);
+      const int64_t in_base = selection_->BaseRow(row);
       places[row] = {below ? moved[in_base] : in_base, row};
     }
     SortInterruptibly(places);
@@ -223,15 +212,8 @@ class Subset final : public SourceView {
                          std::move(own)};
   }
 
-  SourcePtr InStorageOrder() const override {
-    if (!scattered()) return shared_from_this();
-    std::vector<int64_t> rows = choice_->rows();
-    SortInterruptibly(rows);
-    return SubsetOf(base(), std::move(rows));
-  }
-
   RowLocation Locate(int64_t row) const override {
-    RowLocation location = base()->Locate(choice_->BaseRow(row));
+    RowLocation location = base()->Locate(selection_->BaseRow(row));
     location.chunk = chunks().Find(row).chunk;
     return location;
   }
@@ -243,11 +225,18 @@ class Subset final : public SourceView {
     return location;
   }
 
-  uint64_t Fingerprint() const override { return choice_->Hash(base()->Fingerprint()); }
+  uint64_t Fingerprint() const override { return selection_->Hash(base()->Fingerprint()); }
 
  private:
+  SourcePtr Over(const SourcePtr& other) const override {
+    return std::make_shared<Subset>(other, selection_);
+  }
+
+  bool scattered() const { return selection_->scattered(); }
+
+  /// The base's chunk that holds the first row of this chunk: all its rows, unless scattered().
   int64_t BaseChunk(int64_t chunk) const {
-    return base()->chunks().Find(choice_->BaseRow(chunks().first_row(chunk))).chunk;
+    return base()->chunks().Find(selection_->BaseRow(chunks().first_row(chunk))).chunk;
   }
 
   ChunkPtr Wrap(int64_t chunk, ChunkPtr loaded) const {
@@ -258,37 +247,45 @@ class Subset final : public SourceView {
     return wrapped;
   }
 
-  std::shared_ptr<const Choice> choice_;
+  std::shared_ptr<const RowSelection> selection_;
   std::shared_ptr<Lazy<ChunkTable>> chunks_;
 };
 
 }  // namespace
 
-// Both go underneath a projection, which stays on top for views that need the stored columns.
-SourcePtr RangesOf(SourcePtr base, std::vector<RowRange> ranges) {
-  if (const auto* projected = dynamic_cast<const ProjectedSource*>(base.get())) {
-    return std::make_shared<ProjectedSource>(RangesOf(projected->stored(), std::move(ranges)),
-                                             projected->projection());
+// Both functions put the subset underneath a projection, because Dataset::Unnest() needs to find
+// that on top. A subset of a subset becomes one subset, so that it can be put in storage order.
+
+SourcePtr RangesOf(const SourcePtr& base, std::vector<RowRange> ranges) {
+  const Layer top = base->TopLayer();
+  if (top.projection != nullptr) {
+    return std::make_shared<ProjectedSource>(RangesOf(top.base, std::move(ranges)),
+                                             *top.projection);
   }
   std::erase_if(ranges, [](const RowRange& range) { return range.first >= range.second; });
-  if (const auto* subset = dynamic_cast<const Subset*>(base.get()); subset && subset->scattered()) {
-    std::vector<int64_t> rows;
-    for (const auto& [begin, end] : ranges) {
-      for (int64_t row = begin; row < end; ++row) rows.push_back(row);
-    }
-    return subset->Narrowed(std::move(rows));
+  if (top.rows == nullptr || !top.rows->scattered()) {
+    return std::make_shared<Subset>(base, std::make_shared<RowSelection>(std::move(ranges)));
   }
-  return std::make_shared<Subset>(std::move(base), std::make_shared<Choice>(std::move(ranges)));
+  std::vector<int64_t> rows;
+  for (const auto& [begin, end] : ranges) {
+    for (int64_t row = begin; row < end; ++row) rows.push_back(row);
+  }
+  return SubsetOf(base, std::move(rows));
 }
 
-SourcePtr SubsetOf(SourcePtr base, std::vector<int64_t> rows) {
-  if (const auto* projected = dynamic_cast<const ProjectedSource*>(base.get())) {
-    return std::make_shared<ProjectedSource>(SubsetOf(projected->stored(), std::move(rows)),
-                                             projected->projection());
+SourcePtr SubsetOf(const SourcePtr& base, std::vector<int64_t> rows) {
+  const Layer top = base->TopLayer();
+  if (top.projection != nullptr) {
+    return std::make_shared<ProjectedSource>(SubsetOf(top.base, std::move(rows)), *top.projection);
   }
-  if (const auto* subset = dynamic_cast<const Subset*>(base.get()))
-    return subset->Narrowed(std::move(rows));
-  return std::make_shared<Subset>(std::move(base), std::make_shared<Choice>(std::move(rows)));
+  if (top.rows == nullptr) {
+    return std::make_shared<Subset>(base, std::make_shared<RowSelection>(std::move(rows)));
+  }
+  for (size_t i = 0; i < rows.size(); ++i) {
+    CheckInterruptAt(i);
+    rows[i] = top.rows->BaseRow(rows[i]);
+  }
+  return SubsetOf(top.base, std::move(rows));
 }
 
 }  // namespace recordmill

@@ -10,11 +10,11 @@ namespace recordmill {
 /// Rows [begin, end) of a Source.
 using RowRange = std::pair<int64_t, int64_t>;
 
-/// The ranges of `base`, one after another. It takes memory by the chunk, not by the row, and
-/// nothing is indexed until a row is read.
-SourcePtr RangesOf(SourcePtr base, std::vector<RowRange> ranges);
+/// Returns a view of these ranges of `base`, one after another. Its memory grows with the number of
+/// chunks, not of rows, and it builds no index until a row is read.
+SourcePtr RangesOf(const SourcePtr& base, std::vector<RowRange> ranges);
 
-/// The given rows of `base`, in that order; repeats are allowed.
-SourcePtr SubsetOf(SourcePtr base, std::vector<int64_t> rows);
+/// Returns a view of these rows of `base`, in this order. Rows may repeat.
+SourcePtr SubsetOf(const SourcePtr& base, std::vector<int64_t> rows);
 
 }  // namespace recordmill

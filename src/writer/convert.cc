@@ -145,7 +145,8 @@ Converted ConvertPart(const std::vector<std::string>& sources, const std::string
   }
   if (options.write.shard_size.value_or(1) < 1) WrongCall("the shard size must be at least 1");
   auto [data, input, write] = MakePlan(sources, path, options);
-  const int64_t size = *std::exchange(write.shard_size, std::nullopt);
+  const int64_t size = *write.shard_size;
+  write.shard_size.reset();  // Each shard gets a Writer of its own.
   const int64_t count = std::max<int64_t>(1, CeilDiv(data.size(), size));
   const int64_t batch_size = RowsPerBatch(data);
   if (NeedsOf(FormatNamed(write.format), write.options).first_rows) {

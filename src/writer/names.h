@@ -1,6 +1,6 @@
 #pragma once
 
-// What an output's name says, and the names of its shards.
+// The format that an output's name implies, and the names of its shards.
 
 #include <cstdint>
 #include <optional>
@@ -11,21 +11,22 @@
 
 namespace recordmill {
 
-/// The format called `name` or, if that is empty, the one that the path's extension stands for.
-/// A path with no extension gives `fallback`. Throws kInvalidArgument.
+/// Returns the format called `name`. If that is empty, the path's extension decides; if there is no
+/// extension either, `fallback` does. Throws an Error of kind kInvalidArgument if none fits.
 const Format& OutputFormat(const std::string& path, const std::string& name,
                            const std::string& fallback = {});
 
-/// "train-00001-of-00003.tfrecord.gz" for "train.tfrecord.gz". With no count, "train-00001...".
+/// Turns "train.tfrecord.gz" into "train-00001-of-00003.tfrecord.gz". Without a count, "-of-00003"
+/// is left out.
 std::string ShardPath(const std::string& path, int64_t index, std::optional<int64_t> count);
 
-/// Whether `name`, in the folder of `path`, is one of its shards under any count or none.
+/// Whether ShardPath() could give the file name `name` for `path`, with any count or with none.
 bool IsShardName(const std::string& path, const std::string& name);
 
 /// The paths of all such shards, sorted. The folder must exist.
 std::vector<std::string> ListShards(const FileSystem& store, const std::string& path);
 
-/// Warns of those of `shards` that are not of a set of `count`.
+/// Warns if any of `shards` does not belong to the set of `count` shards that was just written.
 void WarnOfOtherShards(const std::string& path, const std::vector<std::string>& shards,
                        int64_t count);
 

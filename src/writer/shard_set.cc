@@ -74,8 +74,8 @@ void ShardSet::Publish(size_t shard, bool closing) {
 
 void ShardSet::Flush() {
   Stage(false);
-  for (size_t shard = settled_; shard < shards_.size(); ++shard) Publish(shard, false);
-  settled_ = shards_.size() - 1;
+  for (size_t shard = finished_shards_; shard < shards_.size(); ++shard) Publish(shard, false);
+  finished_shards_ = shards_.size() - 1;
 }
 
 void ShardSet::Close() {

@@ -9,8 +9,9 @@
 
 namespace recordmill {
 
-/// The files that one Writer fills: it cuts records into shards, and publishes them in an order
-/// that never leaves a part looking like the whole. Destroying it drops what is not published.
+/// The files that one Writer fills. It cuts the records into shards, and publishes those in an
+/// order in which an incomplete set never looks complete. Destroying it drops all that is
+/// unpublished.
 class ShardSet {
  public:
   /// `existing` is the file to append to, or null. The encoder must outlive the set.
@@ -18,7 +19,7 @@ class ShardSet {
 
   void Write(const Encoded& rows, int64_t count);
   void Flush();
-  /// Nothing may follow.
+  /// No other call may follow.
   void Close();
 
   const std::vector<std::string>& published() const { return published_; }
@@ -29,8 +30,11 @@ class ShardSet {
     std::unique_ptr<Output> side;
   };
 
+  /// Returns a shard's path, which has "-of-N" only when `closing`, since N is unknown until then.
   std::string NameOf(size_t shard, bool closing) const;
   void StartShard(const File* existing);
+  /// Writes out all that the encoder holds for the current shard. `last` says that no more will
+  /// come.
   void Stage(bool last);
   void Publish(size_t shard, bool closing);
 
@@ -40,9 +44,11 @@ class ShardSet {
   Encoder& encoder_;
   std::vector<Files> shards_;
   int64_t rows_in_last_ = 0;
-  size_t settled_ = 0;  // Shards that are full, and published as such.
+  // The number of shards that are full and have been published, so that Flush() can pass them over.
+  size_t finished_shards_ = 0;
   bool appending_;
-  bool replacing_;  // Until the first publication, unless appending.
+  // Whether an old file of this name is still to be replaced. The first publication does that.
+  bool replacing_;
   std::vector<std::string> published_;
 };
 

@@ -68,7 +68,10 @@ std::shared_ptr<arrow::Schema> SchemaOf(const Columns& columns, const Table& tab
 class ArrowSource final : public Source {
  public:
   ArrowSource(std::shared_ptr<const Shared> shared, Columns columns)
-      : shared_(std::move(shared)),
+      : Source({{shared->skip_log},
+                std::ranges::any_of(shared->table.files,
+                                    [](const Listing& at) { return at.file->remote(); })}),
+        shared_(std::move(shared)),
         table_(shared_->table),
         columns_(std::move(columns)),
         schema_(SchemaOf(columns_, table_)),
@@ -81,12 +84,9 @@ class ArrowSource final : public Source {
     return LoadRanges(chunk, {{0, table_.chunks.rows(chunk)}});
   }
 
-  // In a bucket, each buffer of a row would cost a request.
-  bool CanLoadRows(int64_t chunk) const override {
-    return StoredRowAccess(chunk).single_rows && !FileOf(chunk).file->remote();
-  }
-
-  RowAccess StoredRowAccess(int64_t chunk) const override {
+  RowAccess RowAccessOf(int64_t chunk, JudgedBy judge) const override {
+    // In a bucket, each buffer of a row would cost a request.
+    if (judge == JudgedBy::kThisReader && FileOf(chunk).file->remote()) return {};
     return {.single_rows = !table_.BatchesOf(table_.pieces[chunk])[0].compressed, .varies = true};
   }
 
@@ -157,10 +157,6 @@ class ArrowSource final : public Source {
   }
 
   uint64_t Fingerprint() const override { return table_.fingerprint; }
-  const std::shared_ptr<SkipLog>& skip_log() const override { return shared_->skip_log; }
-  bool remote() const override {
-    return std::ranges::any_of(table_.files, [](const Listing& at) { return at.file->remote(); });
-  }
 
  private:
   const Listing& FileOf(int64_t chunk) const { return table_.files[table_.pieces[chunk].file]; }

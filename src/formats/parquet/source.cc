@@ -50,7 +50,10 @@ class ParquetSource final : public Source {
  public:
   ParquetSource(std::shared_ptr<Shared> shared, std::vector<const MergedField*> columns,
                 ChunkRules rules = ChunkRules::kVersion1)
-      : shared_(std::move(shared)),
+      : Source({{shared->skip_log},
+                std::ranges::any_of(shared->TableUnder(rules).files,
+                                    [](const Footer& at) { return at.file->remote(); })}),
+        shared_(std::move(shared)),
         rules_(rules),
         table_(shared_->TableUnder(rules)),
         columns_(std::move(columns)),
@@ -65,17 +68,22 @@ class ParquetSource final : public Source {
     return LoadRanges(piece, {&piece.rows, 1}, table_.chunks.rows(chunk));
   }
 
-  bool CanLoadRows(int64_t chunk) const override {
+  RowAccess RowAccessOf(int64_t chunk, JudgedBy judge) const override {
     const Piece& piece = table_.pieces[chunk];
+    if (judge == JudgedBy::kStoredBytes) {
+      std::vector<int> all_leaves(table_.files[piece.file].leaves.size());
+      std::iota(all_leaves.begin(), all_leaves.end(), 0);
+      return {.single_rows = HasManyPages(chunk, all_leaves), .varies = true};
+    }
     const std::vector<int> leaves = Leaves(piece.file);
     // Without an index the pages are found by their headers, which takes too many requests.
     const auto lacks_index = [&](int leaf) {
       return table_.GroupOf(piece).columns[leaf].offset_index.size() == 0;
     };
     if (table_.files[piece.file].file->remote() && std::ranges::any_of(leaves, lacks_index)) {
-      return false;
+      return {};
     }
-    return HasManyPages(chunk, leaves);
+    return {.single_rows = HasManyPages(chunk, leaves)};
   }
 
   /// Judged by the first row group.
@@ -87,12 +95,6 @@ class ParquetSource final : public Source {
       costs.page_bytes += column.uncompressed_bytes / column.pages;
     }
     return costs;
-  }
-
-  RowAccess StoredRowAccess(int64_t chunk) const override {
-    std::vector<int> all_leaves(table_.files[table_.pieces[chunk].file].leaves.size());
-    std::iota(all_leaves.begin(), all_leaves.end(), 0);
-    return {.single_rows = HasManyPages(chunk, all_leaves), .varies = true};
   }
 
   ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> rows) const override {
@@ -131,9 +133,11 @@ class ParquetSource final : public Source {
     return std::make_shared<ParquetSource>(shared_, std::move(columns));
   }
 
-  SourcePtr InStorageOrder() const override {
-    if (!shared_->warned_of_shuffling.exchange(true)) WarnOfHugeGroup();
-    return shared_from_this();
+  std::optional<Rearrangement> InStorageOrder(Reach reach) const override {
+    // Only order version 1 asks with this reach, and only it shuffles large row groups whole.
+    const bool version1 = reach == Reach::kOutermostSubset;
+    if (version1 && !shared_->warned_of_shuffling.exchange(true)) WarnOfHugeGroup();
+    return std::nullopt;
   }
 
   RowLocation Locate(int64_t row) const override {
@@ -152,10 +156,6 @@ class ParquetSource final : public Source {
 
   Description Describe() const override { return DescribeFiles(table_.files, columns_); }
   uint64_t Fingerprint() const override { return table_.fingerprint; }
-  const std::shared_ptr<SkipLog>& skip_log() const override { return shared_->skip_log; }
-  bool remote() const override {
-    return std::ranges::any_of(table_.files, [](const Footer& at) { return at.file->remote(); });
-  }
 
  private:
   int64_t FirstRecord(const Piece& piece) const {

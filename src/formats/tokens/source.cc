@@ -23,7 +23,9 @@ class TokenSource final : public Source {
  public:
   TokenSource(std::shared_ptr<const TokenTable> table, std::shared_ptr<SkipLog> skip_log,
               bool selected)
-      : table_(std::move(table)), skip_log_(std::move(skip_log)) {
+      : Source({{std::move(skip_log)},
+                !table->shards().empty() && table->shards()[0].file().data->remote()}),
+        table_(std::move(table)) {
     arrow::FieldVector fields;
     if (selected) fields.push_back(arrow::field(kColumn, arrow::large_list(table_->type()), false));
     schema_ = arrow::schema(std::move(fields));
@@ -38,7 +40,9 @@ class TokenSource final : public Source {
     return LoadRows(chunk, rows);
   }
 
-  bool CanLoadRows(int64_t /*chunk*/) const override { return true; }
+  RowAccess RowAccessOf(int64_t /*chunk*/, JudgedBy /*judge*/) const override {
+    return {.single_rows = true};
+  }
 
   ChunkPtr LoadRows(int64_t chunk, std::span<const int64_t> rows) const override {
     auto loaded = std::make_shared<TokenChunk>();
@@ -97,7 +101,7 @@ class TokenSource final : public Source {
   }
 
   SourcePtr Select(const std::vector<std::string>& columns) const override {
-    return std::make_shared<TokenSource>(table_, skip_log_, !columns.empty());
+    return std::make_shared<TokenSource>(table_, skip_log(), !columns.empty());
   }
 
   RowLocation Locate(int64_t row) const override {
@@ -134,17 +138,12 @@ class TokenSource final : public Source {
   }
 
   uint64_t Fingerprint() const override { return table_->fingerprint(); }
-  const std::shared_ptr<SkipLog>& skip_log() const override { return skip_log_; }
-  bool remote() const override {
-    return !table_->shards().empty() && table_->shards()[0].file().data->remote();
-  }
 
  private:
   bool selected() const { return schema_->num_fields() > 0; }
   uint64_t BytesOf(uint64_t tokens) const { return tokens * table_->type()->byte_width(); }
 
   std::shared_ptr<const TokenTable> table_;
-  std::shared_ptr<SkipLog> skip_log_;
   std::shared_ptr<arrow::Schema> schema_;
 };
 

@@ -1,4 +1,4 @@
-#include "columns/row_packer.h"
+#include "source/row_packer.h"
 
 #include <arrow/type_traits.h>
 

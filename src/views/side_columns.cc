@@ -1,4 +1,4 @@
-// Dataset::WithColumnsOf().
+#include "views/side_columns.h"
 
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
@@ -7,9 +7,8 @@
 
 #include "base/checksum.h"
 #include "base/fail.h"
-#include "recordmill/dataset.h"
 #include "source/gather.h"
-#include "views/origin.h"
+#include "views/source_view.h"
 
 namespace recordmill {
 namespace {
@@ -22,8 +21,8 @@ struct PairedChunk final : Chunk {
   std::vector<ChunkPtr> side;
 };
 
-/// The base's chunks, each heavier by its rows' share of the side's. They do not depend on the
-/// selected columns, since the order of an epoch must not.
+/// Returns the base's chunks, each with its rows' share of the side's weight added. The weights do
+/// not depend on the selected columns, because the order of an epoch must not.
 ChunkTable WeighTogether(const ChunkTable& base, const ChunkTable& side) {
   ChunkTable table;
   for (int64_t chunk = 0; chunk < base.size(); ++chunk) {
@@ -39,8 +38,8 @@ ChunkTable WeighTogether(const ChunkTable& base, const ChunkTable& side) {
   return table;
 }
 
-/// It never puts its base in storage order, since the rows would no longer match.
-class SideColumns final : public SourceView {
+/// Rows are paired by position, so this view never puts its base in storage order.
+class SideColumns final : public ForwardingSource {
  public:
   /// Each of `names` comes from the side if that has it, and else from `source`.
   static SourcePtr Make(const Source& source, const Source& side,
@@ -51,7 +50,11 @@ class SideColumns final : public SourceView {
     arrow::FieldVector fields;
     for (const std::string& name : names) {
       const auto field = side.schema()->GetFieldByName(name);
-      (field ? added : own).push_back(name);
+      if (field) {
+        added.push_back(name);
+      } else {
+        own.push_back(name);
+      }
       fields.push_back(field ? field : source.schema()->GetFieldByName(name));
     }
     return std::make_shared<SideColumns>(source.Select(own), side.Select(added),
@@ -59,31 +62,26 @@ class SideColumns final : public SourceView {
                                          std::move(chunks));
   }
 
-  SideColumns(SourcePtr source, SourcePtr side, std::shared_ptr<arrow::Schema> schema,
+  SideColumns(const SourcePtr& source, SourcePtr side, std::shared_ptr<arrow::Schema> schema,
               std::shared_ptr<const ChunkTable> chunks)
-      : SourceView(std::move(source)),
+      : ForwardingSource(source, ProvenanceOf(*source, *side)),
         side_(std::move(side)),
         schema_(std::move(schema)),
         chunks_(std::move(chunks)) {}
 
   std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
   const ChunkTable& chunks() const override { return *chunks_; }
-  bool remote() const override { return (Reads(*base()) && base()->remote()) || side_->remote(); }
   uint64_t Fingerprint() const override {
     return HashCombine(base()->Fingerprint(), side_->Fingerprint());
   }
-  std::shared_ptr<const Origin> origin() const override { return OriginOfBoth(*base(), *side_); }
-  void ListSkipLogs(std::vector<const SkipLog*>& out) const override {
-    base()->ListSkipLogs(out);
-    side_->ListSkipLogs(out);
-  }
 
-  bool CanLoadRows(int64_t chunk) const override {
+  RowAccess RowAccessOf(int64_t chunk, JudgedBy judge) const override {
+    // The answer depends on which of the two sides the selected columns come from.
+    if (judge == JudgedBy::kStoredBytes) return {.varies = true};
     const int64_t other = side_->chunks().Find(chunks().first_row(chunk)).chunk;
-    return (!Reads(*base()) || base()->CanLoadRows(chunk)) &&
-           (!Reads(*side_) || side_->CanLoadRows(other));
+    return {.single_rows = (!Reads(*base()) || base()->CanLoadRows(chunk)) &&
+                           (!Reads(*side_) || side_->CanLoadRows(other))};
   }
-  RowAccess StoredRowAccess(int64_t /*chunk*/) const override { return {.varies = true}; }
   ReadCosts costs() const override {
     const ReadCosts own = Reads(*base()) ? base()->costs() : ReadCosts();
     const ReadCosts side = Reads(*side_) ? side_->costs() : ReadCosts();
@@ -134,18 +132,23 @@ class SideColumns final : public SourceView {
   }
 
   SourcePtr Under(ChunkRules rules) const override {
-    // This view came after ChunkRules::kJoinsByReader.
+    // No saved state of this view was ever made under kJoinsByReader.
     if (rules == ChunkRules::kJoinsByReader) rules = ChunkRules::kVersion1;
-    SourcePtr own = base()->Under(rules);
+    const SourcePtr own = base()->Under(rules);
     SourcePtr side = side_->Under(rules);
     if (own == base() && side == side_) return shared_from_this();
     auto chunks = std::make_shared<const ChunkTable>(WeighTogether(own->chunks(), side->chunks()));
-    return std::make_shared<SideColumns>(std::move(own), std::move(side), schema_,
-                                         std::move(chunks));
+    return std::make_shared<SideColumns>(own, std::move(side), schema_, std::move(chunks));
   }
 
  private:
   static bool Reads(const Source& source) { return source.schema()->num_fields() > 0; }
+
+  static Provenance ProvenanceOf(const Source& source, const Source& side) {
+    Provenance both = CombinedProvenance(source, side);
+    if (!Reads(source)) both.remote = side.remote();
+    return both;
+  }
 
   ChunkPtr Pair(int64_t chunk, ChunkPtr loaded, std::span<const int64_t> rows) const {
     auto paired = std::make_shared<PairedChunk>();
@@ -175,17 +178,17 @@ class SideColumns final : public SourceView {
 
 }  // namespace
 
-Dataset Dataset::WithColumnsOf(const Dataset& other) const {
-  if (other.size() != size()) {
-    WrongCall("the added columns have {} rows, but the data set has {}", other.size(), size());
+SourcePtr WithSideColumns(const Source& source, const Source& side) {
+  if (side.num_rows() != source.num_rows()) {
+    WrongCall("the added columns have {} rows, but the data set has {}", side.num_rows(),
+              source.num_rows());
   }
-  std::vector<std::string> names = schema()->field_names();
-  for (const std::string& name : other.schema()->field_names()) {
-    if (schema()->GetFieldIndex(name) < 0) names.push_back(name);
+  std::vector<std::string> names = source.schema()->field_names();
+  for (const std::string& name : side.schema()->field_names()) {
+    if (source.schema()->GetFieldIndex(name) < 0) names.push_back(name);
   }
-  auto chunks =
-      std::make_shared<const ChunkTable>(WeighTogether(source_->chunks(), other.source_->chunks()));
-  return Dataset(SideColumns::Make(*source_, *other.source_, names, std::move(chunks)));
+  auto chunks = std::make_shared<const ChunkTable>(WeighTogether(source.chunks(), side.chunks()));
+  return SideColumns::Make(source, side, names, std::move(chunks));
 }
 
 }  // namespace recordmill

@@ -7,17 +7,18 @@
 
 namespace recordmill {
 
-/// Holds a chunk's single numbers row by row. Shuffling columns costs a cache miss for each value;
-/// this way it costs one for each 64 bytes. Immutable and thread-safe.
+/// Stores the columns of a chunk that hold one number per row in row-major order. Gathering a
+/// random row from columns costs one cache miss per value; from this layout it costs one per 64
+/// bytes. Immutable and thread-safe.
 class RowPacker {
  public:
-  /// Takes on no column where there are too few to gain.
+  /// Packs no column at all if there are too few for that to pay.
   explicit RowPacker(const arrow::Schema& schema);
 
   size_t row_size() const { return row_size_; }
-  /// Takes its columns out of `columns`, which has an array without offset for each field.
+  /// Moves the packed columns out of `columns`, which has one array per field, each without offset.
   Buffer Pack(std::span<ArrayPtr> columns, size_t rows) const;
-  /// Fills in its columns, from pointers to packed rows.
+  /// Fills in the packed columns of `columns`, given pointers to packed rows.
   void Unpack(std::span<const uint8_t* const> rows, std::span<ArrayPtr> columns) const;
 
  private:
