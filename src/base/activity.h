@@ -1,4 +1,4 @@
-// Accounts of what a loader's threads spend their time on.
+// Measures how much time a loader's threads spend reading and decoding.
 #pragma once
 
 #include <array>
@@ -20,11 +20,11 @@ class ActivityTimes {
   std::array<std::atomic<int64_t>, 3> nanoseconds_{};
 };
 
-/// Books the calling thread's time to one activity, for as long as the object lives. Scopes nest,
-/// and each moment is booked to the innermost scope alone.
+/// Adds the calling thread's time to one activity, for as long as the object lives. Scopes nest,
+/// and each moment counts for the innermost scope only.
 class ActivityScope {
  public:
-  /// Books to the times of the enclosing scope. On a thread that has none, it does nothing.
+  /// Adds to the same ActivityTimes as the enclosing scope. If there is none, it does nothing.
   explicit ActivityScope(Activity activity);
   ActivityScope(Activity activity, ActivityTimes* times);
   ActivityScope(const ActivityScope&) = delete;

@@ -11,10 +11,13 @@
 
 namespace recordmill {
 
-/// Growable bytes from the process's pool. Copying into fresh pages is ten times slower than into
-/// used ones, so every large allocation belongs here. Large buffers are page-aligned, small ones
-/// 16-byte-aligned. kPadding bytes past the capacity can be read and written. New bytes are not
-/// zeroed. Throws Error of kind kLimit when memory runs out.
+/// A growable array of bytes, taken from the process's memory pool. Use it for every large
+/// allocation: copying into fresh pages is ten times slower than into pages that the pool reuses.
+///
+/// - Large buffers are page-aligned, and small ones are 16-byte-aligned.
+/// - kPadding bytes past the capacity may be read and written.
+/// - New bytes are not zeroed.
+/// - Any call that allocates throws an Error of kind kLimit when memory runs out.
 class Buffer {
  public:
   Buffer() = default;
@@ -54,13 +57,14 @@ class Buffer {
     Reserve(size);
     size_ = size;
   }
-  /// Makes room for `size` more bytes, and returns the end. Follow it with Advance().
+  /// Makes room for `size` more bytes, and returns where they go. The size does not change: write
+  /// the bytes, and then call Advance() with the number that were written.
   uint8_t* Room(size_t size) {
     if (size > capacity_ - size_ || data_ == nullptr) Grow(std::max(size_ + size, 2 * capacity_));
     return data_ + size_;
   }
   void Advance(size_t size) { size_ += size; }
-  /// Adds `size` bytes for the caller to fill.
+  /// Adds `size` bytes, and returns where they start, for the caller to fill.
   uint8_t* Extend(size_t size) {
     uint8_t* end = Room(size);
     size_ += size;
@@ -70,12 +74,13 @@ class Buffer {
     uint8_t* end = Extend(bytes.size());
     if (!bytes.empty()) std::memcpy(end, bytes.data(), bytes.size());
   }
+  /// Appends the bytes of `value`.
   template <typename T>
   void Push(T value) {
     Store(Extend(sizeof(T)), value);
   }
 
-  /// Hands the bytes to Arrow, uncopied and mutable, and leaves this buffer empty.
+  /// Moves the bytes into a mutable Arrow buffer without copying them. This buffer becomes empty.
   std::shared_ptr<arrow::Buffer> Finish();
 
  private:
@@ -91,11 +96,11 @@ class Buffer {
   size_t capacity_ = 0;
 };
 
-/// The same pool, for Arrow's builders and readers.
+/// The same memory pool, in the form that Arrow's builders and readers take.
 arrow::MemoryPool* ArrowPool();
 
-/// While one lives the pool keeps freed blocks for reuse, up to the most that was ever in use at
-/// once. With none, it keeps 320 MiB.
+/// While any PoolLease lives, the memory pool keeps freed blocks for reuse, up to the peak of what
+/// was in use at once. Without one it keeps at most 320 MiB.
 class PoolLease {
  public:
   PoolLease();

@@ -53,7 +53,8 @@ class Snapshot {
 };
 
 struct Shared {
-  std::shared_ptr<const Snapshot> latest = std::make_shared<Snapshot>();  // Under ForkSafeMutex().
+  BriefMutex mutex;
+  std::shared_ptr<const Snapshot> latest GUARDED_BY(mutex) = std::make_shared<Snapshot>();
   std::atomic<const Snapshot*> latest_address = latest.get();
   std::atomic<bool> host_copies = false;  // Whether CopyEnvironment() has ever been called.
 };
@@ -63,7 +64,7 @@ const Snapshot& Latest() {
   Shared& shared = Immortal<Shared>();
   thread_local std::shared_ptr<const Snapshot> held;
   if (held.get() != shared.latest_address.load(std::memory_order_acquire)) {
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(shared.mutex);
     held = shared.latest;
   }
   return *held;
@@ -73,7 +74,7 @@ void Update() {
   if (Latest().IsCurrent()) return;
   auto fresh = std::make_shared<const Snapshot>();
   Shared& shared = Immortal<Shared>();
-  const std::lock_guard lock(ForkSafeMutex());
+  const MutexLock lock(shared.mutex);
   shared.latest.swap(fresh);
   shared.latest_address = shared.latest.get();
 }

@@ -4,13 +4,14 @@
 
 namespace recordmill {
 
-/// The value of an environment variable, or "" if it is not set. Any thread.
+/// The value of an environment variable, or "" if it is not set. Thread-safe.
 ///
 /// Use this instead of getenv(), which crashes if another thread adds a variable at that moment.
 /// The library's own threads read only a copy of the environment.
 std::string EnvironmentVariable(const char* name);
 
-/// Brings that copy up to date, where that is safe. Call it before starting threads.
+/// Updates that copy, unless this is a worker thread or the host updates it with CopyEnvironment().
+/// Call it before handing work to other threads.
 void RefreshEnvironment();
 
 }  // namespace recordmill

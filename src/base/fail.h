@@ -13,8 +13,8 @@ namespace recordmill {
 
 using Kind = Error::Kind;
 
-/// Thrown by code that sees bytes but not where they came from. The layer that knows the place
-/// turns it into an Error, or into Damage when skipping; it never reaches a user.
+/// Thrown by code that finds bad bytes but does not know which file or offset they came from. The
+/// layer that knows turns it into an Error, or into Damage when skipping. It never reaches a user.
 class BadData : public std::runtime_error {
  public:
   // A cause may quote the data, and a NUL there would end what().
@@ -26,12 +26,12 @@ class BadData : public std::runtime_error {
   Kind kind_;
 };
 
-/// BadData in one row of a batch; `row` counts within the rows that the call was given.
+/// BadData in one row of a batch. `row` is an index into the rows that the call was given.
 class BadRow : public BadData {
  public:
   BadRow(size_t row, Kind kind, const std::string& cause) : BadData(kind, cause), row(row) {}
   BadRow(size_t row, const BadData& cause) : BadData(cause), row(row) {}
-  /// For a row lost with a wider range, such as its whole chunk.
+  /// For a row that is lost as part of a wider range, such as its whole chunk.
   BadRow(size_t row, const Damage& range)
       : BadData(range.kind, range.cause), row(row), range(range) {}
 
@@ -39,37 +39,41 @@ class BadRow : public BadData {
   std::optional<Damage> range;
 };
 
+/// Throws BadData of kind kCorrupt.
 template <typename... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void Corrupt(fmt::format_string<Args...> cause,
                                                     Args&&... args) {
   throw BadData(Kind::kCorrupt, fmt::format(cause, std::forward<Args>(args)...));
 }
 
+/// Throws an Error.
 template <typename... Args>
 [[noreturn, gnu::cold]] void Fail(Kind kind, Location where, fmt::format_string<Args...> cause,
                                   Args&&... args) {
   throw Error(kind, std::move(where), fmt::format(cause, std::forward<Args>(args)...));
 }
 
+/// Throws an Error of kind kInvalidArgument. The message should say what to write instead.
 template <typename... Args>
 [[noreturn, gnu::cold]] void WrongCall(fmt::format_string<Args...> cause, Args&&... args) {
   throw Error(Kind::kInvalidArgument, {}, fmt::format(cause, std::forward<Args>(args)...));
 }
 
-/// Throws the Error for the current errno; `action` reads like "cannot open".
+/// Throws the Error for the current errno. `action` starts the message, as in "cannot open".
 [[noreturn]] void FailFromErrno(const std::string& path, std::string_view action);
 
-/// Passes a message to the warning handler. Any thread.
+/// Passes a message to the warning handler. Thread-safe.
 void Warn(const std::string& message);
 
-/// Runs the interrupt check, if this is a caller's thread and one is due. Cheap; call it in every
+/// Gives Ctrl-C a chance. On a user's thread it runs the interrupt hook if that is due, and on a
+/// worker it throws Cancelled if the work is no longer wanted. It is cheap, so call it in every
 /// loop that can take long.
 void CheckInterrupt();
 
-/// "a, b, c", cut short after `most` names.
+/// Joins names for a message, as in "a, b, c". The list is cut short after `most` names.
 std::string ListNames(const std::vector<std::string>& names, size_t most = 50);
 
-/// "1.5 MiB".
+/// Formats a size for a message, as in "1.5 MiB".
 std::string HumanBytes(uint64_t bytes);
 
 }  // namespace recordmill

@@ -1,6 +1,6 @@
 #pragma once
 
-// Interrupt checks for loops whose steps are too short to afford CheckInterrupt() each.
+// Interrupt checks for loops whose steps are too short to call CheckInterrupt() in each one.
 
 #include <algorithm>
 #include <cstdint>
@@ -18,7 +18,8 @@ inline void CheckInterruptAt(uint64_t step) {
   }
 }
 
-/// Sorts by `key`. After an interrupt the contents of `items` are unspecified.
+/// Sorts by `key`, and checks for interrupts meanwhile. After an interrupt the contents of `items`
+/// are unspecified.
 template <typename Items, typename Key = std::identity>
 void SortInterruptibly(Items& items, Key key = {}) {
   uint64_t comparisons = 0;

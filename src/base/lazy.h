@@ -4,27 +4,28 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <thread>
 
 #include "base/fail.h"
+#include "base/mutex.h"
 
 namespace recordmill {
 
-/// A mutex that may be held for long. Waiting for it can be interrupted, and it is free in a forked
-/// child, where the thread that held it does not exist.
-class SlowMutex {
+/// A mutex that may be held for long, even across I/O. Waiting for it can be interrupted, and it is
+/// free in a forked child, where the thread that held it does not exist.
+class THREAD_ANNOTATION(capability("mutex")) SlowMutex {
  public:
-  void lock() {
+  void Lock() THREAD_ANNOTATION(acquire_capability()) {
     const pid_t self = getpid();
     while (holder_.exchange(self) == self) {
       CheckInterrupt();
       std::this_thread::sleep_for(std::chrono::microseconds(500));
     }
   }
-  void unlock() { holder_ = 0; }
+  void Unlock() THREAD_ANNOTATION(release_capability()) { holder_ = 0; }
 
  private:
+  // The process in which it is held, or 0. Any other process's ID was inherited through fork().
   std::atomic<pid_t> holder_ = 0;
 };
 
@@ -32,14 +33,15 @@ class SlowMutex {
 template <typename T>
 class Lazy {
  public:
-  /// Null until the value has been made.
+  /// Returns the value, or null if it has not been made yet. Never waits.
   const T* peek() const { return ready_.load(std::memory_order_acquire); }
 
-  /// If `make` throws, the next caller tries again.
+  /// Returns the value, and calls `make` for it if need be. If `make` throws, the next caller tries
+  /// again.
   template <typename Make>
   const T& Get(Make&& make) const {
     if (const T* ready = peek()) return *ready;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (peek() == nullptr) {
       value_ = std::make_unique<const T>(make());
       ready_.store(value_.get(), std::memory_order_release);
@@ -49,8 +51,8 @@ class Lazy {
 
  private:
   mutable SlowMutex mutex_;
-  mutable std::unique_ptr<const T> value_;
-  mutable std::atomic<const T*> ready_ = nullptr;
+  mutable std::unique_ptr<const T> value_ GUARDED_BY(mutex_);
+  mutable std::atomic<const T*> ready_ = nullptr;  // Equals `value_` once that is complete.
 };
 
 }  // namespace recordmill

@@ -1,6 +1,6 @@
 #pragma once
 
-// How much of the machine a process may use. Each call looks anew. Any thread.
+// How much of the machine a process may use. Nothing is cached, and all functions are thread-safe.
 
 #include <cstdint>
 #include <optional>
@@ -8,7 +8,7 @@
 
 namespace recordmill {
 
-/// The tightest limits of a process's control groups and their ancestors, in version 1 or 2.
+/// The tightest limits among a process's control groups (cgroups v1 or v2) and their ancestors.
 struct CgroupLimits {
   std::optional<uint64_t> memory;
   /// What is left under the limits on memory. The page cache counts as free.
@@ -16,12 +16,12 @@ struct CgroupLimits {
   std::optional<int> cores;  ///< The CPU quota, rounded up.
 };
 
-/// `root` is put before /proc and /sys, for tests. Whatever cannot be read is no limit.
+/// A limit that cannot be read counts as absent. Tests pass a `root` to put before /proc and /sys.
 CgroupLimits ReadCgroupLimits(const std::string& root = "");
 
 /// The machine's memory, or the control group's if that is less.
 uint64_t MemoryLimit();
-/// How much of that nobody uses now.
+/// The part of MemoryLimit() that is free now.
 uint64_t AvailableMemory();
 
 /// One rank's part of the machine.
@@ -30,8 +30,9 @@ struct RankShare {
   int cores = 1;
 };
 
-/// The ranks on the machine are told from the variables that torchrun, Lightning, SLURM and Open
-/// MPI set. `world_size` is that of the job, as far as the caller knows it.
+/// Divides the machine among the ranks that run on it. Their number comes from the variables that
+/// torchrun, Lightning, SLURM and Open MPI set. `world_size` is the number of ranks in the whole
+/// job, as far as the caller knows it.
 RankShare ShareOfRank(int64_t world_size);
 
 }  // namespace recordmill

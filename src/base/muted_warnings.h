@@ -2,8 +2,8 @@
 
 namespace recordmill {
 
-/// While one lives, Warn() on this thread does nothing. For work that is repeated many times a
-/// second, and has had its say.
+/// While one lives, Warn() on this thread does nothing. It is for work that is repeated many
+/// times per second, and whose warnings were already given the first time.
 class MutedWarnings {
  public:
   MutedWarnings() { ++depth_; }

@@ -6,7 +6,7 @@
 
 namespace recordmill {
 
-/// Nullopt unless all of `text` is one number that fits a T.
+/// Returns nullopt unless the whole of `text` is one number that fits in a T.
 template <typename T>
 std::optional<T> ParseNumber(std::string_view text) {
   T number = 0;

@@ -39,7 +39,7 @@ uint8_t* Map(size_t size) {
 class Pool {
  public:
   uint8_t* Take(size_t size) {
-    const std::lock_guard lock(ForkSafeMutex(LockRank::kPool));
+    const MutexLock lock(mutex_);
     uint8_t* block = Reuse(size);
     if (block == nullptr) {
       TrimTo(std::max(peak_, in_use_ + size) + kSlackOverPeak - in_use_ - size);
@@ -49,12 +49,12 @@ class Pool {
       TrimTo(0);
       block = Fresh(size);
     }
-    if (block != nullptr) peak_ = std::max(peak_, in_use_ += size);
+    if (block != nullptr) AddInUse(size);
     return block;
   }
 
   void Return(uint8_t* block, size_t size) {
-    const std::lock_guard lock(ForkSafeMutex(LockRank::kPool));
+    const MutexLock lock(mutex_);
     in_use_ -= size;
     idle_ += size;
     Class& blocks = classes_[size];
@@ -64,16 +64,16 @@ class Pool {
   }
 
   uint8_t* Extend(uint8_t* block, size_t size, size_t larger) {
-    const std::lock_guard lock(ForkSafeMutex(LockRank::kPool));
+    const MutexLock lock(mutex_);
     if (!classes_[larger].idle.empty()) return nullptr;
     void* const moved = mremap(block, size, larger, MREMAP_MAYMOVE);
     if (moved == MAP_FAILED) return nullptr;
-    peak_ = std::max(peak_, in_use_ += larger - size);
+    AddInUse(larger - size);
     return static_cast<uint8_t*>(moved);
   }
 
   void ChangeUsers(int change) {
-    const std::lock_guard lock(ForkSafeMutex(LockRank::kPool));
+    const MutexLock lock(mutex_);
     users_ += change;
     if (users_ > 0) return;
     TrimTo(kIdleWithoutUsers);
@@ -86,7 +86,12 @@ class Pool {
     uint64_t last_used = 0;
   };
 
-  uint8_t* Reuse(size_t size) {
+  void AddInUse(size_t size) REQUIRES(mutex_) {
+    in_use_ += size;
+    peak_ = std::max(peak_, in_use_);
+  }
+
+  uint8_t* Reuse(size_t size) REQUIRES(mutex_) {
     std::vector<uint8_t*>& idle = classes_[size].idle;
     if (idle.empty()) return nullptr;
     uint8_t* block = idle.back();
@@ -96,7 +101,7 @@ class Pool {
   }
 
   /// Blocks are cut from arenas so that those under 2 MiB lie on huge pages too.
-  uint8_t* Fresh(size_t size) {
+  uint8_t* Fresh(size_t size) REQUIRES(mutex_) {
     if (size >= 4 * kHugePage) return Map(size);
     if (size > arena_left_) {
       if (arena_left_ > 0) munmap(arena_, arena_left_);
@@ -110,7 +115,7 @@ class Pool {
   }
 
   /// Unmaps idle blocks, from the size class that has gone unused for longest.
-  void TrimTo(size_t idle) {
+  void TrimTo(size_t idle) REQUIRES(mutex_) {
     while (idle_ > idle) {
       auto oldest = std::ranges::min_element(classes_, {}, [](const auto& entry) {
         return entry.second.idle.empty() ? UINT64_MAX : entry.second.last_used;
@@ -119,14 +124,15 @@ class Pool {
     }
   }
 
-  std::map<size_t, Class> classes_;
-  uint8_t* arena_ = nullptr;
-  size_t arena_left_ = 0;
-  size_t in_use_ = 0;
-  size_t idle_ = 0;
-  size_t peak_ = 0;
-  uint64_t clock_ = 0;
-  int users_ = 0;
+  BriefMutex mutex_;
+  std::map<size_t, Class> classes_ GUARDED_BY(mutex_);
+  uint8_t* arena_ GUARDED_BY(mutex_) = nullptr;  // The part that no block has been cut from yet.
+  size_t arena_left_ GUARDED_BY(mutex_) = 0;
+  size_t in_use_ GUARDED_BY(mutex_) = 0;  // This and the next two are in bytes.
+  size_t idle_ GUARDED_BY(mutex_) = 0;
+  size_t peak_ GUARDED_BY(mutex_) = 0;
+  uint64_t clock_ GUARDED_BY(mutex_) = 0;  // Counts the calls of Return().
+  int users_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace

@@ -4,7 +4,8 @@
 
 namespace recordmill {
 
-/// Asks the CPU for the first KiB; it follows a longer run by itself.
+/// Starts loading the first KiB of `bytes` into the CPU's cache. Once those are read in order, the
+/// CPU prefetches the rest by itself.
 inline void PrefetchFront(Bytes bytes) {
   const size_t size = std::min<size_t>(bytes.size(), kKiB);
   for (size_t at = 0; at < size + 63; at += 64) __builtin_prefetch(bytes.data() + at);

@@ -1,7 +1,8 @@
 #include "base/skip_log.h"
 
+#include <utility>
+
 #include "base/fail.h"
-#include "base/threads.h"
 
 namespace recordmill {
 namespace {
@@ -27,7 +28,7 @@ void SkipLog::Tolerate(const Damage& damage) {
     return;
   }
   {
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex_);
     if (entries_.contains(damage)) return;
     if (max_errors_ && entries_.size() >= *max_errors_) {
       Fail(damage.kind, damage.where, "{} (error {} of max_errors={})", damage.cause,
@@ -44,7 +45,7 @@ void SkipLog::ReportOpenEnd(const Damage& damage) {
 }
 
 std::vector<Damage> SkipLog::entries() const {
-  const std::lock_guard lock(ForkSafeMutex());
+  const MutexLock lock(mutex_);
   return {entries_.begin(), entries_.end()};
 }
 

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "base/mutex.h"
 #include "recordmill/error.h"
 #include "recordmill/options.h"
 
@@ -18,19 +19,22 @@ class SkipLog {
   SkipLog(OnError on_error, std::optional<uint64_t> max_errors)
       : skipping_(on_error == OnError::kSkip), max_errors_(max_errors) {}
 
-  /// For a caller that reports the entries itself: skips in silence, and lists open ends too.
+  /// Makes a log for a caller that reports the entries itself, such as `verify`. It skips without a
+  /// warning, and lists open ends too.
   static std::shared_ptr<SkipLog> ForInspection(std::optional<uint64_t> max_errors);
 
   bool skipping() const { return skipping_; }
   bool inspecting() const { return inspecting_; }
-  /// Throws the damage as an Error, unless skipping; then as Tolerate().
+  /// Calls Tolerate() if damage is skipped, and otherwise throws the damage as an Error.
   void Report(const Damage& damage);
-  /// Lists the damage and warns, once however often it is met. Throws past `max_errors`. While a
-  /// DeferredDamage collects on this thread, all of that is put off.
+  /// Lists the damage and warns, but only the first time that it is met. Throws once there are more
+  /// than `max_errors` entries. While a DeferredDamage collects on this thread, all that is put
+  /// off.
   void Tolerate(const Damage& damage);
-  /// For a cut tail that the format's writers leave as a matter of course: only a warning.
+  /// Warns of an *open end*: an unfinished last record in a format whose writers normally leave
+  /// one.
   void ReportOpenEnd(const Damage& damage);
-  /// By file and offset.
+  /// The damage so far, sorted by file and offset.
   std::vector<Damage> entries() const;
 
  private:
@@ -44,7 +48,8 @@ class SkipLog {
   bool skipping_;
   bool inspecting_ = false;
   std::optional<uint64_t> max_errors_;
-  std::set<Damage, ByPlace> entries_;
+  mutable BriefMutex mutex_;
+  std::set<Damage, ByPlace> entries_ GUARDED_BY(mutex_);
 };
 
 /// Damage that was met while reading ahead. It must not count until the reader reaches it, or the

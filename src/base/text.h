@@ -10,7 +10,7 @@ bool IsUtf8(std::string_view text);
 
 std::string Lowercase(std::string text);
 
-/// "1 file", "2 files".
+/// Formats a count for a message, as in "1 file" or "2 files".
 std::string Count(uint64_t count, std::string_view thing);
 
 /// Orders runs of digits by value, so that "train-2" comes before "train-10".

@@ -1,40 +1,89 @@
 #include "base/threads.h"
 
-#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
-#include <array>
-#include <condition_variable>
 #include <exception>
+#include <memory>
 #include <thread>
-#include <vector>
+#include <utility>
 
 #include "base/environment.h"
 #include "base/fail.h"
 #include "base/machine.h"
+#include "base/thread_pool.h"
 
 namespace recordmill {
 namespace {
 
+// Loops that wait for I/O nest: 16 shards at once, each of them read in several ranges.
+constexpr int kMostIoThreads = 256;
+
 thread_local const std::atomic<bool>* worker_stop = nullptr;
 
-struct ForkSafeMutexes {
-  ForkSafeMutexes() { pthread_atfork(LockAll, UnlockAll, UnlockAll); }
-  static void LockAll() {
-    for (std::mutex& mutex : Immortal<ForkSafeMutexes>().by_rank) mutex.lock();
+/// The state of one ParallelFor(). Pool threads share it, and one of them may come only after the
+/// call has returned. It then finds no task left, and so never touches `task_`.
+class Loop {
+ public:
+  Loop(size_t count, const std::function<void(size_t)>& task) : task_(task), end_(count) {}
+
+  /// Runs tasks until none is left to start.
+  void Work() {
+    const WorkerScope scope(stop_);
+    const MutexLock lock(mutex_);
+    while (next_ < end_) RunTask(next_++);
+    if (running_ == 0) finished_.NotifyOne();
   }
-  static void UnlockAll() {
-    for (std::mutex& mutex : Immortal<ForkSafeMutexes>().by_rank) mutex.unlock();
+
+  /// Waits for kInterruptPeriod at most, and returns whether the loop has ended.
+  bool AwaitEnd() {
+    const MutexLock lock(mutex_);
+    if (!HasEnded()) finished_.WaitFor(mutex_, kInterruptPeriod);
+    return HasEnded();
   }
-  std::array<std::mutex, 3> by_rank;
+
+  /// Starts no more tasks, tells the running ones to stop, and waits for them.
+  void Cancel() {
+    stop_ = true;
+    const MutexLock lock(mutex_);
+    end_ = 0;
+    while (!HasEnded()) finished_.Wait(mutex_);
+    failure_ = nullptr;
+  }
+
+  std::exception_ptr TakeFailure() {
+    const MutexLock lock(mutex_);
+    return std::exchange(failure_, nullptr);
+  }
+
+ private:
+  bool HasEnded() const REQUIRES(mutex_) { return next_ >= end_ && running_ == 0; }
+
+  void RunTask(size_t index) REQUIRES(mutex_) {
+    ++running_;
+    try {
+      const MutexUnlock unlock(mutex_);
+      task_(index);
+    } catch (...) {
+      if (index < end_) {
+        end_ = index;
+        failure_ = std::current_exception();
+      }
+    }
+    --running_;
+  }
+
+  const std::function<void(size_t)>& task_;
+  std::atomic<bool> stop_ = false;
+  Mutex mutex_;
+  ConditionVariable finished_;
+  size_t next_ GUARDED_BY(mutex_) = 0;
+  size_t end_ GUARDED_BY(mutex_);  // Lowered to the first task that has failed.
+  size_t running_ GUARDED_BY(mutex_) = 0;
+  std::exception_ptr failure_ GUARDED_BY(mutex_);
 };
 
 }  // namespace
-
-std::mutex& ForkSafeMutex(LockRank rank) {
-  return Immortal<ForkSafeMutexes>().by_rank[static_cast<size_t>(rank)];
-}
 
 int AvailableCores() {
   // The quota is read once, since that takes several files. Threads that race read the same.
@@ -47,6 +96,47 @@ int AvailableCores() {
   return std::clamp(allowed, 1, quota.load());
 }
 
+Parallelism ThreadsForReading(bool remote) {
+  const int cores = AvailableCores();
+  return remote ? IoThreads(std::max(cores, kRemoteThreads.count)) : cores;
+}
+
+void ParallelFor(size_t count, Parallelism threads, const std::function<void(size_t)>& task,
+                 const std::function<void()>& tick) {
+  if (!tick && (count <= 1 || threads.count <= 1)) {
+    for (size_t i = 0; i < count; ++i) {
+      CheckInterrupt();
+      task(i);
+    }
+    return;
+  }
+  // A series of calls that each end within the period would otherwise never check.
+  CheckInterrupt();
+  RefreshEnvironment();
+  ThreadPool& pool = threads.wait_for_io ? ThreadPool::ForIo() : ThreadPool::ForWork();
+  const int limit =
+      std::max(threads.count, threads.wait_for_io ? kMostIoThreads : AvailableCores());
+  const auto loop = std::make_shared<Loop>(count, task);
+  const auto work = [loop] { loop->Work(); };
+  const ThreadPool::Waiting waiting;
+  try {
+    // One thread starts however busy the pool is. The busy threads may all be waiting for this
+    // loop, because it is nested in theirs or holds a lock that they need.
+    pool.Start(work);
+    for (size_t i = 1; i < count && std::cmp_less(i, threads.count); ++i) {
+      pool.StartWhenBelow(limit, work);
+    }
+    while (!loop->AwaitEnd()) {
+      CheckInterrupt();
+      if (tick) tick();
+    }
+  } catch (...) {
+    loop->Cancel();
+    throw;
+  }
+  if (const std::exception_ptr failure = loop->TakeFailure()) std::rethrow_exception(failure);
+}
+
 WorkerScope::WorkerScope(const std::atomic<bool>& stop) { worker_stop = &stop; }
 WorkerScope::~WorkerScope() { worker_stop = nullptr; }
 
@@ -57,63 +147,6 @@ bool IsCancelled() { return OnWorkerThread() && worker_stop->load(std::memory_or
 bool CheckCancelled() {
   if (IsCancelled()) throw Cancelled{};
   return OnWorkerThread();
-}
-
-void ParallelFor(size_t count, int threads, const std::function<void(size_t)>& task,
-                 const std::function<void()>& tick) {
-  if (!tick && (count <= 1 || threads <= 1)) {
-    for (size_t i = 0; i < count; ++i) {
-      CheckInterrupt();
-      task(i);
-    }
-    return;
-  }
-  // A series of calls that each end within the period would otherwise never check.
-  CheckInterrupt();
-  std::mutex mutex;
-  std::condition_variable finished;
-  std::atomic<bool> stop = false;
-  std::exception_ptr failure;
-  size_t next = 0;
-  size_t end = count;  // Lowered to the first task that failed.
-  size_t running = std::min<size_t>(count, std::max(threads, 1));
-
-  const auto work = [&] {
-    const WorkerScope scope(stop);
-    std::unique_lock lock(mutex);
-    while (next < end && !stop) {
-      const size_t i = next++;
-      lock.unlock();
-      try {
-        task(i);
-        lock.lock();
-      } catch (...) {
-        lock.lock();
-        if (i < end) failure = std::current_exception();
-        end = std::min(end, i);
-      }
-    }
-    --running;
-    finished.notify_one();
-  };
-
-  RefreshEnvironment();
-  std::vector<std::jthread> workers;
-  try {
-    for (size_t i = running; i > 0; --i) workers.emplace_back(work);
-    while (true) {
-      {
-        std::unique_lock lock(mutex);
-        if (finished.wait_for(lock, kInterruptPeriod, [&] { return running == 0; })) break;
-      }
-      CheckInterrupt();
-      if (tick) tick();
-    }
-  } catch (...) {
-    stop = true;
-    throw;
-  }
-  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace recordmill

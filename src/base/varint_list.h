@@ -6,15 +6,16 @@
 
 namespace recordmill {
 
-/// Many small numbers, such as lengths, at about two bytes each and with random access. Immutable.
+/// An immutable list of small numbers, such as lengths. It takes about two bytes per number, and
+/// allows random access.
 class VarintList {
  public:
-  /// `bytes` is one varint after another. Throws BadData.
+  /// `bytes` holds one varint after another. Throws BadData if it is malformed.
   explicit VarintList(std::string bytes);
 
   int64_t size() const { return size_; }
   const std::string& bytes() const { return bytes_; }
-  /// The numbers [begin, end).
+  /// The numbers at the indexes [begin, end).
   std::vector<uint64_t> Values(int64_t begin, int64_t end) const;
   /// The sum of the first `count` numbers.
   uint64_t Sum(int64_t count) const;
@@ -29,7 +30,7 @@ class VarintList {
   Mark MarkAt(int64_t index) const;
 
   std::string bytes_;
-  std::vector<Mark> marks_{Mark()};
+  std::vector<Mark> marks_{Mark()};  // One for every kMarkSpacing numbers.
   int64_t size_ = 0;
 };
 

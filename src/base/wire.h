@@ -9,8 +9,8 @@
 
 namespace recordmill {
 
-/// Reads numbers and runs of bytes from the front of a span. Throws BadData rather than pass
-/// its end.
+/// Reads numbers and byte strings from the front of a span. A read that would pass the end throws
+/// BadData.
 class ByteReader {
  public:
   explicit ByteReader(Bytes bytes) : at_(bytes.data()), end_(bytes.data() + bytes.size()) {}
@@ -19,15 +19,19 @@ class ByteReader {
   size_t left() const { return static_cast<size_t>(end_ - at_); }
   Bytes rest() const { return {at_, end_}; }
 
+  /// Reads the next `size` bytes, without copying them.
   Bytes Take(uint64_t size) {
     if (size > left()) Overrun(size, left());
     at_ += size;
     return {at_ - size, size};
   }
+  /// Reads a little-endian T.
   template <typename T>
   T Fixed() {
     return Load<T>(Take(sizeof(T)).data());
   }
+  /// Reads a protobuf varint: seven bits per byte, lowest first, with the top bit set if more
+  /// follow.
   uint64_t Varint() {
     uint64_t value = 0;
     for (int shift = 0; shift < 70 && at_ != end_; shift += 7) {
@@ -37,8 +41,9 @@ class ByteReader {
     }
     Corrupt("a varint is cut short or longer than 10 bytes");
   }
-  /// A varint length, and that many bytes.
+  /// Reads a varint length, and then that many bytes.
   Bytes Sized() { return Take(Varint()); }
+  /// Like Sized(), but returns a copy.
   std::string Text() { return std::string(AsText(Sized())); }
 
  private:
@@ -55,11 +60,13 @@ inline void AppendVarint(std::string& out, uint64_t value) {
   out.push_back(static_cast<char>(value));
 }
 
+/// Appends what ByteReader::Sized() reads.
 inline void AppendSized(std::string& out, std::string_view bytes) {
   AppendVarint(out, bytes.size());
   out += bytes;
 }
 
+/// How a protobuf field's value is stored.
 enum WireType : uint8_t {
   kVarint = 0,
   kFixed64 = 1,
@@ -69,6 +76,7 @@ enum WireType : uint8_t {
   kFixed32 = 5
 };
 
+/// The varint that starts a protobuf field.
 constexpr uint64_t Tag(uint64_t number, WireType type) { return number << 3 | type; }
 
 /// One protobuf field. Compare `tag` with Tag(number, type), so that a field of the wrong wire
@@ -79,10 +87,10 @@ struct WireField {
   Bytes bytes{};       ///< The content of a sized field.
 };
 
-/// Passes over a group whose opening tag has been read.
+/// Skips a group whose opening tag has been read.
 void SkipGroup(ByteReader& in, uint64_t tag, uint64_t depth = 1);
 
-/// The next field of a protobuf message; `in` is not done.
+/// Reads the next field of a protobuf message. `in` must not be done().
 inline WireField ReadField(ByteReader& in) {
   WireField field{in.Varint()};
   if (field.tag < 8 || field.tag > UINT32_MAX) Corrupt("a protobuf field has no valid number");
@@ -108,6 +116,7 @@ inline WireField ReadField(ByteReader& in) {
   return field;
 }
 
+/// Calls `visit` with each WireField of a protobuf message, in stored order.
 template <typename Visit>
 void ForEachField(Bytes message, Visit&& visit) {
   for (ByteReader in(message); !in.done();) visit(ReadField(in));

@@ -5,45 +5,67 @@
 #include <string>
 
 #include "base/bytes.h"
+#include "base/wire.h"
+#include "codecs/compression.h"
 #include "io/input.h"
 
 namespace recordmill {
 
-/// What wraps a whole file. Stored indexes hold these numbers.
-enum class Compression : uint8_t { kNone, kGzip, kZlib, kZstd };
+/// A place in a compressed file at which decompressing can start, together with whatever the codec
+/// needs in order to start there. Callers only store it and hand it back.
+class RestartPoint {
+ public:
+  /// A point at which the codec needs no state, such as the start of a zstd frame.
+  explicit RestartPoint(uint64_t file_offset = 0, uint64_t offset = 0)
+      : file_bit_(file_offset * 8), offset_(offset) {}
 
-std::string_view CompressionName(Compression compression);
+  /// The first byte of the file that must be read.
+  uint64_t file_offset() const { return file_bit_ / 8; }
+  /// The offset in the decompressed stream at which the output then begins.
+  uint64_t offset() const { return offset_; }
 
-/// Judges by the first bytes alone. A plain record file can start the same way, so ask its format
-/// first.
-Compression SniffCompression(Bytes head);
+  /// Serialises the point, together with the file offset at which reading from it can stop.
+  void AppendTo(std::string& out, uint64_t file_end) const;
+  /// The inverse of AppendTo(), which throws BadData. Unpacking the codec's state takes time, so a
+  /// caller that only wants the offsets passes false for `with_state`.
+  static RestartPoint Parse(ByteReader& in, bool with_state, uint64_t& file_end);
 
-/// A place at which decompressing can start: a deflate block, or a zstd frame.
-struct RestartPoint {
-  uint64_t bit = 0;     ///< In the file.
-  uint64_t offset = 0;  ///< In the decompressed stream.
-  std::string window;   ///< For deflate: up to 32 KiB of output before it.
+ private:
+  friend class Inflater;
+
+  uint64_t file_bit_;  // A deflate block can start in the middle of a byte.
+  uint64_t offset_;
+  std::string history_;  // The output before the point that later data may refer to.
 };
 
-/// The content of compressed members or frames that lie end to end, with their checksums verified.
-/// After Read() has thrown BadData, it goes on with the next one that it can find.
+/// Reads the content of a compressed file, and verifies its checksums. The file may hold several
+/// gzip members or zstd frames end to end. After Read() has thrown BadData, the next call goes on
+/// with the next member or frame that can be found.
 class Decompressor : public Input {
  public:
-  /// The last point at or before `offset`, which has been read and not released. Needs
-  /// `keep_points`.
+  /// The last restart point at or before `offset`, which must have been read and not yet released.
+  /// The decompressor must have been made with `keep_points`.
   virtual const RestartPoint& PointBefore(uint64_t offset) = 0;
-  /// A place in the file by which all output so far is determined.
+  /// A file offset such that the bytes before it determine all the output so far.
   virtual uint64_t consumed() const = 0;
-  /// Where a point can be far from the next: the most history that decoding has had to hold, in
-  /// bytes. 0 for a codec that has points all along.
+  /// The most memory that earlier output has taken in the decompressor, in bytes. It is positive
+  /// for a codec that may chain, and 0 for any other.
   virtual uint64_t history() const { return 0; }
 };
 
-/// `input` starts at the file's start. `compression` is not kNone.
-std::unique_ptr<Decompressor> MakeDecompressor(std::unique_ptr<Input> input,
-                                               Compression compression, bool keep_points = false);
-/// `input` starts at byte from.bit / 8.
-std::unique_ptr<Decompressor> ResumeDecompressor(std::unique_ptr<Input> input,
-                                                 Compression compression, const RestartPoint& from);
+/// `input` starts at the beginning of the file. `compression` must not be kNone.
+inline std::unique_ptr<Decompressor> MakeDecompressor(std::unique_ptr<Input> input,
+                                                      Compression compression,
+                                                      bool keep_points = false) {
+  return CodecOf(compression).make_decompressor(std::move(input), nullptr, keep_points);
+}
+
+/// `input` starts at from.file_offset(). Starting inside a gzip member bypasses that member's
+/// checksum, so the caller must check the output in some other way.
+inline std::unique_ptr<Decompressor> ResumeDecompressor(std::unique_ptr<Input> input,
+                                                        Compression compression,
+                                                        const RestartPoint& from) {
+  return CodecOf(compression).make_decompressor(std::move(input), &from, false);
+}
 
 }  // namespace recordmill

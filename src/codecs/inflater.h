@@ -1,83 +1,65 @@
 #pragma once
 
-#include <cstdint>
-#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include "base/buffer.h"
-#include "base/fail.h"
-#include "codecs/decompressor.h"
-
-struct inflate_state;
+#include "codecs/buffered_decompressor.h"
+#include "codecs/deflate_decoder.h"
 
 namespace recordmill {
 
 bool IsGzipHeader(Bytes bytes);
 bool IsZlibHeader(Bytes bytes);
 
-/// Inflates gzip or zlib members laid end to end, and checks their trailers. After it has thrown
-/// BadData it goes on with the next gzip member that it can find.
-class Inflater final : public Decompressor {
+/// Codec::make_decompressor for gzip and for zlib.
+std::unique_ptr<Decompressor> GzipInput(std::unique_ptr<Input> input, const RestartPoint* from,
+                                        bool keep_points);
+std::unique_ptr<Decompressor> ZlibInput(std::unique_ptr<Input> input, const RestartPoint* from,
+                                        bool keep_points);
+
+/// Inflates gzip or zlib members that lie end to end, and checks their trailers.
+///
+/// A restart point is the first bit of a deflate block, with the 32 KiB of output before it. The
+/// points lie about 128 KiB apart, or one block apart where blocks are larger than that.
+class Inflater final : public BufferedDecompressor {
  public:
-  Inflater(std::unique_ptr<Input> input, Compression compression, bool keep_points = false);
-  /// `input` starts at byte from.bit / 8. The first member's trailer cannot be checked.
-  Inflater(std::unique_ptr<Input> input, Compression compression, const RestartPoint& from);
-  ~Inflater() override;
+  Inflater(std::unique_ptr<Input> input, Compression compression, const RestartPoint* from,
+           bool keep_points, std::unique_ptr<DeflateDecoder> decoder = MakeDeflateDecoder());
 
   std::optional<size_t> Read(std::span<uint8_t> out) override;
-  void Wait() override { input_->Wait(); }
-  void Release(uint64_t offset) override;
-
-  /// Points lie about 128 KiB apart, or a deflate block where that is more.
-  const RestartPoint& PointBefore(uint64_t offset) override;
-  uint64_t consumed() const override { return std::max(position(), abandoned_at_); }
 
  private:
-  enum class Stage { kHeader, kBody, kBroken, kTrailer, kSearch, kEnd };
+  /// A member goes through kHeader, kBody and kTrailer. After damage, kSearch looks for the next.
+  enum class Stage { kHeader, kBody, kTrailer, kSearch, kEnd };
 
-  Bytes unread() const { return stored_.bytes().subspan(at_); }
-  uint64_t position() const { return base_ + at_; }
-  bool Refill();
-  // Each of these returns false for want of input.
+  bool is_gzip() const { return compression_ == Compression::kGzip; }
+
+  // Each of these three returns false if it needs more input.
   bool ReadHeader();
   bool ReadTrailer();
   bool FindMember();
+
+  /// Returns the size of the output, which may be 0.
   size_t Inflate(std::span<uint8_t> out);
-  size_t DrainBroken(std::span<uint8_t> out);
-  void StartBlock(int first_bit, Bytes window);
-  void Account(Bytes output);
+  /// Starts the block whose first bit is number `first_bit` (0 to 7) of the byte at position().
+  void StartBlock(int first_bit, Bytes history);
+  /// Updates the offsets, the checksum and the history.
+  void NoteOutput(Bytes output);
+  /// Gives up the current member, and throws BadData.
   [[noreturn]] void Abandon(Kind kind, std::string_view cause);
 
-  std::unique_ptr<Input> input_;
-  Compression compression_;
-  std::unique_ptr<inflate_state> state_;
+  const Compression compression_;
+  const bool keep_points_;
+  const std::unique_ptr<DeflateDecoder> decoder_;
   Stage stage_ = Stage::kHeader;
+  std::optional<RestartPoint> resume_at_;  // Takes the place of the first header.
 
-  Buffer stored_;      // Compressed bytes: some already used, then those from at_ on.
-  uint64_t base_ = 0;  // Where stored_ starts in the file.
-  size_t at_ = 0;
-  uint64_t abandoned_at_ = 0;  // The furthest position that a search has gone back from.
-  bool input_ended_ = false;
-
-  uint64_t produced_ = 0;
-  uint64_t member_start_ = 0;  // In the file.
-  uint64_t member_size_ = 0;   // Inflated.
+  uint64_t member_start_;     // A file offset.
+  uint64_t member_size_ = 0;  // Of the member's output so far.
+  // Of the member's output so far. Unknown if decoding began at a restart point inside the member.
   std::optional<uint32_t> checksum_;
-  std::optional<RestartPoint> resume_;
-
-  bool keep_points_ = false;
-  bool stopping_at_block_end_ = false;
-  std::string window_;
-  std::deque<RestartPoint> points_;
+  std::string history_;  // The member's last 32 KiB of output, if points are kept.
 };
-
-/// A bare deflate stream, quickly made, and its inverse, which throws BadData.
-std::string DeflateQuickly(Bytes bytes);
-std::string InflateExactly(Bytes deflated, size_t size);
-
-/// Appends all that `compressed` holds. Throws BadData, past the largest record too.
-void InflateAll(Bytes compressed, Compression compression, Buffer& out);
 
 }  // namespace recordmill

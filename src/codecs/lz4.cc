@@ -1,72 +1,52 @@
 #include "codecs/lz4.h"
 
+#include <arrow/util/compression.h>
+
+#include "base/status.h"
+#include "base/wire.h"
+
 namespace recordmill {
 namespace {
 
-constexpr size_t kStep = 16;
-constexpr size_t kShortestMatch = 4;
-constexpr size_t kMoreFollows = 15;
-
-/// Adds the bytes that continue a length of 15. False if they run off the end.
-bool ExtendLength(const uint8_t*& in, const uint8_t* end, size_t& length) {
-  while (in != end) {
-    length += *in;
-    if (*in++ != 255) return true;
+/// A length of 15 goes on in further bytes, for as long as those are 255.
+uint64_t ReadLength(ByteReader& in, uint64_t length) {
+  bool goes_on = length == 15;
+  while (goes_on && !in.done()) {
+    const auto byte = in.Fixed<uint8_t>();
+    length += byte;
+    goes_on = byte == 255;
   }
-  return false;
-}
-
-/// May write up to kStep bytes too many. `from` is at least kStep before `to`, or apart from it.
-void CopyInSteps(uint8_t* to, const uint8_t* from, size_t size) {
-  size_t at = 0;
-  do {
-    std::memcpy(to + at, from + at, kStep);
-    at += kStep;
-  } while (at < size);
-}
-
-void CopyMatch(uint8_t* to, size_t distance, size_t size) {
-  const uint8_t* from = to - distance;
-  if (distance >= kStep) {
-    CopyInSteps(to, from, size);
-  } else if (distance == 1) {
-    const uint8_t byte = *from;
-    for (size_t at = 0; at < size; at += kStep) std::memset(to + at, byte, kStep);
-  } else if (size <= distance) {
-    std::memmove(to, from, kStep);
-  } else {
-    for (size_t at = 0; at < size; ++at) to[at] = from[at];
-  }
+  return length;
 }
 
 }  // namespace
 
-std::optional<size_t> DecodeLz4(Bytes bytes, std::span<uint8_t> out) {
-  const uint8_t* in = bytes.data();
-  const uint8_t* const in_end = in + bytes.size();
-  uint8_t* to = out.data();
-  uint8_t* const to_end = to + out.size();
-  while (in != in_end) {
-    const uint8_t token = *in++;
-    size_t literals = token >> 4;
-    if (literals == kMoreFollows && !ExtendLength(in, in_end, literals)) break;
-    if (literals > static_cast<size_t>(in_end - in)) break;
-    if (literals > static_cast<size_t>(to_end - to)) break;
-    CopyInSteps(to, in, literals);
-    in += literals;
-    to += literals;
-    if (to == to_end) return in - bytes.data();
+bool DecodeLz4(Bytes block, std::span<uint8_t> out) {
+  // This codec has no state, so threads can share it. It is never freed, since they may outlive
+  // exit.
+  static auto* const codec = Unwrap(arrow::util::Codec::Create(arrow::Compression::LZ4)).release();
+  // Most blocks are so small that, without spare room, liblz4 would never use its fast loop.
+  const auto room = static_cast<int64_t>(out.size() + kPadding);
+  const auto size = codec->Decompress(std::ssize(block), block.data(), room, out.data());
+  return size.ok() && *size == std::ssize(out);
+}
 
-    if (in_end - in < 2) break;
-    const size_t distance = Load<uint16_t>(in);
-    in += 2;
-    size_t match = token & 15;
-    if (match == kMoreFollows && !ExtendLength(in, in_end, match)) break;
-    match += kShortestMatch;
-    if (distance == 0 || distance > static_cast<size_t>(to - out.data())) break;
-    if (match > static_cast<size_t>(to_end - to)) break;
-    CopyMatch(to, distance, match);
-    to += match;
+// A block is a series of sequences: a token with two lengths, literal bytes, and the 2-byte
+// distance of a match. The last sequence stops after its literals.
+std::optional<size_t> FindLz4End(Bytes bytes, uint64_t size) {
+  constexpr uint64_t kShortestMatch = 4;
+  ByteReader in(bytes);
+  uint64_t produced = 0;
+  while (!in.done() && produced <= size) {
+    const auto token = in.Fixed<uint8_t>();
+    const uint64_t literals = ReadLength(in, token >> 4);
+    if (literals > in.left()) break;
+    in.Take(literals);
+    produced += literals;
+    if (produced == size) return bytes.size() - in.left();
+    if (in.left() < 2) break;
+    in.Take(2);
+    produced += kShortestMatch + ReadLength(in, token & 15);
   }
   return std::nullopt;
 }

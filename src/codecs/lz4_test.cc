@@ -35,18 +35,17 @@ TEST(Lz4, DecodesWhatTheReferenceEncoderWritesAndNoPartOfIt) {
     ASSERT_TRUE(Lz4SizesAgree(block.size(), text.size()));
     Buffer out(text.size());
     const std::span room(out.data(), out.size());
-    ASSERT_EQ(DecodeLz4(block.bytes(), room), block.size());
+    ASSERT_TRUE(DecodeLz4(block.bytes(), room));
     ASSERT_EQ(AsText(out.bytes()), text);
-    ASSERT_EQ(DecodeLz4(block.bytes().first(random() % block.size()), room), std::nullopt);
-    ASSERT_EQ(DecodeLz4(block.bytes(), room.first(room.size() - 1)), std::nullopt);
-  }
-}
+    const Bytes cut = block.bytes().first(random() % block.size());
+    ASSERT_FALSE(DecodeLz4(cut, room));
+    ASSERT_EQ(FindLz4End(cut, text.size()), std::nullopt);
+    ASSERT_FALSE(DecodeLz4(block.bytes(), room.first(room.size() - 1)));
 
-TEST(Lz4, RefusesAMatchFromBeforeTheStart) {
-  Buffer out(6);
-  for (const uint8_t distance : {0, 1, 2}) {
-    const Buffer block = Buffer::CopyOf(std::vector<uint8_t>{0x10, 'a', distance, 0, 0x10, 'b'});
-    EXPECT_EQ(DecodeLz4(block.bytes(), {out.data(), out.size()}).has_value(), distance == 1);
+    const size_t end = block.size();
+    block.Append(AsBytes("the next record"));
+    ASSERT_EQ(FindLz4End(block.bytes(), text.size()), end);
+    ASSERT_FALSE(DecodeLz4(block.bytes(), room));
   }
 }
 

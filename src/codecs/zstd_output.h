@@ -4,8 +4,8 @@
 
 namespace recordmill {
 
-/// Compressed() for zstd. It writes frames of 1 MiB with checksums, so that the file can be entered
-/// anywhere.
+/// Codec::make_output for zstd. It writes a frame with a checksum for each MiB of content, so that
+/// the file has restart points all along.
 std::unique_ptr<Output> ZstdOutput(std::unique_ptr<Output> out, int level);
 
 }  // namespace recordmill

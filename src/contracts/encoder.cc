@@ -61,15 +61,15 @@ Encoded EncodeRows(const arrow::RecordBatch& batch,
 }
 
 Encoder::Needs WrappedNeeds(const EncoderSetup& setup) {
-  const Wrapping wrapping = ParseWrapping(setup.compression.empty() ? "none" : setup.compression);
-  const bool zstd = wrapping == Wrapping::kZstd;
-  const uint64_t level = NumberOption(setup.options, "compression_level",
-                                      zstd ? kDefaultZstdLevel : kDefaultDeflateLevel);
-  const uint64_t highest = zstd ? kHighestZstdLevel : 9;
+  const Compression compression =
+      ParseCompression(setup.compression.empty() ? "none" : setup.compression);
+  const Codec& codec = CodecOf(compression);
+  const uint64_t level = NumberOption(setup.options, "compression_level", codec.default_level);
+  const auto highest = static_cast<uint64_t>(codec.highest_level);
   if (level > highest) {
     WrongCall("option 'compression_level' must be 0 to {}, not {}", highest, level);
   }
-  return {.wrapping = wrapping, .level = static_cast<int>(level)};
+  return {.compression = compression, .level = static_cast<int>(level)};
 }
 
 void CheckWriterOptions(const EncoderSetup& setup, std::vector<std::string> known) {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/buffer.h"
-#include "codecs/wrapping.h"
+#include "codecs/compression.h"
 #include "contracts/source.h"
 #include "io/output.h"
 #include "recordmill/options.h"
@@ -43,8 +43,8 @@ class Encoder {
  public:
   /// How the Writer must set up each file.
   struct Needs {
-    Wrapping wrapping = Wrapping::kNone;
-    int level = kDefaultDeflateLevel;
+    Compression compression = Compression::kNone;
+    int level = 0;  ///< Of the compression.
     /// Whether Drain() gives a trailer. Appending then starts an empty output, not one that
     /// continues the file, and Begin() copies what it keeps.
     bool trailer = false;

@@ -46,7 +46,7 @@ ChunkPtr ChunkCache::Fetch(int64_t chunk, bool cached_only, bool may_keep) {
   const uint64_t bytes = source_->chunks().bytes(chunk);
   Entry entry;
   {
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex_);
     if (const auto found = entries_.find(chunk); found != entries_.end()) entry = found->second;
   }
   if (entry.data) return entry.data;
@@ -65,7 +65,7 @@ void ChunkCache::Add(int64_t chunk, const ChunkPtr& data, bool keep) {
   const ChunkTable& table = source_->chunks();
   const bool remembers = table.total_bytes() <= MostKept();
   std::vector<ChunkPtr> evicted;  // Freed after the lock, since that takes others.
-  const std::lock_guard lock(ForkSafeMutex());
+  const MutexLock lock(mutex_);
   Entry& entry = entries_[chunk];
   if (entry.data) return;  // Another thread has loaded it meanwhile.
   entry = {.data = data, .loaded_before = true};
@@ -84,7 +84,7 @@ void ChunkCache::Add(int64_t chunk, const ChunkPtr& data, bool keep) {
 
 bool ChunkCache::IsWalk(const Pick& pick) {
   const int64_t row = source_->chunks().first_row(pick.chunk) + pick.row;
-  const std::lock_guard lock(ForkSafeMutex());
+  const MutexLock lock(mutex_);
   walked_ = row == last_row_ + 1 ? walked_ + 1 : 0;
   last_row_ = row;
   return walked_ >= kStepsOfAWalk;
@@ -94,7 +94,7 @@ void ChunkCache::NoteSpending(std::span<const Pick> picks) {
   const uint64_t page_bytes = source_->costs().page_bytes;
   std::unordered_map<int64_t, uint64_t> spent;
   for (const Pick& pick : picks) spent[pick.chunk] += page_bytes;
-  const std::lock_guard lock(ForkSafeMutex());
+  const MutexLock lock(mutex_);
   for (const auto& [chunk, bytes] : spent) {
     if (Entry& entry = entries_[chunk]; !entry.data) entry.spent += bytes;
   }
@@ -102,7 +102,7 @@ void ChunkCache::NoteSpending(std::span<const Pick> picks) {
 
 void ChunkCache::NoteWaste(size_t rows) {
   {
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex_);
     if (++reads_ != kReadsOfASampler) return;
   }
   Warn(

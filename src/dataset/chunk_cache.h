@@ -4,6 +4,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "base/mutex.h"
 #include "columns/types.h"
 #include "contracts/source.h"
 
@@ -40,13 +41,14 @@ class ChunkCache {
 
   const SourcePtr source_;
 
-  // All below are guarded by ForkSafeMutex().
-  std::unordered_map<int64_t, Entry> entries_;
-  std::deque<int64_t> recent_;  // The chunks that are held but not kept, the oldest first.
-  uint64_t recent_bytes_ = 0;
-  int64_t last_row_ = 0;
-  int64_t walked_ = 0;
-  uint64_t reads_ = 0;  // Of data that is too large.
+  BriefMutex mutex_;
+  std::unordered_map<int64_t, Entry> entries_ GUARDED_BY(mutex_);
+  std::deque<int64_t> recent_
+      GUARDED_BY(mutex_);  // The chunks that are held but not kept, the oldest first.
+  uint64_t recent_bytes_ GUARDED_BY(mutex_) = 0;
+  int64_t last_row_ GUARDED_BY(mutex_) = 0;
+  int64_t walked_ GUARDED_BY(mutex_) = 0;
+  uint64_t reads_ GUARDED_BY(mutex_) = 0;  // Of data that is too large.
 };
 
 }  // namespace recordmill

@@ -21,8 +21,6 @@ constexpr uint64_t kDecodedAtOnce = 256 * kKiB;
 constexpr int kValuesAtOnce = 1 << 21;
 constexpr uint64_t kLeastPiece = 8 * kMiB;
 
-int ThreadsFor(bool remote) { return std::max(AvailableCores(), remote ? kRemoteThreads : 1); }
-
 int64_t CountSoundRows(const Source& source, int64_t chunk) {
   const ChunkPtr loaded = source.Load(chunk);
   const int64_t rows = source.chunks().rows(chunk);
@@ -60,7 +58,7 @@ int64_t CountSoundRows(const Source& source, const Progress& progress) {
     sound += CountSoundRows(source, chunk);
     done += chunks.bytes(chunk);
   };
-  ParallelFor(chunks.size(), ThreadsFor(source.remote()), count, tick);
+  ParallelFor(chunks.size(), ThreadsForReading(source.remote()), count, tick);
   if (tick) progress("decoding", total, total);
   return sound;
 }
@@ -69,7 +67,7 @@ int64_t CountSoundRows(const Source& source, const Progress& progress) {
 /// Places in a piece mean nothing to the user, so damage is left to a pass over whole files.
 std::optional<int64_t> CountInPieces(const Layout& layout, OpenOptions options, uint64_t bytes) {
   const auto* format = dynamic_cast<const RecordFormat*>(layout.format);
-  const int threads = ThreadsFor(layout.shards[0].file->remote());
+  const int threads = ThreadsForReading(layout.shards[0].file->remote()).count;
   if (format == nullptr || !format->traits().divisible || threads == 1) return std::nullopt;
   options.on_error = OnError::kRaise;
   options.cache_index = false;

@@ -1,11 +1,10 @@
 #include "features/encodings.h"
 
 #include <fmt/format.h>
-#include <zlib.h>
 
 #include "base/fail.h"
 #include "base/limits.h"
-#include "codecs/inflated_size.h"
+#include "codecs/blocks.h"
 #include "columns/cast.h"
 #include "features/tensor_proto.h"
 #include "recordmill/options.h"
@@ -13,27 +12,13 @@
 namespace recordmill {
 namespace {
 
-constexpr size_t kZlibHeader = 2;
 constexpr uint64_t kLargestStep = 4 * kMiB;
 // A value that grows this large at this ratio may be a bomb. Filling memory with one takes
 // seconds, so it is measured first.
 constexpr uint64_t kMeasuredFrom = 16 * kMiB;
 constexpr uint64_t kMeasuredRatio = 32;
 
-uint8_t* RoomForValue(Buffer& out, size_t size) {
-  try {
-    return out.Room(size);
-  } catch (const Error& out_of_memory) {
-    throw BadData(Kind::kLimit, out_of_memory.detail());  // So that the record is named.
-  }
-}
-
 void AppendInflated(Bytes compressed, uint64_t most, Buffer& out) {
-  z_stream stream{};
-  if (inflateInit(&stream) != Z_OK) Fail(Kind::kLimit, {}, "out of memory for zlib");
-  const std::unique_ptr<z_stream, int (*)(z_streamp)> end(&stream, inflateEnd);
-  stream.next_in = const_cast<uint8_t*>(compressed.data());
-  stream.avail_in = compressed.size();
   const uint64_t limit = kMaxRecordBytes.value();
   const auto admit = [&](uint64_t size) {
     if (size > limit) kMaxRecordBytes.Refuse("an inflated size", size);
@@ -41,24 +26,26 @@ void AppendInflated(Bytes compressed, uint64_t most, Buffer& out) {
     throw BadData(Kind::kSchema,
                   fmt::format("it inflates to more than the {} bytes of its shape", most));
   };
+  const size_t start = out.size();
   bool measured = false;
-  for (int status = Z_OK; status != Z_STREAM_END;) {
-    if (!measured && stream.total_out > std::max(kMeasuredFrom, kMeasuredRatio * stream.total_in)) {
-      measured = true;
-      const uint64_t size = InflatedSize(compressed.subspan(kZlibHeader), std::min(limit, most));
-      admit(size);
-      RoomForValue(out, size - std::min(size, stream.total_out) + kLargestStep);
-    }
-    const size_t step = std::clamp<uint64_t>(stream.total_out, 4 * kKiB, kLargestStep);
-    stream.next_out = RoomForValue(out, step);
-    stream.avail_out = step;
-    status = inflate(&stream, Z_NO_FLUSH);
-    out.Advance(step - stream.avail_out);
-    if (status != Z_OK && status != Z_STREAM_END) Corrupt("the value is not a sound zlib stream");
-    admit(stream.total_out);
-    CheckInterrupt();
+  const auto after_step = [&](size_t used) {
+    const uint64_t so_far = out.size() - start;
+    admit(so_far);
+    if (measured || so_far <= std::max(kMeasuredFrom, kMeasuredRatio * used)) return;
+    measured = true;
+    const uint64_t size = MeasureZlibBlock(compressed, std::min(limit, most));
+    admit(size);
+    out.Room(size - std::min(size, so_far) + kLargestStep);
+  };
+  std::optional<size_t> used;
+  try {
+    used = DecompressBlock(Compression::kZlib, compressed, out, std::cref(after_step));
+  } catch (const Error& error) {
+    if (error.kind() != Kind::kLimit) throw;
+    throw BadData(Kind::kLimit, error.detail());  // Out of memory. BadData gets the record named.
   }
-  if (stream.avail_in != 0) Corrupt("bytes follow the value's zlib stream");
+  if (!used) Corrupt("the value is not a sound zlib stream");
+  if (*used != compressed.size()) Corrupt("bytes follow the value's zlib stream");
 }
 
 bool Fits(std::span<const int64_t> found, std::span<const int64_t> declared) {

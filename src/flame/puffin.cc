@@ -1,10 +1,8 @@
 #include "flame/puffin.h"
 
-#include <arrow/util/compression.h>
-
 #include "base/limits.h"
-#include "base/status.h"
 #include "base/text.h"
+#include "codecs/compression.h"
 #include "codecs/lz4.h"
 
 namespace recordmill {
@@ -12,7 +10,7 @@ namespace {
 
 constexpr std::string_view kAnyVersion = "PFD";
 
-enum Compression : uint8_t { kStored = 0, kLz4 = 1, kZstd = 2 };
+enum Method : uint8_t { kStored = 0, kLz4 = 1, kZstd = 2 };
 
 // The primitives of bincode's variable-width mode.
 
@@ -61,18 +59,10 @@ void Expect(ByteReader& in, char bracket) {
 
 /// A zstd stream need not say how large it is, so the buffer grows with what comes out.
 void DecodeZstd(Bytes packed, Buffer& out) {
-  const auto stream =
-      Unwrap(Unwrap(arrow::util::Codec::Create(arrow::Compression::ZSTD))->MakeDecompressor());
   out.Resize(0);
-  while (!stream->IsFinished()) {
-    kMaxRecordBytes.Check("a flame frame", out.size());
-    constexpr int64_t kStep = 64 * kKiB;
-    const auto step = stream->Decompress(std::ssize(packed), packed.data(), kStep, out.Room(kStep));
-    if (!step.ok() || step->bytes_read + step->bytes_written == 0) {
-      Corrupt("the flame frame's zstd stream is broken");
-    }
-    packed = packed.subspan(step->bytes_read);
-    out.Advance(step->bytes_written);
+  const auto check_size = [&](size_t) { kMaxRecordBytes.Check("a flame frame", out.size()); };
+  if (!DecompressBlock(Compression::kZstd, packed, out, check_size)) {
+    Corrupt("the flame frame's zstd stream is broken");
   }
 }
 
@@ -132,7 +122,7 @@ Bytes PuffinDecoder::Decompress(uint8_t method, Bytes packed) {
       }
       kMaxRecordBytes.Check("a flame frame", size);
       block_.Resize(size);
-      if (DecodeLz4(in.rest(), {block_.data(), size}) != in.left()) {
+      if (!DecodeLz4(in.rest(), {block_.data(), size})) {
         Corrupt("the flame frame's LZ4 block is broken");
       }
       return block_.bytes();

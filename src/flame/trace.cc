@@ -5,7 +5,7 @@
 #include <map>
 
 #include "base/fail.h"
-#include "codecs/wrapping.h"
+#include "codecs/compression.h"
 #include "columns/json.h"
 #include "io/output.h"
 #include "recordmill/flame.h"
@@ -49,7 +49,7 @@ int64_t Flames::WriteTrace(const std::string& path, const StorageOptions& storag
     Fail(Kind::kNotFound, {}, "no frame has flame data; record the run with VOR_RECORD_FLAME=1");
   }
 
-  const auto out = CreateOutput(path, storage, WrappingOfName(path));
+  const auto out = CreateOutput(path, storage, CompressionOfName(path));
   std::string text = R"({"displayTimeUnit":"ms","traceEvents":[)";
   for (const auto& [id, name] : threads) {
     text +=

@@ -1,6 +1,6 @@
 #include "index/chunk_map.h"
 
-#include "codecs/inflater.h"
+#include <utility>
 
 namespace recordmill {
 
@@ -29,13 +29,7 @@ std::string ChunkMapBuilder::Finish(const ChunkExtent& extent) {
        {fields, extent.offset, extent.size, uint64_t{extent.crc}, extent.samples}) {
     AppendVarint(out, number);
   }
-  if (const auto& point = extent.restart) {
-    for (const uint64_t number :
-         {point->bit, point->offset, extent.stored_end, point->window.size()}) {
-      AppendVarint(out, number);
-    }
-    AppendSized(out, point->window.empty() ? "" : DeflateQuickly(AsBytes(point->window)));
-  }
+  if (extent.restart) extent.restart->AppendTo(out, extent.stored_end);
 
   end = 0;
   uint64_t note = 0;
@@ -62,17 +56,8 @@ ChunkMapReader::ChunkMapReader(Bytes map, bool with_window) : in_(map), fields_(
   extent_.crc = in_.Varint();
   extent_.samples = in_.Varint();
   if ((fields_ & kRestart) == 0) return;
-  RestartPoint& point = extent_.restart.emplace();
-  point.bit = in_.Varint();
-  point.offset = in_.Varint();
-  extent_.stored_end = in_.Varint();
-  const uint64_t window_size = in_.Varint();
-  const Bytes window = in_.Sized();
-  if (window_size > 32 * kKiB || point.offset > extent_.offset ||
-      point.bit / 8 > extent_.stored_end) {
-    Corrupt("a restart point is astray");
-  }
-  if (with_window && window_size > 0) point.window = InflateExactly(window, window_size);
+  extent_.restart = RestartPoint::Parse(in_, with_window, extent_.stored_end);
+  if (extent_.restart->offset() > extent_.offset) Corrupt("a restart point is astray");
 }
 
 }  // namespace recordmill

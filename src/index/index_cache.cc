@@ -116,7 +116,7 @@ IndexCache::Found IndexCache::Collect(std::span<const Shard> shards, bool all_or
   if (all_or_none && !std::ranges::all_of(shards, is_listed)) return found;
 
   std::vector<std::string> entries(shards.size());
-  ParallelFor(shards.size(), kRequestsAtOnce, [&](size_t i) {
+  ParallelFor(shards.size(), IoThreads(kRequestsAtOnce), [&](size_t i) {
     if (!is_listed(shards[i])) return;
     const auto stored = store->Open(listed.at(PathFor(*shards[i].file)), false);
     const std::string head = ShardIndex::HeadOf(*stored);

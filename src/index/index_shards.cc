@@ -77,18 +77,19 @@ void BuildMissing(std::span<const Shard> shards, const RecordFormat& format,
                   const std::function<void(const File&, ShardIndex&)>& keep) {
   std::vector<size_t> missing;
   uint64_t total = 0;
-  int threads = AvailableCores();
+  Parallelism threads = AvailableCores();
   for (size_t i = 0; i < shards.size(); ++i) {
     if (found[i]) continue;
     missing.push_back(i);
     total += shards[i].file->size();
-    if (shards[i].file->remote()) threads = std::max(threads, kRemoteThreads);
+    if (shards[i].file->remote()) threads = ThreadsForReading(true);
   }
   // Processes that start together take the shards in different orders, and so share the work.
   std::ranges::shuffle(missing, std::minstd_rand(std::random_device()()));
 
   // Where files are fewer than cores, each is spread over several.
-  const int file_threads = CeilDiv(threads, static_cast<int>(std::max<size_t>(missing.size(), 1)));
+  const int file_threads =
+      CeilDiv(threads.count, static_cast<int>(std::max<size_t>(missing.size(), 1)));
   std::atomic<uint64_t> done = 0;
   const auto build = [&](size_t task) {
     const std::shared_ptr<const File>& file = shards[missing[task]].file;

@@ -63,7 +63,7 @@ class Chunker {
     if (rows_ == 0) return;
     const bool chained = extent_.restart && decompressor_->history() > 0 &&
                          !out_.index.chunks.empty() &&
-                         extent_.offset - extent_.restart->offset > kLongestApproach;
+                         extent_.offset - extent_.restart->offset() > kLongestApproach;
     const uint64_t bytes = std::max(extent_.size, payload_bytes_) + rows_ * kRowOverhead;
     out_.AddChunk({rows_, bytes, chained}, map_.Finish(extent_), extent_.size, extent_.crc);
     rows_ = 0;
@@ -167,7 +167,7 @@ std::optional<ShardIndex> ScanSections(const Job& whole, int threads) {
   const File& file = *whole.file;
   const auto framing = whole.format.MakeFraming(whole.options);
   std::vector<std::optional<uint64_t>> starts(CeilDiv(file.size(), kSectionSize));
-  ParallelFor(starts.size(), threads,
+  ParallelFor(starts.size(), {threads, file.remote()},
               [&](size_t i) { starts[i] = SectionStart(file, *framing, i); });
   std::erase(starts, std::nullopt);
   starts.emplace_back(file.size());
@@ -175,7 +175,7 @@ std::optional<ShardIndex> ScanSections(const Job& whole, int threads) {
   std::vector<Scanned> sections(starts.size() - 1);
   std::atomic<uint64_t> counted = 0;
   try {
-    ParallelFor(sections.size(), threads, [&](size_t i) {
+    ParallelFor(sections.size(), {threads, file.remote()}, [&](size_t i) {
       const uint64_t begin = *starts[i];
       const uint64_t end = *starts[i + 1];
       std::atomic<uint64_t> done = 0;

@@ -59,7 +59,7 @@ std::string ShardIndex::Serialize(std::string_view identity) const {
   std::string summary;
   AppendSized(summary, identity);
   AppendVarint(summary, static_cast<uint64_t>(compression));
-  const bool may_chain = compression == Compression::kZstd;
+  const bool may_chain = CodecOf(compression).may_chain;
   if (may_chain) AppendVarint(summary, history);
   AppendFixed(summary, content);
   AppendSized(summary, findings);
@@ -109,8 +109,8 @@ std::optional<ShardIndex> ShardIndex::Read(const std::shared_ptr<const File>& st
   if (Crc32c(in.rest()) != crc || AsText(in.Sized()) != identity) return std::nullopt;
 
   ShardIndex index;
-  index.compression = static_cast<Compression>(ReadAtMost(in, uint64_t(Compression::kZstd)));
-  const bool may_chain = index.compression == Compression::kZstd;
+  index.compression = CompressionOfNumber(in.Varint());
+  const bool may_chain = CodecOf(index.compression).may_chain;
   if (may_chain) index.history = ReadAtMost(in, UINT32_MAX);
   index.content = in.Fixed<uint64_t>();
   index.findings = in.Text();

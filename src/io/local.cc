@@ -43,7 +43,7 @@ class OpenFiles {
  public:
   std::shared_ptr<Descriptor> Get(const File& file, const std::string& system_path) {
     {
-      const std::lock_guard lock(ForkSafeMutex(LockRank::kDescriptors));
+      const MutexLock lock(mutex_);
       const auto found = std::ranges::find(recent_, &file, &Entry::first);
       if (found != recent_.end()) {
         recent_.splice(recent_.begin(), recent_, found);
@@ -52,7 +52,7 @@ class OpenFiles {
     }
     // O_NONBLOCK keeps a pipe that has taken the file's place from hanging us.
     auto opened = std::make_shared<Descriptor>(system_path, O_RDONLY | O_NONBLOCK, file.path());
-    const std::lock_guard lock(ForkSafeMutex(LockRank::kDescriptors));
+    const MutexLock lock(mutex_);
     if (const auto raced = std::ranges::find(recent_, &file, &Entry::first);
         raced != recent_.end()) {
       return raced->second;
@@ -63,14 +63,15 @@ class OpenFiles {
   }
 
   void Forget(const File& file) {
-    const std::lock_guard lock(ForkSafeMutex(LockRank::kDescriptors));
+    const MutexLock lock(mutex_);
     std::erase_if(recent_, [&](const Entry& entry) { return entry.first == &file; });
   }
 
  private:
   static constexpr size_t kMostOpen = 64;
   using Entry = std::pair<const File*, std::shared_ptr<Descriptor>>;
-  std::list<Entry> recent_;
+  BriefMutex mutex_;
+  std::list<Entry> recent_ GUARDED_BY(mutex_);
 };
 
 class LocalFile : public File {
@@ -113,11 +114,11 @@ class LocalFile : public File {
     }
     const std::string version = VersionOf(*status);
     {
-      const std::lock_guard lock(ForkSafeMutex());
+      const MutexLock lock(mutex_);
       if (version == checked_version_ && checked_parts_.contains(part)) return;
     }
     if (!check()) return;
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex_);
     if (std::exchange(checked_version_, version) != version) checked_parts_.clear();
     checked_parts_.insert(part);
   }
@@ -142,9 +143,9 @@ class LocalFile : public File {
   }
 
   std::string system_path_;
-  // Both are guarded by ForkSafeMutex().
-  mutable std::string checked_version_;
-  mutable std::set<uint64_t> checked_parts_;
+  mutable BriefMutex mutex_;
+  mutable std::string checked_version_ GUARDED_BY(mutex_);
+  mutable std::set<uint64_t> checked_parts_ GUARDED_BY(mutex_);
 };
 
 class Mapping final : public arrow::Buffer {

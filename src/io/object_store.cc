@@ -57,7 +57,7 @@ class Object final : public File {
 
   void ReadAt(uint64_t offset, std::span<uint8_t> out) const override {
     if (out.size() <= kLongestRange) return ReadRange(offset, out);
-    ParallelFor((out.size() + kRange - 1) / kRange, kRangesAtOnce, [&](size_t i) {
+    ParallelFor((out.size() + kRange - 1) / kRange, IoThreads(kRangesAtOnce), [&](size_t i) {
       const uint64_t start = i * kRange;
       ReadRange(offset + start, out.subspan(start, std::min(kRange, out.size() - start)));
     });

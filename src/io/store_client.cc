@@ -271,6 +271,7 @@ arrow::Status RunOnOwnThread(Requests requests, OnInterrupt on_interrupt) {
 Client ClientFor(const Bucket& bucket) {
   // Never destroyed, so that a child leaves its parent's connections alone.
   auto& clients = Immortal<std::map<std::string, Client>>();
+  static BriefMutex mutex;  // Guards `clients`.
   const std::string endpoint = EndpointOf(bucket);
   const bool s3 = bucket.store == Bucket::Store::kS3;
   const std::string url = fmt::format("{}://{}", s3 ? "s3" : "gs", bucket.name);
@@ -278,7 +279,7 @@ Client ClientFor(const Bucket& bucket) {
       fmt::format("{} {} {} {} {} {}", getpid(), url, endpoint, bucket.storage.region,
                   bucket.storage.anonymous, kTimeoutSeconds.value());
   {
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex);
     if (const auto found = clients.find(key); found != clients.end()) return found->second;
   }
   Client client;
@@ -287,7 +288,7 @@ Client ClientFor(const Bucket& bucket) {
   };
   Request(url, "cannot connect", connect, OnInterrupt::kWait);
   ForkGuard::Install();
-  const std::lock_guard lock(ForkSafeMutex());
+  const MutexLock lock(mutex);
   return clients.try_emplace(key, client).first->second;
 }
 

@@ -67,12 +67,12 @@ class Loader::Impl {
   const SourcePtr& source() const { return courses.fresh()->data().source; }
 
   Place place() const {
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex_);
     return place_;
   }
 
   void MoveTo(Place place) {
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex_);
     place.moves = place_.moves + 1;
     std::swap(place_, place);  // The old course is freed after the lock, since that takes others.
   }
@@ -80,7 +80,7 @@ class Loader::Impl {
   /// Does nothing if the loader has been moved since the pass began.
   void Advance(uint64_t moves, const Bookmark& to) {
     std::shared_ptr<const Course> ended;  // Freed after the lock.
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex_);
     if (moves != place_.moves) return;
     if (to.epoch != place_.at.epoch) {
       place_.steps.reset();
@@ -96,7 +96,7 @@ class Loader::Impl {
     if (now.steps) return *now.steps;
     const auto plans = std::make_shared<PoolPlans>();
     const int64_t steps = now.course->CountSteps(now.course->StartOf(now.at.epoch), plans.get());
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex_);
     if (place_.moves == now.moves && place_.at.epoch == now.at.epoch) {
       place_.steps = steps;
       place_.plans = plans;
@@ -118,7 +118,8 @@ class Loader::Impl {
     return {courses.fresh(), courses.fresh(), courses.fresh()->StartOf(0)};
   }
 
-  Place place_;  // Guarded by ForkSafeMutex().
+  mutable BriefMutex mutex_;
+  Place place_ GUARDED_BY(mutex_);
   PoolLease lease_;
 };
 

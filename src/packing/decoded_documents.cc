@@ -64,7 +64,7 @@ class Packable final : public SourceView {
 class SharedEdges {
  public:
   ChunkPtr Take(int64_t chunk) {
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex_);
     const auto found = std::ranges::find(held_, chunk, &Entry::first);
     if (found == held_.end()) return nullptr;
     ChunkPtr loaded = std::move(found->second);
@@ -74,7 +74,7 @@ class SharedEdges {
 
   void Leave(int64_t chunk, ChunkPtr loaded) {
     ChunkPtr evicted;  // Freed after the lock, since that takes others.
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex_);
     held_.emplace_back(chunk, std::move(loaded));
     if (held_.size() <= kMostHeld) return;
     evicted = std::move(held_.front().second);
@@ -84,7 +84,8 @@ class SharedEdges {
  private:
   static constexpr size_t kMostHeld = 48;  // One for each open chain of three lanes.
   using Entry = std::pair<int64_t, ChunkPtr>;
-  std::deque<Entry> held_;  // Guarded by ForkSafeMutex().
+  BriefMutex mutex_;
+  std::deque<Entry> held_ GUARDED_BY(mutex_);
 };
 
 /// Decodes those of `documents`, which ascend, that are sound. It neither throws nor logs damage,

@@ -3,7 +3,7 @@
 #include <arrow/type.h>
 
 #include "base/fail.h"
-#include "codecs/wrapping.h"
+#include "codecs/compression.h"
 #include "columns/json.h"
 #include "io/output.h"
 #include "report/overview.h"

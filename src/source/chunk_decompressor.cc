@@ -47,7 +47,7 @@ std::unique_ptr<Decompressor> Restart(const std::shared_ptr<const File>& file,
   constexpr uint64_t kSlack = 256;
   const uint64_t wanted = to_the_end ? file->size() : extent.stored_end + kSlack;
   const uint64_t end = std::max(extent.stored_end, std::min(wanted, file->size()));
-  return ResumeDecompressor(FileInput(file, extent.restart->bit / 8, end), compression,
+  return ResumeDecompressor(FileInput(file, extent.restart->file_offset(), end), compression,
                             *extent.restart);
 }
 
@@ -57,8 +57,8 @@ ChunkDecompressor::Result ChunkDecompressor::Decompress(const std::shared_ptr<co
                                                         Compression compression,
                                                         const ChunkExtent& extent,
                                                         bool chain_goes_on) {
-  if (compression != Compression::kZstd) {
-    return ReadChunk(*Restart(file, compression, extent, false), extent.restart->offset, extent);
+  if (!CodecOf(compression).may_chain) {
+    return ReadChunk(*Restart(file, compression, extent, false), extent.restart->offset(), extent);
   }
   Lease lease = Borrow(*file, extent);
   try {
@@ -78,22 +78,24 @@ ChunkDecompressor::Lease ChunkDecompressor::Borrow(const File& file, const Chunk
   const auto serves = [&](const Cursor& cursor) {
     // A cursor that was in use at a fork never comes back in the child.
     return cursor.file == &file && (cursor.user == 0 || cursor.user == self) &&
-           cursor.offset > extent.restart->offset && cursor.offset <= extent.offset;
+           cursor.offset > extent.restart->offset() && cursor.offset <= extent.offset;
   };
   while (true) {
-    std::unique_lock lock(ForkSafeMutex());
-    auto best = cursors_.end();
-    for (auto at = cursors_.begin(); at != cursors_.end(); ++at) {
-      if (serves(*at) && (best == cursors_.end() || at->offset > best->offset)) best = at;
-    }
-    if (best == cursors_.end()) best = cursors_.insert(best, {&file, extent.restart->offset, 0});
-    if (best->user == 0) {
-      best->user = self;
-      const uint64_t offset = std::exchange(best->offset, extent.offset + extent.size);
-      return {best, std::move(best->decoder), offset};
+    {
+      const MutexLock lock(mutex_);
+      auto best = cursors_.end();
+      for (auto at = cursors_.begin(); at != cursors_.end(); ++at) {
+        if (serves(*at) && (best == cursors_.end() || at->offset > best->offset)) best = at;
+      }
+      if (best == cursors_.end())
+        best = cursors_.insert(best, {&file, extent.restart->offset(), 0});
+      if (best->user == 0) {
+        best->user = self;
+        const uint64_t offset = std::exchange(best->offset, extent.offset + extent.size);
+        return {best, std::move(best->decoder), offset};
+      }
     }
     // The thread that uses it waits for nothing, so this ends.
-    lock.unlock();
     CheckInterrupt();
     std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
@@ -101,7 +103,7 @@ ChunkDecompressor::Lease ChunkDecompressor::Borrow(const File& file, const Chunk
 
 void ChunkDecompressor::Return(Lease lease) {
   Cursors dropped;  // Freed after the lock, since that takes others.
-  const std::lock_guard lock(ForkSafeMutex());
+  const MutexLock lock(mutex_);
   if (!lease.decoder) {
     dropped.splice(dropped.end(), cursors_, lease.place);
     return;

@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/fail.h"
+#include "base/mutex.h"
 #include "codecs/decompressor.h"
 #include "index/chunk_map.h"
 
@@ -47,7 +48,8 @@ class ChunkDecompressor {
   /// A lease with no decoder only gives up its place.
   void Return(Lease lease);
 
-  Cursors cursors_;  // The least recently used first. Guarded by ForkSafeMutex().
+  BriefMutex mutex_;
+  Cursors cursors_ GUARDED_BY(mutex_);  // The least recently used first.
 };
 
 }  // namespace recordmill

@@ -80,7 +80,8 @@ const RecordFormat& FormatForPayload(const RecordFormat& format, const OpenOptio
     return format;  // NOLINT(bugprone-return-const-ref-from-parameter): formats live for ever.
   }
   auto& made = Immortal<std::map<const RecordFormat*, RawFormat>>();
-  const std::lock_guard lock(ForkSafeMutex());
+  static BriefMutex mutex;  // Guards `made`.
+  const MutexLock lock(mutex);
   return made.try_emplace(&format, format).first->second;
 }
 

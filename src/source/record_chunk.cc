@@ -14,12 +14,10 @@ constexpr uint8_t kNothing[kPadding] = {};
 
 /// A checksum does not prove an index honest, so its sizes are judged before memory is taken.
 void CheckSizes(const ChunkRequest& request, const ChunkExtent& extent) {
-  // In zstd four bytes can stand for a block of 128 KiB.
-  const uint64_t best_ratio = request.compression == Compression::kZstd ? 32 * kKiB : 1032;
   if (extent.restart.has_value() == (request.compression == Compression::kNone)) {
     Corrupt("a restart point is missing or astray");
   }
-  if (extent.size / (extent.restart ? best_ratio : 1) > request.file->size()) {
+  if (extent.size / CodecOf(request.compression).best_ratio > request.file->size()) {
     Corrupt("a chunk is larger than its file");
   }
   // A row takes a byte at least, if only in a frame that has been decompressed.

@@ -159,12 +159,12 @@ class Join final : public SourceView {
   ChunkFetcher Fetcher() const {
     return [this](int64_t chunk, bool cached_only) -> ChunkPtr {
       {
-        const std::lock_guard lock(ForkSafeMutex());
+        const MutexLock lock(mutex_);
         if (ChunkPtr found = shared_[chunk].lock()) return found;
       }
       if (cached_only && !pairing_->right_is_small()) return nullptr;
       ChunkPtr loaded = right_->Load(chunk);
-      const std::lock_guard lock(ForkSafeMutex());
+      const MutexLock lock(mutex_);
       if (ChunkPtr raced = shared_[chunk].lock()) return raced;
       shared_[chunk] = loaded;
       if (pairing_->right_is_small()) kept_[chunk] = loaded;
@@ -175,8 +175,9 @@ class Join final : public SourceView {
   SourcePtr right_;
   std::shared_ptr<const JoinPairing> pairing_;
   std::shared_ptr<arrow::Schema> schema_;
-  mutable std::vector<std::weak_ptr<const Chunk>> shared_;
-  mutable std::vector<ChunkPtr> kept_;
+  mutable BriefMutex mutex_;
+  mutable std::vector<std::weak_ptr<const Chunk>> shared_ GUARDED_BY(mutex_);
+  mutable std::vector<ChunkPtr> kept_ GUARDED_BY(mutex_);
 };
 
 }  // namespace

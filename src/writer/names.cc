@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "codecs/wrapping.h"
+#include "codecs/compression.h"
 #include "formats/registry.h"
 #include "io/output.h"
 #include "recordmill/parts.h"
@@ -14,7 +14,7 @@ namespace {
 
 // The size of `path` without an ending such as ".gz".
 size_t UnwrappedSize(const std::string& path) {
-  return WrappingOfName(path) == Wrapping::kNone ? path.size() : path.rfind('.');
+  return CompressionOfName(path) == Compression::kNone ? path.size() : path.rfind('.');
 }
 
 // The last extension, in lower case, less any wrapping and any "-00000-of-00003" after it.

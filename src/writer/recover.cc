@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/skip_log.h"
-#include "codecs/wrapping.h"
+#include "codecs/compression.h"
 #include "contracts/upkeep.h"
 #include "dataset/open.h"
 #include "dataset/verify.h"
@@ -124,7 +124,7 @@ Recovered RecoverFrames(const Layout& layout, const RecordFormat& format, const 
   const auto old_listing =
       lister != nullptr ? FindListing(*lister, shard.path, path, options.storage) : nullptr;
 
-  const std::unique_ptr<Output> out = CreateOutput(path, options.storage, WrappingOfName(path));
+  const std::unique_ptr<Output> out = CreateOutput(path, options.storage, CompressionOfName(path));
   Verified found = VerifyLayout(layout, options);
   std::vector<MovedFrame> moved;
   CopySoundFrames(shard, format, options, found, *out, old_listing ? &moved : nullptr);

@@ -27,7 +27,7 @@ void ShardSet::StartShard(const File* existing) {
   Files& files = shards_.emplace_back();
   const bool extend = existing != nullptr && !needs.trailer;
   files.data = Compressed(extend ? store_->Extend(existing->info()) : store_->Create(name),
-                          needs.wrapping, needs.level);
+                          needs.compression, needs.level);
   if (appending_) files.data->Expect(existing);
   if (const std::optional<std::string> side = encoder_.SidePath(name)) {
     const std::optional<FileInfo> found = appending_ ? store_->Stat(*side) : std::nullopt;

@@ -16,9 +16,9 @@ namespace recordmill {
 namespace {
 
 std::string CompressionFor(const std::string& path, const std::string& name) {
-  const Wrapping wrapping = WrappingOfName(path);
-  if (!name.empty() || wrapping == Wrapping::kNone) return Lowercase(name);
-  return WrappingName(wrapping);
+  const Compression wrapping = CompressionOfName(path);
+  if (!name.empty() || wrapping == Compression::kNone) return Lowercase(name);
+  return std::string(CompressionName(wrapping));
 }
 
 // Reads the file through, since only that finds where its last record starts.
@@ -131,12 +131,12 @@ class Writer::Impl {
   }
 
   void CheckWrapping(const EncoderSetup& setup) const {
-    const Wrapping existing = ParseWrapping(existing_wrapping_);
-    if (existing == Wrapping::kZlib) {
+    const Compression existing = ParseCompression(existing_wrapping_);
+    if (existing == Compression::kZlib) {
       Fail(Kind::kUnsupported, {path_},
            "cannot append to a zlib stream, since readers stop at its end; gzip allows it");
     }
-    if (existing != encoder_->needs().wrapping) {
+    if (existing != encoder_->needs().compression) {
       Fail(Kind::kInvalidArgument, {path_},
            "cannot append with compression '{}': the file's is '{}'", setup.compression,
            existing_wrapping_);

@@ -106,14 +106,16 @@ Keys::Keys(const DecoderSetup& setup, std::span<const Findings> findings)
 
 std::shared_ptr<const IdxFile> Keys::IndexFor(const Row& row) const {
   ShardKeys& keys = shards_[row.shard];
-  std::unique_lock lock(ForkSafeMutex());
-  std::shared_ptr<const IdxFile> idx = keys.idx;
-  lock.unlock();
+  std::shared_ptr<const IdxFile> idx;
+  {
+    const MutexLock lock(mutex_);
+    idx = keys.idx;
+  }
   if (idx == nullptr || idx->Find(RecordNumber(row), row.offset)) return idx;
   if (const auto file = OpenIfPresent(IdxPathFor(keys.path), storage_)) {
     idx = std::make_shared<IdxFile>(*file, std::nullopt, true);
     if (idx->flaw()) skip_log_->Report(*idx->flaw());
-    lock.lock();
+    const MutexLock lock(mutex_);
     keys.idx = idx;
   }
   return idx;
@@ -121,9 +123,11 @@ std::shared_ptr<const IdxFile> Keys::IndexFor(const Row& row) const {
 
 int64_t Keys::StandInKey(const Row& row) const {
   ShardKeys& keys = shards_[row.shard];
-  std::unique_lock lock(ForkSafeMutex());
-  const bool first = !std::exchange(keys.warned, true);
-  lock.unlock();
+  bool first = false;
+  {
+    const MutexLock lock(mutex_);
+    first = !std::exchange(keys.warned, true);
+  }
   if (first) Warn(keys.path + ": records whose keys the damage hides get negative ones");
   return -1 - static_cast<int64_t>(row.offset);
 }

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/mutex.h"
 #include "columns/types.h"
 #include "contracts/format.h"
 #include "formats/mxnet/idx_file.h"
@@ -26,9 +27,9 @@ class Keys {
  private:
   struct ShardKeys {
     std::string path{};
-    std::shared_ptr<const IdxFile> idx{};  // Guarded by ForkSafeMutex() while following.
+    std::shared_ptr<const IdxFile> idx{};  // Guarded by Keys::mutex_ while following.
     bool ids = false;
-    bool warned = false;  // Guarded by ForkSafeMutex().
+    bool warned = false;  // Guarded by Keys::mutex_.
   };
 
   /// The shard's index, read again if a writer is still adding to it and it lacks `row`.
@@ -38,6 +39,7 @@ class Keys {
   /// Throws BadData unless damage is skipped.
   int64_t UnlistedKey(const Row& row) const;
 
+  mutable BriefMutex mutex_;
   mutable std::vector<ShardKeys> shards_;
   std::shared_ptr<arrow::Field> field_;
   StorageOptions storage_;

@@ -1,13 +1,13 @@
 #include "formats/paddle/body.h"
 
 #include <arrow/util/compression.h>
-#include <isa-l/igzip_lib.h>
 
 #include <memory>
 
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/wire.h"
+#include "codecs/compression.h"
 
 namespace recordmill::paddle {
 namespace {
@@ -111,24 +111,12 @@ void ReadSnappyStream(PaddleDialect dialect, Bytes stored, BodyCheck& check, Buf
 }
 
 void ReadGzipMember(Bytes stored, BodyCheck& check, Buffer& body) {
-  const auto state = std::make_unique_for_overwrite<inflate_state>();
-  isal_inflate_init(state.get());
-  state->crc_flag = ISAL_GZIP;
-  state->next_in = const_cast<uint8_t*>(stored.data());
-  state->avail_in = stored.size();
-  const size_t step = std::clamp<size_t>(4 * stored.size(), 1, kMiB);
-  while (state->block_state != ISAL_BLOCK_FINISH) {
-    state->next_out = body.Room(step);
-    state->avail_out = step;
-    const bool sound = isal_inflate(state.get()) == ISAL_DECOMP_OK;
-    if (!sound || (state->avail_out > 0 && state->block_state != ISAL_BLOCK_FINISH)) {
-      Corrupt("the chunk's gzip data is broken");
-    }
-    body.Advance(step - state->avail_out);
+  const std::optional<size_t> used = DecompressBlock(Compression::kGzip, stored, body, [&](size_t) {
     check.SoFar(body.bytes());
     check.Bound();
-  }
-  if (state->avail_in > 0) Corrupt("the chunk's body goes on after its gzip data");
+  });
+  if (!used) Corrupt("the chunk's gzip data is broken");
+  if (*used < stored.size()) Corrupt("the chunk's body goes on after its gzip data");
 }
 
 Buffer Decompress(const ChunkHeader& header, Bytes stored, uint64_t max_bytes, BodyCheck& check) {

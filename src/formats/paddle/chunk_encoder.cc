@@ -5,7 +5,6 @@
 #include <ostream>
 
 #include "base/status.h"
-#include "codecs/deflate.h"
 #include "formats/paddle/layout.h"
 
 namespace recordmill {
@@ -65,7 +64,9 @@ void ChunkEncoder::Add(Bytes record) {
 
 void ChunkEncoder::AppendCompressed(Buffer& out) const {
   if (codec_ == PaddleCodec::kNone) return out.Append(body_.bytes());
-  if (codec_ == PaddleCodec::kGzip) return out.Append(GzipMember(body_.bytes(), level_).bytes());
+  if (codec_ == PaddleCodec::kGzip) {
+    return out.Append(CompressBlock(Compression::kGzip, body_.bytes(), level_).bytes());
+  }
   if (dialect_ == PaddleDialect::kPython) return AppendSnappy(body_.bytes(), out);
   AppendSnappyStream(body_.bytes(), dialect_ == PaddleDialect::kFluid, out);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "codecs/wrapping.h"
+#include "codecs/compression.h"
 #include "io/output.h"
 #include "recordmill/paddle.h"
 
@@ -11,7 +11,8 @@ namespace recordmill::paddle {
 class ChunkEncoder {
  public:
   /// Throws kInvalidArgument for a codec that the dialect lacks.
-  ChunkEncoder(PaddleDialect dialect, PaddleCodec codec, int level = kDefaultDeflateLevel);
+  ChunkEncoder(PaddleDialect dialect, PaddleCodec codec,
+               int level = CodecOf(Compression::kGzip).default_level);
 
   uint64_t records() const { return records_; }
   /// Without their length prefixes.

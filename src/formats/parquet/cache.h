@@ -3,9 +3,8 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 
-#include "base/threads.h"
+#include "base/mutex.h"
 #include "formats/parquet/footer.h"
 
 namespace recordmill::pq {
@@ -18,7 +17,7 @@ class ColumnCache {
 
   /// Null if it is not there.
   std::shared_ptr<const T> Find(const ColumnChunk& column) {
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex_);
     const auto found = places_.find(&column);
     if (found == places_.end()) return nullptr;
     entries_.splice(entries_.end(), entries_, found->second);
@@ -28,7 +27,7 @@ class ColumnCache {
   void Add(const ColumnChunk& column, std::shared_ptr<const T> value, size_t bytes) {
     bytes += kOverhead;
     std::list<Entry> evicted;  // Freed once the lock is released.
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex_);
     if (bytes > most_bytes_ || places_.contains(&column)) return;
     places_[&column] = entries_.insert(entries_.end(), {&column, std::move(value), bytes});
     for (bytes_ += bytes; bytes_ > most_bytes_; bytes_ -= evicted.back().bytes) {
@@ -47,9 +46,10 @@ class ColumnCache {
   };
 
   size_t most_bytes_;
-  size_t bytes_ = 0;
-  std::list<Entry> entries_;  // The least recently used comes first.
-  std::map<const ColumnChunk*, typename std::list<Entry>::iterator> places_;
+  BriefMutex mutex_;
+  size_t bytes_ GUARDED_BY(mutex_) = 0;
+  std::list<Entry> entries_ GUARDED_BY(mutex_);  // The least recently used comes first.
+  std::map<const ColumnChunk*, typename std::list<Entry>::iterator> places_ GUARDED_BY(mutex_);
 };
 
 }  // namespace recordmill::pq

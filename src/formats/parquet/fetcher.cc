@@ -38,7 +38,8 @@ void Fetcher::Expect(std::vector<Extent> extents) {
     }
     expected_.back().extent.end = std::max(expected_.back().extent.end, extent.end);
   }
-  ParallelFor(expected_.size(), kConcurrentRequests, [&](size_t at) { Fill(expected_[at]); });
+  ParallelFor(expected_.size(), IoThreads(kConcurrentRequests),
+              [&](size_t at) { Fill(expected_[at]); });
 }
 
 Bytes Fetcher::View(Extent extent, uint64_t least) {

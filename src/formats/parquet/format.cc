@@ -62,20 +62,21 @@ class Parquet final : public TableFormat, public OptionalChecksums, public RowDr
     std::vector<pq::Footer> footers(shards.size());
     std::vector<std::optional<Damage>> losses(shards.size());
     const bool remote = !shards.empty() && shards[0].file->remote();
-    ParallelFor(
-        shards.size(), remote ? kConcurrentRemoteFooters : AvailableCores(), [&](size_t at) {
-          const std::shared_ptr<const File>& file = shards[at].file;
-          try {
-            footers[at] = pq::ReadFooter(file, parsed);
-          } catch (const BadData& bad) {
-            if (bad.kind() == Kind::kLimit || bad.kind() == Kind::kUnsupported) {
-              throw Error(bad.kind(), {file->path()}, bad.what());
-            }
-            // Without its footer, nothing in the file can be found.
-            losses[at] = Damage{bad.kind(), {file->path(), 0}, file->size(), {}, bad.what()};
-            footers[at].file = file;
-          }
-        });
+    ParallelFor(shards.size(), remote ? IoThreads(kConcurrentRemoteFooters) : AvailableCores(),
+                [&](size_t at) {
+                  const std::shared_ptr<const File>& file = shards[at].file;
+                  try {
+                    footers[at] = pq::ReadFooter(file, parsed);
+                  } catch (const BadData& bad) {
+                    if (bad.kind() == Kind::kLimit || bad.kind() == Kind::kUnsupported) {
+                      throw Error(bad.kind(), {file->path()}, bad.what());
+                    }
+                    // Without its footer, nothing in the file can be found.
+                    losses[at] =
+                        Damage{bad.kind(), {file->path(), 0}, file->size(), {}, bad.what()};
+                    footers[at].file = file;
+                  }
+                });
     for (const std::optional<Damage>& loss : losses) {
       if (loss) skip_log->Report(*loss);
     }

@@ -54,7 +54,7 @@ MergedFields::MergedFields(std::span<const Footer> files) : files_(files) {
 
 const MergedField* MergedFields::FindMember(const std::string& name) {
   {
-    const std::lock_guard lock(ForkSafeMutex());
+    const MutexLock lock(mutex_);
     for (const PrunedField& known : members_) {
       if (known.field.field->name() == name) return &known.field;
     }
@@ -67,7 +67,7 @@ const MergedField* MergedFields::FindMember(const std::string& name) {
   for (const Node*& node : member.field.nodes) {
     if (node != nullptr) node = &member.nodes.emplace_back(Pruned(*node, member.field.path));
   }
-  const std::lock_guard lock(ForkSafeMutex());
+  const MutexLock lock(mutex_);
   members_.splice(members_.end(), fresh);
   return &member.field;
 }

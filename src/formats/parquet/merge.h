@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/mutex.h"
 #include "formats/parquet/footer.h"
 #include "source/merged_columns.h"
 
@@ -31,7 +32,8 @@ class MergedFields {
 
   std::span<const Footer> files_;
   std::vector<MergedField> columns_;
-  std::list<PrunedField> members_;  // Guarded by ForkSafeMutex().
+  BriefMutex mutex_;
+  std::list<PrunedField> members_ GUARDED_BY(mutex_);
 };
 
 }  // namespace recordmill::pq

@@ -93,7 +93,7 @@ void TellEmptyListsFromNulls(std::span<Footer> files) {
     }
   }
   if (doubtful.empty()) return;
-  const int threads = files[0].file->remote() ? kRemoteThreads : AvailableCores();
+  const Parallelism threads = files[0].file->remote() ? kRemoteThreads : AvailableCores();
   ParallelFor(doubtful.size(), threads, [&](size_t at) {
     Footer& footer = *doubtful[at];
     for (const int leaf : DoubtfulLeaves(footer)) FindLevels(footer, leaf);

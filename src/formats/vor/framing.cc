@@ -34,8 +34,10 @@ struct Prefix {
 void CheckCutTail(Bytes bytes, const Prefix& prefix) {
   const Bytes block = bytes.subspan(Prefix::kSize);
   if (prefix.size > 255 * block.size()) return;
+  const std::optional<size_t> used = FindLz4End(block, prefix.size);
+  if (!used) return;
   Buffer body(prefix.size);
-  if (const auto used = DecodeLz4(block, {body.data(), body.size()})) {
+  if (DecodeLz4(block.first(*used), {body.data(), body.size()})) {
     Corrupt("a record claims {} bytes, but ends after {}", prefix.length, *used + sizeof(uint32_t));
   }
 }
@@ -68,7 +70,7 @@ void CaptureFraming::Unpack(Bytes frame, uint64_t offset, Payloads& out) const {
   prefix.Check();
   const Bytes block = frame.subspan(Prefix::kSize);
   const std::span body(out.Allocate(prefix.size), prefix.size);
-  if (DecodeLz4(block, body) != block.size()) Corrupt("the record's LZ4 block is broken");
+  if (!DecodeLz4(block, body)) Corrupt("the record's LZ4 block is broken");
   out.Add(body);
 }
 

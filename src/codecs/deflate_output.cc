@@ -1,23 +1,23 @@
-#include "codecs/deflate.h"
+#include "codecs/deflate_output.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include <vector>
 
+#include "base/buffer.h"
 #include "base/checksum.h"
 #include "base/fail.h"
 #include "base/threads.h"
-#include "codecs/wrapping.h"
-#include "io/output.h"
+#include "codecs/deflate_decoder.h"
 
 namespace recordmill {
 namespace {
 
 constexpr size_t kBlockSize = 512 * kKiB;
-constexpr size_t kWindowSize = 32 * kKiB;
 
-// Deflate blocks that end on a byte boundary and are not final, so that they can be joined.
+/// Compresses `block` into deflate data that ends on a byte boundary and is not marked as final, so
+/// that such pieces can be joined. `history` is the content just before it.
 Buffer DeflateBlock(Bytes history, Bytes block, int level) {
   z_stream stream{};
   if (deflateInit2(&stream, level, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY) != Z_OK) {
@@ -37,12 +37,13 @@ Buffer DeflateBlock(Bytes history, Bytes block, int level) {
   return out;
 }
 
-// One deflate stream, made of blocks that are compressed side by side, each primed with the end
-// of the one before.
-class CompressedOutput final : public Output {
+/// Writes one deflate stream, whose blocks are compressed in parallel. Each block may refer to the
+/// end of the one before it, so little compression is lost.
+class DeflateOutput final : public Output {
  public:
-  CompressedOutput(std::unique_ptr<Output> out, bool gzip, int level)
+  DeflateOutput(std::unique_ptr<Output> out, bool gzip, int level)
       : out_(std::move(out)), gzip_(gzip), level_(level) {
+    if (level < 0 || level > 9) WrongCall("the compression level must be 0 to 9, not {}", level);
     Start();
   }
 
@@ -66,9 +67,11 @@ class CompressedOutput final : public Output {
       if (gzip_) AppendFixed(trailer, static_cast<uint32_t>(size_));
     }
     if (last) input_ = Buffer();
-    // Readers go on into a second gzip member, but TensorFlow stops after one zlib stream.
+    // Readers go on into a second gzip member, but TensorFlow stops after one zlib stream. So
+    // a gzip member ends here, while a zlib stream gets a trailer that later bytes replace.
     if (gzip_) {
-      out_->Write(AsBytes(std::exchange(trailer, {})));
+      out_->Write(AsBytes(trailer));
+      trailer.clear();
       started_ = false;
     }
     out_->Stage(AsBytes(trailer), last);
@@ -83,7 +86,8 @@ class CompressedOutput final : public Output {
     using namespace std::string_view_literals;
     out_->Write(AsBytes(gzip_ ? "\x1f\x8b\x08\0\0\0\0\0\0\xff"sv : "\x78\x9c"sv));
     checksum_ = gzip_ ? 0 : 1;
-    size_ = history_ = 0;
+    size_ = 0;
+    history_ = 0;
     input_.Resize(0);
     started_ = true;
   }
@@ -96,13 +100,13 @@ class CompressedOutput final : public Output {
     ParallelFor(blocks.size(), threads_, [&](size_t i) {
       const size_t start = history_ + i * kBlockSize;
       blocks[i] =
-          DeflateBlock(all.first(start).last(std::min(start, kWindowSize)),
+          DeflateBlock(all.first(start).last(std::min(start, kDeflateHistory)),
                        all.subspan(start, std::min(kBlockSize, all.size() - start)), level_);
     });
     for (const Buffer& block : blocks) out_->Write(block.bytes());
     checksum_ = gzip_ ? Crc32(fresh, checksum_) : adler32_z(checksum_, fresh.data(), fresh.size());
     size_ += fresh.size();
-    history_ = std::min(all.size(), kWindowSize);
+    history_ = std::min(all.size(), kDeflateHistory);
     std::memmove(input_.data(), all.last(history_).data(), history_);
     input_.Resize(history_);
   }
@@ -111,37 +115,21 @@ class CompressedOutput final : public Output {
   bool gzip_;
   int level_;
   int threads_ = std::min(AvailableCores(), 64);
-  bool started_ = false;
-  Buffer input_;  // `history_` bytes that are compressed already, then fresh ones.
+  bool started_ = false;  // Whether a member has its header and not yet its trailer.
+  Buffer input_;          // `history_` bytes that are compressed already, then fresh ones.
   size_t history_ = 0;
-  uint32_t checksum_ = 0;
+  uint32_t checksum_ = 0;  // This and the size cover what the member has compressed so far.
   uint64_t size_ = 0;
-};
-
-class MemoryOutput final : public Output {
- public:
-  explicit MemoryOutput(Buffer& bytes) : bytes_(bytes) {}
-  void Write(Bytes bytes) override { bytes_.Append(bytes); }
-  void Stage(Bytes /*trailer*/, bool /*last*/) override {}
-  void Publish(const std::string& /*path*/) override {}
-
- private:
-  Buffer& bytes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Output> DeflateOutput(std::unique_ptr<Output> out, bool gzip, int level) {
-  if (level < 0 || level > 9) WrongCall("the compression level must be 0 to 9, not {}", level);
-  return std::make_unique<CompressedOutput>(std::move(out), gzip, level);
+std::unique_ptr<Output> GzipOutput(std::unique_ptr<Output> out, int level) {
+  return std::make_unique<DeflateOutput>(std::move(out), true, level);
 }
 
-Buffer GzipMember(Bytes bytes, int level) {
-  Buffer member;
-  const auto out = Compressed(std::make_unique<MemoryOutput>(member), Wrapping::kGzip, level);
-  out->Write(bytes);
-  out->Stage({}, true);
-  return member;
+std::unique_ptr<Output> ZlibOutput(std::unique_ptr<Output> out, int level) {
+  return std::make_unique<DeflateOutput>(std::move(out), false, level);
 }
 
 }  // namespace recordmill
