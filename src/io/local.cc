@@ -11,6 +11,7 @@
 #include <set>
 #include <thread>
 
+#include "base/mutex.h"
 #include "base/threads.h"
 #include "io/descriptor.h"
 #include "io/output.h"
@@ -71,7 +72,7 @@ class OpenFiles {
   static constexpr size_t kMostOpen = 64;
   using Entry = std::pair<const File*, std::shared_ptr<Descriptor>>;
   BriefMutex mutex_;
-  std::list<Entry> recent_ GUARDED_BY(mutex_);
+  std::list<Entry> recent_ GUARDED_BY(mutex_);  // The most recently used comes first.
 };
 
 class LocalFile : public File {
@@ -144,8 +145,9 @@ class LocalFile : public File {
 
   std::string system_path_;
   mutable BriefMutex mutex_;
-  mutable std::string checked_version_ GUARDED_BY(mutex_);
+  // The parts that CheckOncePerVersion() has found sound, and the version at which it did.
   mutable std::set<uint64_t> checked_parts_ GUARDED_BY(mutex_);
+  mutable std::string checked_version_ GUARDED_BY(mutex_);
 };
 
 class Mapping final : public arrow::Buffer {
@@ -185,8 +187,11 @@ class Local final : public FileSystem {
     }
     if (S_ISDIR(status.st_mode)) return FileInfo{path, FileInfo::Type::kFolder};
     if (!S_ISREG(status.st_mode)) return FileInfo{path, FileInfo::Type::kPipe};
-    return FileInfo{path, FileInfo::Type::kFile, static_cast<uint64_t>(status.st_size),
-                    VersionOf(status)};
+    return FileInfo{.path = path,
+                    .size = static_cast<uint64_t>(status.st_size),
+                    .version = VersionOf(status),
+                    .modified_ns = Nanoseconds(status.st_mtim),
+                    .inode = status.st_ino};
   }
 
   std::vector<FileInfo> List(const std::string& folder) const override {

@@ -65,12 +65,12 @@ class SequenceSurvey final : public Survey {
     try {
       return AddSequence(text);
     } catch (const BadData& bad) {
-      Pass(payload);
+      AddFiller(payload);
       throw BadData(bad.kind(), fmt::format("line {}: {}", line + 1, bad.what()));
     }
   }
 
-  void Pass(Bytes filler) override { line_ += std::ranges::count(filler, '\n'); }
+  void AddFiller(Bytes filler) override { line_ += std::ranges::count(filler, '\n'); }
 
   std::string Findings() const override {
     ctf::Findings found = found_;
