@@ -66,8 +66,8 @@ ChunkPtr ChunkCache::Fetch(int64_t chunk, bool cached_only, bool may_pin) {
 void ChunkCache::Add(int64_t chunk, const ChunkPtr& data, bool pin) {
   const ChunkTable& table = source_->chunks();
   const bool remembers = table.total_bytes() <= MostPinnedBytes();
-  std::vector<ChunkPtr>
-      evicted;  // Declared first, so that they are freed after the lock is released.
+  // Declared before the lock, so that these are freed after it is released.
+  std::vector<ChunkPtr> evicted;
   const MutexLock lock(mutex_);
   Entry& entry = entries_[chunk];
   if (entry.data) return;  // Another thread has loaded it meanwhile.

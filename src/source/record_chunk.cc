@@ -4,7 +4,7 @@
 
 #include "base/checksum.h"
 #include "base/limits.h"
-#include "index/indexer.h"
+#include "index/shard_index.h"
 
 namespace recordmill {
 namespace {
@@ -12,14 +12,19 @@ namespace {
 // An empty payload may come with a null pointer, which in a slot means "lost".
 constexpr uint8_t kNothing[kPadding] = {};
 
+/// A store says that every object may have changed, so there only a replacement counts.
+bool ShowsChange(const File& file) {
+  return file.remote() ? file.WasReplaced() : file.MayHaveChanged();
+}
+
+constexpr const char* kFileChanged = "the file has changed since it was indexed";
+
 /// A checksum does not prove an index honest, so its sizes are judged before memory is taken.
 void CheckSizes(const ChunkRequest& request, const ChunkExtent& extent) {
-  // In zstd four bytes can stand for a block of 128 KiB.
-  const uint64_t best_ratio = request.compression == Compression::kZstd ? 32 * kKiB : 1032;
   if (extent.restart.has_value() == (request.compression == Compression::kNone)) {
     Corrupt("a restart point is missing or astray");
   }
-  if (extent.size / (extent.restart ? best_ratio : 1) > request.file->size()) {
+  if (extent.size / CodecOf(request.compression).best_ratio > request.file->size()) {
     Corrupt("a chunk is larger than its file");
   }
   // A row takes a byte at least, if only in a frame that has been decompressed.
@@ -46,7 +51,7 @@ RecordChunk::RecordChunk(const ChunkRequest& request,
   ChunkMapReader copy = map;
   LoadSome(request, copy);
   const File& file = *request.file;
-  if (!(file.remote() ? file.WasReplaced() : file.MayHaveChanged())) return;
+  if (!ShowsChange(file)) return;
   // Only the whole chunk's checksum can tell whether a changed file still has these rows.
   file.CheckOncePerVersion(offset_, [&] {
     held_.clear();
@@ -82,6 +87,14 @@ void RecordChunk::LoadAll(const ChunkRequest& request, ChunkMapReader& map) {
   }
   if (row != request.rows) Corrupt("a chunk has too few rows");
 
+  if (!extent.has_crc) {
+    // Nothing can show that these are the bytes that were there at open, unless the frames have
+    // checksums and the file is still the same one.
+    const File& file = *request.file;
+    const bool doubtful = request.has_checksums ? file.WasReplaced() : ShowsChange(file);
+    if (doubtful) LoseAll(request, extent, BadData(Kind::kChanged, kFileChanged));
+    return;
+  }
   const bool changed = request.file->MayHaveChanged();
   if (!changed && !extent.restart && request.has_checksums) return;
   if (!fault && Crc32c(bytes) == extent.crc) return;
@@ -91,7 +104,7 @@ void RecordChunk::LoadAll(const ChunkRequest& request, ChunkMapReader& map) {
     if (!request.file->WasReplaced()) return;
   }
   LoseAll(request, extent,
-          changed ? BadData(Kind::kChanged, "the file has changed since it was indexed")
+          changed ? BadData(Kind::kChanged, kFileChanged)
                   : fault.value_or(BadData(Kind::kCorrupt, "the chunk's checksum does not match")));
 }
 
@@ -119,7 +132,8 @@ void RecordChunk::LoadSome(const ChunkRequest& request, ChunkMapReader& map) {
   // Frames this close together share a read.
   const uint64_t gap = request.file->remote() ? kMiB : 4 * kKiB;
   const auto end_of = [&](size_t i) { return wanted[i].frame.start + wanted[i].frame.size; };
-  for (size_t first = 0, last = 0; first < wanted.size(); first = ++last) {
+  for (size_t first = 0; first < wanted.size();) {
+    size_t last = first;
     while (last + 1 < wanted.size() && wanted[last + 1].frame.start <= end_of(last) + gap) ++last;
     const uint64_t start = wanted[first].frame.start;
     const Bytes bytes = Read(request, offset_ + start, end_of(last) - start);
@@ -132,6 +146,7 @@ void RecordChunk::LoadSome(const ChunkRequest& request, ChunkMapReader& map) {
       }
       slots_.Push(MakeSlot(sound, row.frame, row.payload, row.tally, row.part));
     }
+    first = last + 1;
   }
 }
 

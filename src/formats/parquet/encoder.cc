@@ -11,6 +11,7 @@
 #include "base/status.h"
 #include "columns/unify.h"
 #include "contracts/format.h"
+#include "formats/encoding.h"
 #include "formats/parquet/file_encoder.h"
 
 namespace recordmill {
@@ -187,7 +188,8 @@ class ParquetEncoder final : public Encoder {
       }
     }
     file_->WriteRowGroup(std::exchange(held_, {}));
-    held_rows_ = held_bytes_ = 0;
+    held_rows_ = 0;
+    held_bytes_ = 0;
     settled_ = true;
   }
 
