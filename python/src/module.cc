@@ -90,7 +90,7 @@ NB_MODULE(_core, module) {
     SetWarningHandler(
         [](const std::string& message) { std::fprintf(stderr, "warning: %s\n", message.c_str()); });
     const std::vector<std::string> converted = PathsIn(arguments);
-    // Ray is Python's business, so that command only notes the wish.
+    // Python runs the job on Ray, so the command only records that --ray was given.
     bool on_ray = false;
     const int status = Blocking([&] {
       return Main(converted, [&] {

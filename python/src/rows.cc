@@ -1,4 +1,4 @@
-// Building a row through pyarrow costs tens of microseconds a value, so the common values are
+// Building a row through pyarrow costs tens of microseconds per value, so the common values are
 // built here.
 
 #include "rows.h"

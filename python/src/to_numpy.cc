@@ -34,7 +34,7 @@ void CheckSignalsAt(int64_t row) {
   if (row % 1024 == 1023 && PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
-/// NumPy's number for a type, or -1.
+/// Returns NumPy's code for a number type, or -1 for any other type.
 int NumpyType(Type::type id) {
   static constexpr std::pair<Type::type, int> kTypes[] = {
       {Type::INT64, NPY_INT64},   {Type::FLOAT, NPY_FLOAT32}, {Type::DOUBLE, NPY_FLOAT64},
@@ -69,7 +69,7 @@ nb::object Lend(const std::shared_ptr<arrow::Buffer>& buffer, int64_t offset, co
   return array;
 }
 
-/// A byte for each bit, inverted if `flip`. No bitmap counts as all ones.
+/// Unpacks a bitmap into a boolean array, inverted if `flip`. A null bitmap counts as all ones.
 nb::object Unpack(const uint8_t* bits, int64_t first, int64_t count, const Shape& shape,
                   bool flip) {
   nb::object array = NewArray(shape, NPY_BOOL);
@@ -117,7 +117,7 @@ ArrayPtr ItemsOf(const ArrayData& list, int64_t begin, int64_t end) {
   return Slice(list.child_data[0], OffsetAt(list, begin), OffsetAt(list, end));
 }
 
-/// As int64, from 0.
+/// Returns the offsets of a list or string array as int64 values that start at 0.
 nb::object OffsetsOf(const ArrayData& data) {
   const Shape shape{data.length + 1};
   const int64_t first = OffsetAt(data, 0);

@@ -14,7 +14,7 @@ using Path = std::span<const std::string>;
 
 bool IsList(const TypePtr& type) { return !ShapeOf(type).empty(); }
 
-/// The first of that name, or -1.
+/// Returns the position of the first field with that name, or -1.
 int PlaceOf(const arrow::FieldVector& fields, std::string_view name) {
   const auto found = std::ranges::find_if(fields, [&](const auto& f) { return f->name() == name; });
   return found == fields.end() ? -1 : static_cast<int>(found - fields.begin());
@@ -53,7 +53,7 @@ Found Descend(const TypePtr& type, bool nullable, Path path) {
   return Descend(member.type(), nullable || InnerMayBeNull(member), path.subspan(1));
 }
 
-/// `member`, with the nulls of the struct around it too.
+/// Returns `member`, made null wherever the struct around it is null.
 ArrayPtr WithNullsOf(const arrow::ArrayData& parent, const arrow::ArrayData& member) {
   ArrayPtr merged = member.Copy();
   if (parent.GetNullCount() == 0 || member.type->id() == arrow::Type::NA) return merged;

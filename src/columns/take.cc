@@ -14,7 +14,8 @@ namespace {
 
 using Parts = std::span<const arrow::ArrayData* const>;
 
-/// Consecutive items of one part, as the levels below a list are copied.
+/// Consecutive items of one part. Below a list, whole runs are copied rather than single rows. The
+/// templates in this file take either a RowOf or a Run as their `Item`.
 struct Run {
   int32_t part;
   int64_t row;
@@ -27,7 +28,7 @@ int64_t LengthOf(const Run& run) { return run.length; }
 template <typename Item>
 ArrayPtr Take(const TypePtr& type, Parts parts, std::span<const Item> items);
 
-/// One byte an item, from the bitmap in buffer `which`; a part without that buffer gives 1.
+/// Unpacks the items' bits in buffer `which` to one byte each. A part without that buffer gives 1s.
 template <typename Item>
 Buffer TakeBits(int which, Parts parts, std::span<const Item> items, int64_t length) {
   Buffer flags(length);
@@ -42,7 +43,8 @@ Buffer TakeBits(int which, Parts parts, std::span<const Item> items, int64_t len
   return flags;
 }
 
-/// kWidth is `width`, or 0 where that is not one of the usual ones.
+/// Copies values of `width` bytes. kWidth repeats a common width as a constant, so that the copy is
+/// inlined; it is 0 for any other width.
 template <size_t kWidth, typename Item>
 Buffer TakeFixed(size_t width, Parts parts, std::span<const Item> items, int64_t length) {
   if constexpr (kWidth != 0) width = kWidth;
@@ -64,13 +66,14 @@ Buffer TakeFixed(size_t width, Parts parts, std::span<const Item> items, int64_t
   return taken;
 }
 
-/// The new offsets, and the runs of the level below that they span.
+/// Returns the offsets of the copied lists, and fills `below` with the runs of items inside them.
 template <typename Offset, typename Item>
 Buffer TakeOffsets(Parts parts, std::span<const Item> items, int64_t length,
                    std::vector<Run>& below) {
   Buffer offsets((length + 1) * sizeof(Offset));
   Offset* out = offsets.as<Offset>();
-  int64_t total = *out++ = 0;
+  *out++ = 0;
+  int64_t total = 0;
   below.reserve(items.size());
   for (const Item& item : items) {
     if (LengthOf(item) == 0) continue;
@@ -96,8 +99,10 @@ template <typename Offset, typename Item>
 void TakeVarying(arrow::ArrayData& out, Parts parts, std::span<const Item> items) {
   std::vector<Run> below;
   out.buffers.push_back(TakeOffsets<Offset>(parts, items, out.length, below).Finish());
-  if (out.type->num_fields() > 0)
-    return out.child_data.push_back(TakeChild(*out.type, 0, parts, below));
+  if (out.type->num_fields() > 0) {
+    out.child_data.push_back(TakeChild(*out.type, 0, parts, below));
+    return;
+  }
   Buffer bytes;
   bytes.Reserve(out.GetValues<Offset>(1)[out.length]);
   for (const Run& run : below) {
@@ -108,7 +113,7 @@ void TakeVarying(arrow::ArrayData& out, Parts parts, std::span<const Item> items
   out.buffers.push_back(bytes.Finish());
 }
 
-/// A struct, whose children have `size` 1, or a list of fixed size.
+/// Copies the children of a list of fixed `size`, or of a struct, for which `size` is 1.
 template <typename Item>
 void TakeChildren(arrow::ArrayData& out, int64_t size, Parts parts, std::span<const Item> items) {
   std::vector<Run> below;
@@ -151,7 +156,7 @@ ArrayPtr Take(const TypePtr& type, Parts parts, std::span<const Item> items) {
   } else if (arrow::is_large_binary_like(id) || id == Type::LARGE_LIST) {
     TakeVarying<int64_t>(*out, parts, items);
   } else if (id == Type::FIXED_SIZE_LIST || id == Type::STRUCT) {
-    TakeChildren(*out, id == Type::STRUCT ? 1 : ShapeOf(type)[0], parts, items);
+    TakeChildren(*out, id == Type::STRUCT ? 1 : AxisSize(*type), parts, items);
   } else if (arrow::is_primitive(id) || arrow::is_fixed_size_binary(id)) {
     const size_t width = type->byte_width();
     const auto take = width == 4   ? TakeFixed<4, Item>

@@ -76,7 +76,7 @@ bool SaysYes(std::string_view text) {
   return is("1") || is("true") || is("yes") || is("y");
 }
 
-/// Reads a row that is not null. If its value is no T, says why in `problem`.
+/// Reads a row that is not null. If its value does not fit T, it says why in `problem`.
 template <typename T>
 CellValue<T> ReadCell(const arrow::ArrayData& array, int64_t row, std::string& problem) {
   const Id::type id = array.type->id();
@@ -106,7 +106,7 @@ std::string PathOf(const Dataset& table) {
   return shards.empty() ? "" : shards[0].path;
 }
 
-/// All rows of a chunk that are sound. `on_lost` hears of the others.
+/// Decodes the undamaged rows of a chunk, and calls `on_lost` for each of the others.
 Gathered ReadChunk(const Source& source, int64_t number,
                    const std::function<void(const BadRow&)>& on_lost) {
   CheckInterrupt();

@@ -28,8 +28,8 @@ ArrayPtr FirstValue(const Source& stored, const std::string& column) {
   return nullptr;
 }
 
-/// The layout's ranges count the rows that shards promise. Where some were skipped, each bound
-/// keeps its place in its own shard, so that slices which meet still share no row.
+/// The layout's ranges count the rows that the shards promise. This converts them to rows that were
+/// found. Each bound keeps its position within its own shard, so adjacent slices stay disjoint.
 std::vector<RowRange> RangesAsFound(const Layout& layout, const Description& found) {
   const auto as_found = [&](int64_t promised) {
     int64_t row = 0;

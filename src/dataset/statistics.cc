@@ -12,19 +12,20 @@
 namespace recordmill {
 namespace {
 
-/// The sketches of one column hold about this many values per level, within the two bounds below.
-/// It does not depend on the other columns, so neither do the estimates.
+/// The quantile sketches of one column together hold about this many values per level, within the
+/// two bounds below. The budget is per column, so that estimates do not depend on the other
+/// columns.
 constexpr int64_t kSketchedValues = 1 << 18;
 constexpr int64_t kLeastCapacity = 256;
 constexpr int64_t kMostCapacity = 8192;
 constexpr int64_t kLongestAxis = 1 << 16;
 
-/// The running figures of one place on the last axis.
+/// The running figures for one position on a column's last axis.
 class Accumulator {
  public:
   explicit Accumulator(size_t capacity) : sketch_(capacity) {}
 
-  /// Gives whether the value counts.
+  /// Returns false if the value is left out because it is not finite.
   bool Add(double value) {
     if (!std::isfinite(value)) {
       ++not_finite_;
@@ -56,7 +57,8 @@ class Accumulator {
   int64_t count_ = 0;
   int64_t not_finite_ = 0;
   double mean_ = 0;
-  double squares_ = 0;  // Of the distances from the mean, summed.
+  // The sum of the squared distances from the mean.
+  double squares_ = 0;
   double min_ = INFINITY;
   double max_ = -INFINITY;
   QuantileSketch sketch_;
@@ -94,9 +96,12 @@ class ColumnAccumulator {
   }
 
  private:
-  /// Goes down through each run of lists that are present: what lies under a null one is garbage.
+  /// Descends into each run of lists that are not null. The items under a null list are arbitrary.
   void AddRange(const ArrayPtr& array, int64_t begin, int64_t end) {
-    if (array->child_data.empty()) return AddValues(array, begin, end);
+    if (array->child_data.empty()) {
+      AddValues(array, begin, end);
+      return;
+    }
     while (begin < end) {
       int64_t stop = begin;
       while (stop < end && array->IsValid(stop)) ++stop;
@@ -107,7 +112,7 @@ class ColumnAccumulator {
     }
   }
 
-  /// The range holds whole vectors.
+  /// The range must start and end at the boundary of a vector along the last axis.
   void AddValues(const ArrayPtr& array, int64_t begin, int64_t end) {
     // A chunk of decoded images would take eight times its size as doubles.
     const int64_t width = std::ssize(places_);

@@ -62,8 +62,9 @@ int64_t CountSoundRows(const Source& source, const Progress& progress) {
   return sound;
 }
 
-/// Where files are too few to keep the cores busy: their rows, if they are sound piece by piece.
-/// Places in a piece mean nothing to the user, so damage is left to a pass over whole files.
+/// If there are too few files to keep the cores busy, verifies them in pieces and returns the
+/// number of rows. Returns nullopt at any damage, which a pass over whole files then has to locate,
+/// since offsets within a piece would mean nothing to the user.
 std::optional<int64_t> CountInPieces(const Layout& layout, OpenOptions options, uint64_t bytes) {
   const RecordFormat* format = layout.format->records();
   const int threads = ThreadsForReading(layout.shards[0].file->remote()).count;

@@ -8,8 +8,8 @@
 namespace recordmill {
 namespace {
 
-/// `text` as the strict parser can judge it: with null for Python's NaN and infinities, and with a
-/// character for each \u escape of a surrogate, since Python takes lone ones too.
+/// Rewrites what Python's json module accepts but a strict parser refuses. NaN and the infinities
+/// become null, and each \u escape of a surrogate, which may be unpaired, becomes a character.
 std::string Strict(std::string_view text, uint64_t deepest) {
   std::string strict;
   bool quoted = false;

@@ -59,7 +59,7 @@ ArrayPtr SingleValues(const arrow::ArrayData& lists) {
   return TakeRows(items->type, std::array<const arrow::ArrayData*, 2>{items, null.get()}, picks);
 }
 
-/// A bit for each null among `count` rows from `first`, where a tile starts.
+/// Returns one bit per row of the tile that starts at `first`, set if that row is null.
 uint64_t NullBits(const arrow::ArrayData& column, int64_t first, int64_t count) {
   assert(column.offset == 0 && first % kTileRows == 0 && count > 0 && count <= kTileRows);
   if (!column.buffers[0]) return 0;
@@ -68,7 +68,7 @@ uint64_t NullBits(const arrow::ArrayData& column, int64_t first, int64_t count) 
   return ~valid & (UINT64_MAX >> (kTileRows - count));
 }
 
-/// The CPU does not foresee reads that jump from column to column.
+/// The hardware prefetcher does not foresee reads that jump from column to column.
 void PrefetchTile(const arrow::ArrayData& column, int64_t first) {
   constexpr int64_t kCacheLine = 64;
   const int64_t width = column.type->byte_width();

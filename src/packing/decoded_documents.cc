@@ -1,4 +1,4 @@
-// DecodedDocuments(), and the measuring that they need.
+// Implements DecodedDocuments() of documents.h, and the measuring of their lengths.
 
 #include <arrow/buffer.h>
 

@@ -1,4 +1,4 @@
-// FlatDocuments().
+// Implements FlatDocuments() of documents.h.
 
 #include <numeric>
 

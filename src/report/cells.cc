@@ -13,7 +13,7 @@
 namespace recordmill::report {
 namespace {
 
-/// Of the first JPEG or PNG file in the value.
+/// Makes a thumbnail of the first JPEG or PNG file in the value.
 std::optional<Thumbnail> FileThumbnail(const arrow::Scalar& value) {
   if (!value.is_valid) return std::nullopt;
   if (const auto* bytes = dynamic_cast<const arrow::BaseBinaryScalar*>(&value)) {
@@ -29,7 +29,8 @@ std::optional<Thumbnail> FileThumbnail(const arrow::Scalar& value) {
   return FileThumbnail(*Unwrap(list->value->GetScalar(0)));
 }
 
-/// Of uint8 values in three axes: height, width, and one to four channels. With more, of the first.
+/// Makes a thumbnail of uint8 values whose axes are height, width, and one to four channels. If
+/// there are more axes, it shows the first image.
 std::optional<Thumbnail> ArrayThumbnail(const arrow::Array& column, int64_t row) {
   if (ElementType(column.type())->id() != arrow::Type::UINT8) return std::nullopt;
   if (ShapeOf(column.type()).size() > 3) {

@@ -15,9 +15,10 @@ void Histogram::Add(double value) {
     return;
   }
   if (finite_ == 0) {
-    // Wide enough that bins have numbers which a double holds exactly.
+    // Start at 2^-40 of the value, so that bin numbers stay small enough to be exact in a double.
     width_ = std::ldexp(1.0, std::max(std::ilogb(value), whole_ ? 40 : -900) - 40);
-    least_ = greatest_ = value;
+    least_ = value;
+    greatest_ = value;
     first_bin_ = std::floor(value / width_);
   } else if (value < least_ || value > greatest_) {
     least_ = std::min(least_, value);

@@ -27,8 +27,8 @@ struct Profile {
   std::vector<ColumnProfile> columns;
 };
 
-/// Adds the chunk's rows, in growing pieces, and gives the bytes that they came to. Stops once
-/// those are past `allowance`.
+/// Adds the chunk's rows in growing pieces, and stops once their decoded bytes exceed `allowance`.
+/// Returns those bytes.
 uint64_t ProfileChunk(const Source& source, int64_t chunk, uint64_t allowance, Profile& profile) {
   const ChunkPtr loaded = source.Load(chunk);
   const int64_t rows = source.chunks().rows(chunk);
@@ -89,7 +89,7 @@ std::string ColumnsJson(const Dataset& data, const Description& description,
   });
 }
 
-/// The first rows, and some from all over, since data is often sorted.
+/// The sample has the first rows and, because data is often sorted, some spread over the rest.
 std::string SamplesJson(const Dataset& data) {
   std::set<int64_t> rows;
   for (int64_t i = 0; i < std::min(kFirstRows, data.size()); ++i) rows.insert(i);

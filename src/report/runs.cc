@@ -46,7 +46,7 @@ std::string WholePath(const std::filesystem::path& path) {
   return text;
 }
 
-/// A run is a folder, so a file that is named by itself goes by the folder that holds it.
+/// A run is a folder, so a source that is a single file is named after the folder that holds it.
 std::string RunPath(const std::string& source, std::string_view run) {
   std::error_code ignored;
   const bool file = std::filesystem::is_regular_file(source, ignored);
@@ -135,7 +135,7 @@ void Runs::AddScalars(const Dataset& scalars, const std::string& source) {
   const auto find_series = [&](std::string_view run, std::string_view tag) {
     auto state = states.find(run);
     if (state == states.end()) {
-      // Files of one folder are one run, though each be named by itself.
+      // The files of one folder are one run, even if each was given as a source of its own.
       const std::string path = RunPath(source, run);
       const size_t number = std::ranges::find(runs_, path, &Run::path) - runs_.begin();
       if (number == runs_.size()) runs_.push_back({path});

@@ -64,7 +64,7 @@ bool CanCopyPayloads(const Description& input, const Format& format,
   return NeedsOf(format, options.write.options).whole_payloads;
 }
 
-// Rows that come to a few megabytes, stored or decoded.
+// Returns a number of rows that take a few megabytes, both as stored and as decoded.
 int64_t RowsPerBatch(const Dataset& data) {
   constexpr uint64_t kBatchBytes = 8 * kMiB;
   const ChunkTable& chunks = data.source()->chunks();

@@ -17,7 +17,7 @@ size_t UnwrappedSize(const std::string& path) {
   return CompressionOfName(path) == Compression::kNone ? path.size() : path.rfind('.');
 }
 
-// The last extension, in lower case, less any wrapping and any "-00000-of-00003" after it.
+// Returns the last extension in lower case, ignoring an ending such as ".gz" or "-00000-of-00003".
 std::string Extension(const std::string& path) {
   const std::string name = BaseName(path.substr(0, UnwrappedSize(path)));
   const size_t dot = name.rfind('.');
@@ -25,7 +25,7 @@ std::string Extension(const std::string& path) {
   return Lowercase(name.substr(dot, name.find('-', dot) - dot));
 }
 
-// Where the shard's number goes.
+// Returns the position in `path` at which a shard's number is inserted.
 size_t StemSize(const std::string& path) {
   const size_t unwrapped = UnwrappedSize(path);
   const std::string extension = Extension(path);
