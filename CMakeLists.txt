@@ -42,6 +42,10 @@ endif()
 set_source_files_properties(src/cli/parser.cc PROPERTIES
   COMPILE_DEFINITIONS RECORDMILL_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
 
+# stb_image does not clear its palette, so an index past the end would give bytes of the stack.
+set_source_files_properties(src/images/bmp.cc PROPERTIES
+  COMPILE_OPTIONS "-ftrivial-auto-var-init=zero;-Wno-unused-function")
+
 include(cmake/ReportPage.cmake)
 add_report_page(recordmill)
 

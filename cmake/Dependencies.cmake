@@ -47,6 +47,15 @@ find_package(JPEG QUIET)
 require(JPEG_FOUND libjpeg62-turbo-dev)
 find_package(PNG QUIET)
 require(PNG_FOUND libpng-dev)
+# The system's, to match the headers that the compiler finds.
+find_library(WEBP_LIBRARY webp NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
+require(WEBP_LIBRARY libwebp-dev)
+find_library(WEBP_DEMUX_LIBRARY webpdemux NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
+require(WEBP_DEMUX_LIBRARY libwebp-dev)
+find_library(GIF_LIBRARY gif NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
+require(GIF_LIBRARY libgif-dev)
+find_file(STB_IMAGE_HEADER stb/stb_image.h)
+require(STB_IMAGE_HEADER libstb-dev)
 # Only its header is used, so nothing is linked.
 find_path(XXHASH_INCLUDE_DIR xxhash.h)
 require(XXHASH_INCLUDE_DIR libxxhash-dev)
@@ -57,4 +66,5 @@ target_include_directories(recordmill_internals SYSTEM INTERFACE $<BUILD_INTERFA
 target_link_libraries(recordmill_internals INTERFACE
   Parquet::parquet_shared Threads::Threads ${ISAL_LIBRARY} ZLIB::ZLIB fmt::fmt
   ${ZSTD_LIBRARY} ${SIMDJSON_LIBRARY} ${YAML_LIBRARY}
+  ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ${GIF_LIBRARY}
   $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> JPEG::JPEG PNG::PNG)

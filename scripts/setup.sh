@@ -13,6 +13,7 @@ fi
 
 scripts/system-packages.sh ca-certificates g++ ccache python3-dev python3-venv libisal-dev \
   zlib1g-dev libfmt-dev libcli11-dev nlohmann-json3-dev libjpeg62-turbo-dev libpng-dev \
+  libwebp-dev libgif-dev libstb-dev \
   libsimdjson-dev libzstd-dev libxxhash-dev libyaml-dev libgtest-dev libgmock-dev libbenchmark-dev
 scripts/python-env.sh "$venv" requirements/build.txt
 # The package points at python/, where `make build` puts the extension.

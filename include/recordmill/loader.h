@@ -3,12 +3,14 @@
 #include <arrow/type_fwd.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "recordmill/dataset.h"
+#include "recordmill/images.h"
 
 namespace recordmill {
 
@@ -39,6 +41,9 @@ struct LoaderOptions {
   std::string length{};
   /// The version of the order, 1 or 2. A state of version 1 brings its own.
   int order = 2;
+  /// Recipes by column. Such a column holds image files, as bytes or as structs with a member
+  /// `bytes`, or it is declared with Feature::Encoding::kImage.
+  std::map<std::string, ImageRecipe> images{};
 };
 
 /// How a Mixture lays out the columns of its data sets.

@@ -22,7 +22,7 @@ struct Feature {
     kRaw,     ///< A bytes value holds the little-endian array.
     kZlib,    ///< The same, as an RFC 1950 stream.
     kTensor,  ///< A bytes value holds a TensorProto.
-    kImage,   ///< A bytes value holds a JPEG or PNG file.
+    kImage,   ///< A bytes value holds a JPEG, PNG, WebP, GIF or BMP file.
     kJson,    ///< Text holds JSON. A list of such values becomes one JSON array.
   };
 
@@ -47,6 +47,8 @@ struct Feature {
   /// If above 0, each id becomes a number below this: an integer's non-negative remainder, or that
   /// of the XXH3-64 of bytes or text. The default value is an id too. `dtype` is the result's.
   int64_t buckets = 0;
+  /// For kImage: whether each image is turned upright by its EXIF orientation.
+  bool exif_transpose = false;
 };
 
 /// Features by column name, in the order of the columns.

@@ -10,6 +10,7 @@
 #include "features/json_values.h"
 #include "features/tensor_proto.h"
 #include "images/column.h"
+#include "images/image_files.h"
 
 namespace recordmill {
 namespace {
@@ -48,18 +49,11 @@ size_t AxesToKeep(const Shape& shape, const Shape& stored) {
   return kept;
 }
 
-/// Where an image is a struct, as Hugging Face stores it: its member `bytes`, or -1.
-int BytesMember(const Feature& feature, const arrow::DataType& element) {
-  if (feature.encoding != Encoding::kImage || element.id() != arrow::Type::STRUCT) return -1;
-  return static_cast<const arrow::StructType&>(element).GetFieldIndex("bytes");
-}
-
 /// Fills in what the declaration leaves to the data.
 void Settle(Feature& feature, const TypePtr& stored, const Conversion::Sample& sample) {
   Shape shape = ShapeOf(stored);
   TypePtr element = ElementType(stored);
-  if (const int member = BytesMember(feature, *element); member >= 0)
-    element = element->field(member)->type();
+  if (feature.encoding == Encoding::kImage) element = ImageFileType(element);
   const bool unknown = element->id() == arrow::Type::NA;
   if (feature.encoding != Encoding::kNone && !unknown &&
       !arrow::is_base_binary_like(element->id())) {
@@ -239,10 +233,6 @@ ArrayPtr Conversion::Convert(const ArrayPtr& stored) const {
   if (SparseDim(*field_)) return CastSparse(stored, feature_.dtype);
   const Shape& shape = *feature_.shape;
   Nested column(stored);
-  if (const int member = BytesMember(feature_, *column.values->type); member >= 0) {
-    column.values =
-        column.values->child_data[member]->Slice(column.values->offset, column.values->length);
-  }
   if (feature_.encoding == Encoding::kImage)
     return DecodeImages(std::move(column), feature_, *field_);
   if (column.values->type->id() == arrow::Type::NA) {

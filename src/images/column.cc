@@ -8,6 +8,7 @@
 #include "base/limits.h"
 #include "columns/cast.h"
 #include "images/image.h"
+#include "images/image_files.h"
 
 namespace recordmill {
 namespace {
@@ -40,20 +41,19 @@ PixelFormat PixelFormatOf(const arrow::Field& field) {
 /// Decodes each file to the end of `pixels`. Windows of steps ask for the same frame again and
 /// again, and so do cameras that were switched off: a repeat is copied.
 std::vector<Raster> DecodeAll(const Nested& column, const ImageTarget& target, Buffer& pixels) {
-  const arrow::ArrayData& files = *column.values;
+  const ImageFiles files(column.values);
   ImageReader reader(target);
   std::vector<Raster> rasters;
   std::vector<size_t> starts;
   std::unordered_map<size_t, int64_t> last_of_size;
-  for (int64_t at = 0; at < files.length; ++at) {
+  for (int64_t at = 0; at < files.size(); ++at) {
     CheckInterrupt();
     starts.push_back(pixels.size());
     try {
-      if (files.IsNull(at)) throw BadData(Kind::kSchema, "a step has no image");
-      const Bytes file = BytesAt(files, at);
+      const Bytes file = files.At(at);
       const int64_t twin =
           std::exchange(last_of_size.try_emplace(file.size(), at).first->second, at);
-      if (twin != at && AsText(BytesAt(files, twin)) == AsText(file)) {
+      if (twin != at && AsText(files.At(twin)) == AsText(file)) {
         const size_t size = rasters.emplace_back(Raster(rasters[twin])).bytes();
         uint8_t* copy = pixels.Extend(size);
         std::memcpy(copy, pixels.data() + starts[twin], size);
@@ -64,7 +64,7 @@ std::vector<Raster> DecodeAll(const Nested& column, const ImageTarget& target, B
       throw BadRow(column.RowAt(column.axes.size(), at), bad);
     }
     // Only now has an image shown that its size is real.
-    if (at == 0) pixels.Reserve(std::min<uint64_t>(pixels.size() * files.length, kMostReserved));
+    if (at == 0) pixels.Reserve(std::min<uint64_t>(pixels.size() * files.size(), kMostReserved));
   }
   return rasters;
 }
@@ -106,6 +106,19 @@ bool HasPixelFormat(const arrow::Field& field) {
   return field.metadata() && field.metadata()->Contains(kImageKey);
 }
 
+int ChannelsOf(const arrow::Field& field) {
+  return static_cast<int>(PixelFormatOf(field).channels);
+}
+
+bool HasFloatImages(const arrow::Field& field) {
+  return PixelFormatOf(field).sample->id() == arrow::Type::FLOAT;
+}
+
+bool HoldsDecodedImages(const arrow::Field& field) {
+  return HasPixelFormat(field) && ShapeOf(field.type()).size() >= kPixelAxes &&
+         IsNumber(*ElementType(field.type()));
+}
+
 std::shared_ptr<arrow::Field> SettleImages(Feature& feature, const arrow::Field& stored) {
   PixelFormat format = PixelFormatOf(stored);
   if (!feature.dtype) feature.dtype = format.sample;
@@ -143,7 +156,7 @@ ArrayPtr DecodeImages(Nested column, const Feature& feature, const arrow::Field&
   const TypePtr sample = PixelFormatOf(field).sample;
   const ImageTarget target{{std::max<int64_t>(image[0], 0), std::max<int64_t>(image[1], 0),
                             static_cast<int>(image[2]), sample->byte_width()},
-                           feature.resize.has_value()};
+                           feature.resize.has_value(), feature.exif_transpose};
   Buffer pixels;
   const std::vector<Raster> rasters = DecodeAll(column, target, pixels);
   ArrayPtr samples = NumberArray(sample, std::move(pixels));

@@ -3,25 +3,23 @@
 #include <cstdint>
 
 #include "base/buffer.h"
-#include "base/limits.h"
 #include "images/codec.h"
 #include "images/resize.h"
 
 namespace recordmill {
 
-/// One image, as its file declares it and once resized.
-inline constexpr Limit kMaxImagePixels{"RECORDMILL_MAX_IMAGE_PIXELS", uint64_t{1} << 27};
-
 /// What every image of a column is turned into.
 struct ImageTarget {
-  /// A height or width of 0 is the file's own. Four bytes a sample means one channel of float32,
-  /// stored as the four channels of a PNG.
+  /// A height or width of 0 accepts the file's own. Four bytes per sample mean one channel of
+  /// float32, which is stored as the four channels of a PNG.
   Raster raster{};
-  /// Whether an image of another size is resized, or refused.
+  /// Whether an image of another size is resized. If not, it is refused.
   bool resize = false;
+  /// Whether images are turned upright by their EXIF orientation.
+  bool exif_transpose = false;
 };
 
-/// Decodes JPEG and PNG files, told apart by their first bytes. One thread at a time.
+/// Decodes whole images, as Feature::Encoding::kImage asks. One thread at a time.
 class ImageReader {
  public:
   explicit ImageReader(const ImageTarget& target);
@@ -31,13 +29,16 @@ class ImageReader {
   Raster Read(Bytes file, Buffer& out);
 
  private:
-  Raster Admit(const ImageHeader& header) const;
+  /// The result's layout for an image of this upright size. Throws if the target rules it out.
+  Raster ResultFor(ImageSize size) const;
+  /// Appends the image to `out` in its stored orientation, and at `size`.
+  void ReadAtSize(Bytes file, ImageDecoder& decoder, ImageSize size, Buffer& out);
 
   ImageTarget target_;
   uint64_t max_pixels_;
   Resizer resizer_;
-  Buffer decoded_;
-  Buffer recast_;
+  Buffer before_resizing_;
+  Buffer before_orienting_;
 };
 
 }  // namespace recordmill

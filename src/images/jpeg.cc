@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <csetjmp>
+#include <string_view>
 
 #include "base/buffer.h"
 #include "base/fail.h"
@@ -19,28 +20,115 @@ namespace {
 // Each scan costs a pass over the image and may take only a few bytes. Encoders write about ten.
 constexpr int kMaxScans = 256;
 
-/// A decompressor for one file: a reused one would lend its tables to a file that lacks its own.
-class Decompressor {
+/// Colour is interpolated between neighbours, so the pixels at the edge of a partial decode differ
+/// from those of a whole one. This many more are decoded on either side.
+constexpr int64_t kMargin = 2;
+
+// Only halvings: libjpeg-turbo's other ratios have no vector code, and lose to a full decode.
+int ChooseShrink(int64_t max_shrink) {
+  int shrink = 8;
+  while (shrink > 1 && shrink > max_shrink) shrink /= 2;
+  return shrink;
+}
+
+// CMYK values are stored inverted, as Adobe's programs write them.
+void CmykToRgb(const uint8_t* cmyk, size_t pixels, uint8_t* out) {
+  for (size_t i = 0; i < pixels; ++i, cmyk += 4, out += 3) {
+    for (int c = 0; c < 3; ++c) out[c] = static_cast<uint8_t>((cmyk[c] * cmyk[3] + 127) / 255);
+  }
+}
+
+/// Each file gets a new libjpeg object: a reused one would lend its tables to a file that lacks its
+/// own.
+class JpegDecoder final : public ImageDecoder {
  public:
-  Decompressor() {
+  explicit JpegDecoder(Bytes file) : file_(file) {
     info_.err = jpeg_std_error(&errors_);
     info_.client_data = this;
     errors_.error_exit = Abandon;
     errors_.emit_message = OnMessage;
     progress_.progress_monitor = OnProgress;
   }
-  Decompressor(const Decompressor&) = delete;
-  Decompressor& operator=(const Decompressor&) = delete;
-  ~Decompressor() { jpeg_destroy_decompress(&info_); }
+  ~JpegDecoder() override { jpeg_destroy_decompress(&info_); }
 
-  jpeg_decompress_struct& Open(Bytes file) {
+  void ReadHeader() {
     Run([&] {
       jpeg_create_decompress(&info_);
       info_.progress = &progress_;
-      jpeg_mem_src(&info_, file.data(), file.size());
+      jpeg_mem_src(&info_, file_.data(), file_.size());
+      jpeg_save_markers(&info_, JPEG_APP0 + 1, 0xFFFF);
       jpeg_read_header(&info_, TRUE);
     });
-    return info_;
+  }
+
+  ImageSize size() const override { return {info_.image_height, info_.image_width}; }
+
+  Bytes exif() const override {
+    for (auto* marker = info_.marker_list; marker != nullptr; marker = marker->next) {
+      // XMP uses the same marker.
+      const Bytes data(marker->data, marker->data_length);
+      if (AsText(data).starts_with("Exif")) return data;
+    }
+    return {};
+  }
+
+  DecodedImage Decode(const DecodeRequest& request, Buffer& out) override {
+    const bool cmyk = info_.jpeg_color_space == JCS_CMYK || info_.jpeg_color_space == JCS_YCCK;
+    if (!cmyk) {
+      info_.out_color_space = request.channels <= 2   ? JCS_GRAYSCALE
+                              : request.channels == 3 ? JCS_EXT_RGB
+                                                      : JCS_EXT_RGBA;
+    }
+    const int shrink = ChooseShrink(request.max_shrink);
+    info_.scale_denom = shrink;
+    Region part;
+    Run([&] {
+      jpeg_start_decompress(&info_);
+      part = {0, 0, info_.output_width, info_.output_height};
+      // A file without its end marker may be cut short. It is decoded to the end, so that it fails
+      // whichever region is asked for.
+      if (request.region && AsText(file_).ends_with("\xFF\xD9")) {
+        part = SeekTo(*request.region, shrink);
+      }
+    });
+
+    const Raster raster{part.height, part.width, cmyk ? 3 : info_.output_components, 1};
+    uint8_t* const pixels = out.Extend(raster.bytes());
+    if (cmyk) {
+      Buffer four_channels(part.height * part.width * 4);
+      Run([&] { ReadRows(part.height, four_channels.data()); });
+      CmykToRgb(four_channels.data(), part.height * part.width, pixels);
+    } else {
+      Run([&] { ReadRows(part.height, pixels); });
+    }
+    return {raster, shrink, part.left, part.top};
+  }
+
+ private:
+  /// Narrows the output to the columns around `region`, and skips the rows above it. The bits of
+  /// those are still parsed, but nothing is transformed. Returns what is left to read, in decoded
+  /// pixels.
+  Region SeekTo(const Region& region, int shrink) {
+    const int64_t margin = kMargin * info_.max_h_samp_factor;
+    const int64_t right = CeilDiv(region.left + region.width, shrink) + margin;
+    JDIMENSION left = std::max<int64_t>(region.left / shrink - margin, 0);
+    JDIMENSION width = std::min<int64_t>(right, info_.output_width) - left;
+    jpeg_crop_scanline(&info_, &left, &width);  // Moves `left` back to the start of a block.
+
+    const int64_t top = region.top / shrink;
+    const int64_t bottom = CeilDiv(region.top + region.height, shrink);
+    if (top > 0) jpeg_skip_scanlines(&info_, top);
+    return {left, top, width, bottom - top};
+  }
+
+  void ReadRows(size_t count, uint8_t* out) {
+    const size_t stride = static_cast<size_t>(info_.output_width) * info_.output_components;
+    std::array<JSAMPROW, 16> rows{};
+    for (size_t done = 0; done < count;) {
+      const size_t wanted = std::min(rows.size(), count - done);
+      for (size_t i = 0; i < wanted; ++i) rows[i] = out + (done + i) * stride;
+      done += jpeg_read_scanlines(&info_, rows.data(), wanted);
+    }
   }
 
   /// libjpeg fails by a jump out of `calls`, which therefore holds nothing with a destructor.
@@ -50,9 +138,8 @@ class Decompressor {
     calls();
   }
 
- private:
-  static Decompressor& Of(j_common_ptr info) {
-    return *static_cast<Decompressor*>(info->client_data);
+  static JpegDecoder& Of(j_common_ptr info) {
+    return *static_cast<JpegDecoder*>(info->client_data);
   }
 
   [[noreturn]] static void Abandon(j_common_ptr info) {
@@ -70,12 +157,13 @@ class Decompressor {
   }
 
   static void OnProgress(j_common_ptr info) {
-    Decompressor& self = Of(info);
+    JpegDecoder& self = Of(info);
     if (self.info_.input_scan_number <= kMaxScans) return;
     std::snprintf(self.cause_.data(), self.cause_.size(), "it has more than %d scans", kMaxScans);
     std::longjmp(self.escape_, 1);
   }
 
+  Bytes file_;
   jpeg_decompress_struct info_{};
   jpeg_error_mgr errors_{};
   jpeg_progress_mgr progress_{};
@@ -83,60 +171,12 @@ class Decompressor {
   std::array<char, JMSG_LENGTH_MAX> cause_{};
 };
 
-// Only halvings: libjpeg-turbo's other ratios have no vector code, and lose to a full decode.
-int ChooseShrink(const ImageHeader& header, const Raster& wish) {
-  if (wish.height == 0) return 1;
-  int shrink = 8;
-  while (shrink > 1 &&
-         (header.height < wish.height * shrink || header.width < wish.width * shrink)) {
-    shrink /= 2;
-  }
-  return shrink;
-}
-
-void ReadRows(jpeg_decompress_struct& info, uint8_t* out, size_t stride) {
-  std::array<JSAMPROW, 16> rows{};
-  while (info.output_scanline < info.output_height) {
-    const size_t count = std::min<size_t>(rows.size(), info.output_height - info.output_scanline);
-    for (size_t i = 0; i < count; ++i) rows[i] = out + (info.output_scanline + i) * stride;
-    jpeg_read_scanlines(&info, rows.data(), count);
-  }
-}
-
-// Inks are stored inverted, as Adobe's programs write them.
-void InksToRgb(const uint8_t* inks, size_t pixels, uint8_t* out) {
-  for (size_t i = 0; i < pixels; ++i, inks += 4, out += 3) {
-    for (int c = 0; c < 3; ++c) out[c] = static_cast<uint8_t>((inks[c] * inks[3] + 127) / 255);
-  }
-}
-
 }  // namespace
 
-void DecodeJpeg(Bytes file, const Raster& wish, const PlaceImage& place) {
-  Decompressor decompressor;
-  jpeg_decompress_struct& info = decompressor.Open(file);
-
-  const bool inks = info.jpeg_color_space == JCS_CMYK || info.jpeg_color_space == JCS_YCCK;
-  if (!inks) {
-    info.out_color_space = wish.channels <= 2   ? JCS_GRAYSCALE
-                           : wish.channels == 3 ? JCS_EXT_RGB
-                                                : JCS_EXT_RGBA;
-  }
-  ImageHeader header{info.image_height, info.image_width};
-  header.shrink = ChooseShrink(header, wish);
-  info.scale_denom = header.shrink;
-  decompressor.Run([&] { jpeg_calc_output_dimensions(&info); });
-  header.raster = {info.output_height, info.output_width, inks ? 3 : info.output_components, 1};
-
-  uint8_t* out = place(header);
-  const size_t stride = static_cast<size_t>(info.output_width) * info.output_components;
-  Buffer plates;
-  if (inks) plates.Resize(stride * info.output_height);
-  decompressor.Run([&] {
-    jpeg_start_decompress(&info);
-    ReadRows(info, inks ? plates.data() : out, stride);
-  });
-  if (inks) InksToRgb(plates.data(), plates.size() / 4, out);
+std::unique_ptr<ImageDecoder> OpenJpeg(Bytes file) {
+  auto decoder = std::make_unique<JpegDecoder>(file);
+  decoder->ReadHeader();
+  return decoder;
 }
 
 }  // namespace recordmill

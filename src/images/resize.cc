@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <cmath>
 
 #if defined(__x86_64__)
@@ -24,20 +25,23 @@ struct Band {
   uint8_t* row(int64_t i) const { return data + i * stride; }
 };
 
-void BlendRows(const Filter& filter, int64_t y, const uint8_t* pixels, size_t size, uint8_t* out) {
+/// Makes output row `y`, still at the input's width.
+void BlendRows(const Filter& filter, int64_t y, const PixelView& in, uint8_t* out) {
   const int16_t* weights = &filter.fixed[y * filter.stride];
-  const uint8_t* top = pixels + filter.first[y] * size;
+  const uint8_t* top = in.row(filter.first[y]);
+  const size_t size = in.raster.row_bytes();
   // Blocks of a fixed length let the compiler use whatever vectors the target has.
   constexpr size_t kBlock = 32;
   for (size_t x = 0; x < size; x += kBlock) {
     std::array<int32_t, kBlock> sums{};
     for (int64_t tap = 0; tap < filter.taps; ++tap) {
-      for (size_t i = 0; i < kBlock; ++i) sums[i] += weights[tap] * top[tap * size + x + i];
+      for (size_t i = 0; i < kBlock; ++i) sums[i] += weights[tap] * top[tap * in.stride + x + i];
     }
     for (size_t i = 0; i < kBlock; ++i) out[x + i] = (sums[i] + kHalf) >> Filter::kBits;
   }
 }
 
+/// Brings a band of rows to the output's width.
 void BlendColumns(const Filter& filter, int channels, Band in, Band out) {
   for (int64_t row = 0; row < kBand; ++row) {
     uint8_t* to = out.row(row);
@@ -66,17 +70,18 @@ void BlendColumns(const Filter& filter, int channels, Band in, Band out) {
                             _mm256_srai_epi32(high, Filter::kBits));
 }
 
-[[gnu::target("avx2")]] void BlendRowsAvx2(const Filter& filter, int64_t y, const uint8_t* pixels,
-                                           size_t size, uint8_t* out) {
+[[gnu::target("avx2")]] void BlendRowsAvx2(const Filter& filter, int64_t y, const PixelView& in, uint8_t* out) {
   const int16_t* weights = &filter.fixed[y * filter.stride];
-  const uint8_t* top = pixels + filter.first[y] * size;
+  const uint8_t* top = in.row(filter.first[y]);
+  const size_t size = in.raster.row_bytes();
+  const size_t stride = in.stride;
   const int64_t taps = filter.taps;
   const __m256i zero = _mm256_setzero_si256();
   for (size_t x = 0; x < size; x += 32) {
     __m256i s0 = _mm256_set1_epi32(kHalf), s1 = s0, s2 = s0, s3 = s0;
     for (int64_t tap = 0; tap < taps; tap += 2) {
-      const uint8_t* upper = top + tap * size + x;
-      const uint8_t* lower = tap + 1 < taps ? upper + size : upper;
+      const uint8_t* upper = top + tap * stride + x;
+      const uint8_t* lower = tap + 1 < taps ? upper + stride : upper;
       const __m256i a = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(upper));
       const __m256i b = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(lower));
       const __m256i pair = _mm256_set1_epi32(Load<int32_t>(weights + tap));
@@ -140,32 +145,38 @@ constexpr auto BlendColumnsAvx2 = BlendColumns;
 
 }  // namespace
 
-void Resizer::Filter::Prepare(int64_t inputs, double length, int64_t outputs) {
-  if (length == extent && std::ssize(first) == outputs) return;
-  extent = length;
-  const double ratio = extent / static_cast<double>(outputs);
-  const double reach = std::max(ratio, 1.0);
+void Resizer::Filter::Prepare(int64_t new_inputs, const Interval& new_interval, int64_t outputs) {
+  if (new_inputs == inputs && new_interval == interval && std::ssize(first) == outputs) return;
+  inputs = new_inputs;
+  interval = new_interval;
+  const double ratio = interval.length / static_cast<double>(outputs);
+  const double reach = std::max(ratio, 1.0);  // From the triangle's peak to its foot, in inputs.
+  const double slope = 1 / reach;
   taps = std::min(inputs, static_cast<int64_t>(std::ceil(2 * reach)));
   stride = taps + taps % 2;
   first.resize(outputs);
   exact.assign(outputs * stride, 0);
   fixed.assign(outputs * stride, 0);
-  for (int64_t i = 0; i < outputs; ++i) {
-    const double centre = (static_cast<double>(i) + 0.5) * ratio - 0.5;
-    first[i] = static_cast<int32_t>(
-        std::clamp<int64_t>(std::llround(std::floor(centre - reach)) + 1, 0, inputs - taps));
+  for (int64_t step = 0; step < outputs; ++step) {
+    const int64_t i = interval.mirrored ? outputs - 1 - step : step;
+    const double centre = interval.start + (static_cast<double>(step) + 0.5) * ratio - 0.5;
+    // Truncation rounds the wrong way only below 0, where the clamp takes over.
+    const auto first_in_reach = static_cast<int64_t>(centre - reach + 1);
+    first[i] = static_cast<int32_t>(std::clamp<int64_t>(first_in_reach, 0, inputs - taps));
     const auto weight = [&](int64_t tap) {
-      return std::max(0.0, 1 - std::abs(static_cast<double>(first[i] + tap) - centre) / reach);
+      return std::max(0.0, 1 - std::abs(static_cast<double>(first[i] + tap) - centre) * slope);
     };
     double total = 0;
     for (int64_t tap = 0; tap < taps; ++tap) total += weight(tap);
+    assert(total > 0);
+    const double scale = 1 / total;
     // Rounding the running sum, not each weight, keeps a flat colour exact at any ratio.
-    double sum = 0;
+    double sum_and_half = 0.5;
     int32_t given = 0;
     for (int64_t tap = 0; tap < taps; ++tap) {
-      const double share = weight(tap) / total;
-      sum += share;
-      const auto due = static_cast<int32_t>(std::lrint(sum * (1 << kBits)));
+      const double share = weight(tap) * scale;
+      sum_and_half += share * (1 << kBits);
+      const auto due = static_cast<int32_t>(sum_and_half);
       exact[i * stride + tap] = static_cast<float>(share);
       fixed[i * stride + tap] = static_cast<int16_t>(due - given);
       given = due;
@@ -173,36 +184,41 @@ void Resizer::Filter::Prepare(int64_t inputs, double length, int64_t outputs) {
   }
 }
 
-void Resizer::Resize(const ImageHeader& from, const uint8_t* pixels, int64_t height, int64_t width,
-                     uint8_t* out) {
-  const Raster& raster = from.raster;
-  down_.Prepare(raster.height, static_cast<double>(from.height) / from.shrink, height);
-  across_.Prepare(raster.width, static_cast<double>(from.width) / from.shrink, width);
-  const Raster to{height, width, raster.channels, raster.sample_bytes};
-  if (raster.sample_bytes == 1) {
-    ResizeBytes(raster, pixels, to, out);
-  } else if (raster.sample_bytes == 2) {
-    ResizeWide<uint16_t>(raster, pixels, to, out);
+void Resizer::Resize(const PixelView& in, const Interval& rows, const Interval& columns,
+                     ImageSize size, uint8_t* out) {
+  const Raster& from = in.raster;
+  down_.Prepare(from.height, rows, size.height);
+  across_.Prepare(from.width, columns, size.width);
+  const Raster to{size.height, size.width, from.channels, from.sample_bytes};
+  if (from.sample_bytes == 1) {
+    ResizeBytes(in, to, out);
+  } else if (from.sample_bytes == 2) {
+    ResizeWide<uint16_t>(in, to, out);
   } else {
-    ResizeWide<float>(raster, pixels, to, out);
+    ResizeWide<float>(in, to, out);
   }
 }
 
-void Resizer::ResizeBytes(const Raster& from, const uint8_t* pixels, const Raster& to,
-                          uint8_t* out) {
-  const size_t tall_stride = from.row_bytes() + kPadding;
+void Resizer::Resize(const PixelView& in, ImageSize size, uint8_t* out) {
+  Resize(in, {0, static_cast<double>(in.raster.height)}, {0, static_cast<double>(in.raster.width)},
+         size, out);
+}
+
+void Resizer::ResizeBytes(const PixelView& in, const Raster& to, uint8_t* out) {
+  const Raster& from = in.raster;
+  const size_t wide_stride = from.row_bytes() + kPadding;
   const size_t done_stride = to.row_bytes() + kPadding;
-  rows_.Resize(kBand * (tall_stride + done_stride));
-  const Band tall{rows_.data(), tall_stride};
-  const Band done{tall.row(kBand), done_stride};
+  rows_.Resize(kBand * (wide_stride + done_stride));
+  const Band wide{rows_.data(), wide_stride};
+  const Band done{wide.row(kBand), done_stride};
   const auto blend_rows = vectorised_ ? BlendRowsAvx2 : BlendRows;
   const auto blend_columns = vectorised_ ? BlendColumnsAvx2 : BlendColumns;
   for (int64_t y = 0; y < to.height; y += kBand) {
     const int64_t count = std::min(kBand, to.height - y);
     for (int64_t i = 0; i < count; ++i) {
-      blend_rows(down_, y + i, pixels, from.row_bytes(), tall.row(i));
+      blend_rows(down_, y + i, in, wide.row(i));
     }
-    blend_columns(across_, from.channels, tall, done);
+    blend_columns(across_, from.channels, wide, done);
     for (int64_t i = 0; i < count; ++i) {
       std::memcpy(out + (y + i) * to.row_bytes(), done.row(i), to.row_bytes());
     }
@@ -211,9 +227,8 @@ void Resizer::ResizeBytes(const Raster& from, const uint8_t* pixels, const Raste
 
 // Weights of 0 are passed over, so that a NaN in a depth map spreads no further than it must.
 template <typename T>
-void Resizer::ResizeWide(const Raster& from, const uint8_t* pixels, const Raster& to,
-                         uint8_t* out) {
-  const size_t samples = from.row_bytes() / sizeof(T);
+void Resizer::ResizeWide(const PixelView& pixels, const Raster& to, uint8_t* out) {
+  const size_t samples = pixels.raster.row_bytes() / sizeof(T);
   rows_.Resize(samples * sizeof(float));
   auto* row = rows_.as<float>();
   for (int64_t y = 0; y < to.height; ++y) {
@@ -221,7 +236,7 @@ void Resizer::ResizeWide(const Raster& from, const uint8_t* pixels, const Raster
     for (int64_t tap = 0; tap < down_.taps; ++tap) {
       const float weight = down_.exact[y * down_.stride + tap];
       if (weight == 0) continue;
-      const uint8_t* in = pixels + (down_.first[y] + tap) * from.row_bytes();
+      const uint8_t* in = pixels.row(down_.first[y] + tap);
       for (size_t i = 0; i < samples; ++i) row[i] += weight * Load<T>(in + i * sizeof(T));
     }
     for (int64_t x = 0; x < to.width; ++x) {

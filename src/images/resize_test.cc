@@ -10,8 +10,7 @@ namespace {
 std::vector<uint8_t> Resized(bool vectorised, const Raster& from, const Buffer& pixels,
                              int64_t height, int64_t width) {
   std::vector<uint8_t> out(Raster{height, width, from.channels, from.sample_bytes}.bytes());
-  Resizer(vectorised)
-      .Resize({from.height, from.width, 1, from}, pixels.data(), height, width, out.data());
+  Resizer(vectorised).Resize({from, pixels.data()}, {height, width}, out.data());
   return out;
 }
 

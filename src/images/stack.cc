@@ -1,9 +1,11 @@
 #include <array>
+#include <optional>
 
 #include "base/fail.h"
 #include "columns/null_array.h"
 #include "columns/take.h"
 #include "images/column.h"
+#include "images/raster.h"
 #include "recordmill/images.h"
 
 namespace recordmill {
@@ -56,10 +58,24 @@ ArrayPtr StackAroundNulls(const arrow::Field& field, const arrow::ArrayData* ima
 }  // namespace
 
 bool HasImagesOfAnySize(const arrow::Field& field) {
-  if (!HasPixelFormat(field)) return false;
+  if (!HoldsDecodedImages(field)) return false;
   const std::vector<int64_t> shape = ShapeOf(field.type());
-  return shape.size() >= kPixelAxes && ElementType(field.type())->byte_width() > 0 &&
-         std::find(shape.end() - kPixelAxes, shape.end() - 1, Feature::kVarying) != shape.end() - 1;
+  const auto size = std::span(shape).last(kPixelAxes);
+  return size[0] == Feature::kVarying || size[1] == Feature::kVarying;
+}
+
+bool CanStackImages(const arrow::Field& field, const ArrayPtr& rows) {
+  if (!HasImagesOfAnySize(field)) return true;
+  if (ShapeOf(rows->type).size() > kPixelAxes) return CanStackImages(field, ItemsOf(*rows));
+  std::optional<ImageSize> first;
+  for (int64_t image = 0; image < rows->length; ++image) {
+    if (rows->IsNull(image)) continue;
+    const int64_t height = LengthAt(*rows, image);
+    const int64_t width = height > 0 ? LengthAt(*rows->child_data[0], ListOffset(*rows, image)) : 0;
+    if (!first) first = ImageSize{height, width};
+    if (*first != ImageSize{height, width}) return false;
+  }
+  return true;
 }
 
 ArrayPtr StackImages(const arrow::Field& field, const ArrayPtr& rows) {

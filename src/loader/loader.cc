@@ -51,16 +51,15 @@ class Loader::Impl {
   };
 
   /// No weights: one part, unmixed.
-  Impl(std::vector<SourcePtr> parts, std::vector<uint64_t> weights, int64_t total,
+  Impl(const std::vector<SourcePtr>& parts, std::vector<uint64_t> weights, int64_t total,
        MixedColumns columns, const LoaderOptions& options)
-      : courses(std::move(parts), std::move(weights), total, columns, options),
-        place_(StartOfFirstEpoch()) {
-    if (options.last == Last::kPad) padding = std::make_shared<Padding>(source());
-  }
+      : courses(WithImageFiles(parts, columns, options.images), std::move(weights), total, columns, options),
+        stage(std::make_shared<BatchStage>(source()->schema(), parts, columns, options)),
+        place_(StartOfFirstEpoch()) {}
 
   Impl(const Impl& other, int64_t rank, int64_t world_size)
       : courses(other.courses, rank, world_size),
-        padding(other.padding),
+        stage(other.stage),
         totals(other.totals),
         place_(StartOfFirstEpoch()) {}
 
@@ -109,7 +108,7 @@ class Loader::Impl {
   }
 
   const Courses courses;
-  std::shared_ptr<const Padding> padding;  ///< Null unless last="pad".
+  const std::shared_ptr<const BatchStage> stage;
   std::shared_ptr<Totals> totals = std::make_shared<Totals>();
   std::atomic<bool> warned = false;  ///< Of its resources, which each pass chooses anew.
 
@@ -141,7 +140,7 @@ struct Epoch::Impl {
     course = place.course;
     const LoaderData& data = course->data();
     const Bookmark from = place.StartOfNextPass();
-    const Resources resources = ChooseResources(data, course->options(), from);
+    const Resources resources = ChooseResources(data, course->options(), from, *loader->stage->schema());
     if (!resources.warning.empty() && !loader->warned.exchange(true)) Warn(resources.warning);
     auto planner =
         std::make_unique<Planner>(*data.source, course->MakeSequence(from),
@@ -149,7 +148,7 @@ struct Epoch::Impl {
                                                        place.resuming ? nullptr : place.plans),
                                   resources.budget);
     pipeline = std::make_unique<Pipeline>(
-        Pipeline::Setup{data.source, loader->padding, course->options().seed, from.epoch,
+        Pipeline::Setup{data.source, loader->stage, course->options().seed, from.epoch,
                         resources.threads, resources.fetchers, resources.batches,
                         &loader->totals->threads},
         std::move(planner));
@@ -183,7 +182,7 @@ Loader Loader::OnRank(int64_t rank, int64_t world_size) const {
 }
 
 std::shared_ptr<arrow::Schema> Loader::schema() const {
-  return impl_->padding ? impl_->padding->schema() : impl_->source()->schema();
+  return impl_->stage->schema();
 }
 
 int64_t Loader::size() const { return impl_->CountSteps(); }

@@ -39,6 +39,14 @@ std::vector<uint64_t> ChancesAt(std::span<const Seat> seats, uint64_t seed, int6
   return chances;
 }
 
+Step MakeStep(PlannedStep& planned, int64_t epoch, Gathered rows) {
+  Step step{std::move(rows.batch), epoch, planned.label,
+            std::make_shared<Bookmark>(std::move(planned.after)), std::move(rows.lost)};
+  step.rows = step.batch->num_rows();
+  step.bytes = ValueBytes(*step.batch);
+  return step;
+}
+
 }  // namespace
 
 Pipeline::Pipeline(Setup setup, std::unique_ptr<Planner> planner)
@@ -181,10 +189,15 @@ void Pipeline::Decode(Task& task, bool first, bool together, Outcome& outcome) {
   }
 }
 
-bool Pipeline::DecodeStep(PlannedStep& step, const Rows& rows, Outcome& outcome) {
+bool Pipeline::DecodeStep(PlannedStep& step, const Rows& rows, Outcome& outcome,
+                          BatchPtr gathered) {
   DecodedStep& decoded = outcome.emplace_back();
   try {
-    decoded.step = MakeStep(step, GatherFromSlots(rows, decoded.damage));
+    Gathered made = gathered ? Gathered{std::move(gathered)} : GatherFromSlots(rows, decoded.damage);
+    const DeferredDamage::Collector collector(decoded.damage);
+    const StepRows identity{rows.picks, rows.chances, static_cast<size_t>(step.valid)};
+    made = setup_.stage->Apply(*setup_.source, identity, std::move(made));
+    decoded.step = MakeStep(step, setup_.epoch, std::move(made));
     return true;
   } catch (...) {
     decoded.failure = std::current_exception();
@@ -226,21 +239,12 @@ bool Pipeline::DecodeTogether(std::span<PlannedStep> steps, const Rows& rows, Ou
       int64_t row = static_cast<int64_t>(done) - (lost_from_here - all.lost.begin());
       std::vector<RowOf> places(count);
       for (RowOf& place : places) place = {0, row++};
-      Step made = MakeStep(step, {TakeRows(batch->schema(), {&batch, 1}, places)});
-      outcome.emplace_back().step = std::move(made);
+      BatchPtr own = TakeRows(batch->schema(), {&batch, 1}, places);
+      if (!DecodeStep(step, rows.Part(done, count), outcome, std::move(own))) return false;
     }
     done += count;
   }
   return true;
-}
-
-Step Pipeline::MakeStep(PlannedStep& planned, Gathered rows) const {
-  if (setup_.padding) rows.batch = setup_.padding->Apply(rows, planned.valid);
-  Step step{std::move(rows.batch), setup_.epoch, planned.label,
-            std::make_shared<Bookmark>(std::move(planned.after)), std::move(rows.lost)};
-  step.rows = step.batch->num_rows();
-  step.bytes = ValueBytes(*step.batch);
-  return step;
 }
 
 Gathered Pipeline::GatherFromSlots(const Rows& rows, DeferredDamage& damage) {

@@ -8,7 +8,7 @@
 
 #include "base/activity.h"
 #include "loader/batch_budget.h"
-#include "loader/padding.h"
+#include "loader/batch_stage.h"
 #include "loader/planner.h"
 #include "source/gather.h"
 
@@ -20,7 +20,7 @@ class Pipeline {
  public:
   struct Setup {
     SourcePtr source;
-    std::shared_ptr<const Padding> padding;  ///< Null unless steps are padded.
+    std::shared_ptr<const BatchStage> stage;
     uint64_t seed = 0;
     int64_t epoch = 0;
     int threads = 1;
@@ -62,11 +62,11 @@ class Pipeline {
   void RunNextTask(int64_t rows_together);
   void Decode(Task& task, bool first, bool together, Outcome& outcome);
   /// These two append the steps to `outcome`. They give false if the last of those has failed.
-  bool DecodeStep(PlannedStep& step, const Rows& rows, Outcome& outcome);
+  /// `gathered`, if not null, has all of the step's rows already.
+  bool DecodeStep(PlannedStep& step, const Rows& rows, Outcome& outcome, BatchPtr gathered = {});
   /// Gathers all the steps' rows in one call. The result is the same as one step at a time gives.
   bool DecodeTogether(std::span<PlannedStep> steps, const Rows& rows, Outcome& outcome);
   Gathered GatherFromSlots(const Rows& rows, DeferredDamage& damage);
-  Step MakeStep(PlannedStep& planned, Gathered rows) const;
   /// Waits for a slot that another thread is loading, and loads later ones meanwhile.
   void Await(const Slot& slot);
   /// Loads the most urgent chunk that is wanted. `lock` holds `mutex_`, and is let go for that.

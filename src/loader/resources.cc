@@ -89,8 +89,9 @@ std::vector<Need> NeedsOf(const LoaderData& data, const LoaderOptions& options,
 /// Chooses the resources of one pass.
 class Chooser {
  public:
-  Chooser(const LoaderData& data, const LoaderOptions& options, const Bookmark& from)
+  Chooser(const LoaderData& data, const LoaderOptions& options, const Bookmark& from, const arrow::Schema& delivered)
       : data_(data),
+ delivered_(delivered),
         source_(*data.source),
         options_(options),
         memory_(options.memory.value_or(ShareOfRank(options.world_size).memory / 2)),
@@ -138,7 +139,7 @@ class Chooser {
 
   void SizeTasks() {
     const uint64_t row_bytes =
-        std::max(StoredRowBytes(source_.chunks()), DecodedRowBytes(source_.schema()->fields()));
+        std::max(StoredRowBytes(source_.chunks()), DecodedRowBytes(delivered_.fields()));
     // Small batches share a task, so that the threads meet less often.
     int64_t rows = static_cast<int64_t>(std::clamp<uint64_t>(256 * kKiB / row_bytes, 1, 256));
     // But each column of each batch takes memory, even where the records lack it.
@@ -245,6 +246,7 @@ class Chooser {
   }
 
   const LoaderData& data_;
+  const arrow::Schema& delivered_;
   const Source& source_;
   const LoaderOptions& options_;
   const uint64_t memory_;
@@ -262,8 +264,8 @@ int ChooseThreads(const LoaderOptions& options) {
 }
 
 Resources ChooseResources(const LoaderData& data, const LoaderOptions& options,
-                          const Bookmark& from) {
-  return Chooser(data, options, from).Choose();
+                          const Bookmark& from, const arrow::Schema& delivered) {
+  return Chooser(data, options, from, delivered).Choose();
 }
 
 }  // namespace recordmill

@@ -23,7 +23,8 @@ struct Resources {
 
 int ChooseThreads(const LoaderOptions& options);
 
+/// `delivered` is the schema of the finished batches.
 Resources ChooseResources(const LoaderData& data, const LoaderOptions& options,
-                          const Bookmark& from);
+                          const Bookmark& from, const arrow::Schema& delivered);
 
 }  // namespace recordmill

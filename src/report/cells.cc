@@ -13,7 +13,7 @@
 namespace recordmill::report {
 namespace {
 
-/// Of the first JPEG or PNG file in the value.
+/// Of the first image file in the value.
 std::optional<Thumbnail> FileThumbnail(const arrow::Scalar& value) {
   if (!value.is_valid) return std::nullopt;
   if (const auto* bytes = dynamic_cast<const arrow::BaseBinaryScalar*>(&value)) {

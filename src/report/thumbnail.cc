@@ -37,8 +37,7 @@ Thumbnail ThumbnailOfPixels(const Raster& raster, const Buffer& pixels) {
   small.height = std::max<int64_t>(raster.height * kLongestSide / longest, 1);
   small.width = std::max<int64_t>(raster.width * kLongestSide / longest, 1);
   Buffer resized(small.bytes());
-  Resizer().Resize({raster.height, raster.width, 1, raster}, pixels.data(), small.height,
-                   small.width, resized.data());
+  Resizer().Resize({raster, pixels.data()}, small.size(), resized.data());
   return {"data:image/png;base64," + arrow::util::base64_encode(EncodePng(small, resized.data())),
           fmt::format("{} × {}", raster.width, raster.height)};
 }

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/buffer.h"
-#include "images/codec.h"
+#include "images/raster.h"
 
 namespace recordmill::report {
 
@@ -14,7 +14,7 @@ struct Thumbnail {
   std::string caption;  ///< The original's width and height.
 };
 
-/// Nullopt unless `file` is a sound JPEG or PNG.
+/// Nullopt unless `file` is a sound image.
 std::optional<Thumbnail> ThumbnailOfFile(Bytes file);
 /// `raster` has one byte a sample.
 Thumbnail ThumbnailOfPixels(const Raster& raster, const Buffer& pixels);

@@ -198,6 +198,8 @@ class TreeReader {
   void Frames(const Json& content, TfdsLeaf leaf) {
     const std::string dtype = Text(content, "dtype", "uint8");
     if (leaf.shape.empty()) leaf.shape = {Feature::kVarying, Feature::kVarying, 3};
+    // TFDS gives each such image the channels of its file. A column needs one count, so it is RGB.
+    if (leaf.shape.back() == Feature::kVarying) leaf.shape.back() = dtype == "float32" ? 1 : 3;
     const int64_t channels = leaf.shape.back();
     const int64_t most = dtype == "uint8" || dtype == "uint16" ? 4 : dtype == "float32" ? 1 : 0;
     if (leaf.shape.size() != 3 || channels < 1 || channels > most ||
