@@ -8,7 +8,7 @@ import pytest
 
 import recordmill as rm
 
-CALLS = [rm.open, rm.stream, rm.mix, rm.Writer, rm.Feature]
+CALLS = [rm.open, rm.stream, rm.mix, rm.Writer, rm.Feature, rm.ImageRecipe]
 CALLS += [getattr(rm.Dataset, name) for name in ("batches", "map", "pack", "join", "unnest")]
 
 

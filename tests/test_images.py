@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 import recordmill as rm
 from helpers import write_tfrecord
-from tfds_files import encode, photo
+from tfds_files import dictionary, encode, image, photo, write_tfds
 
 PHOTO = Image.fromarray(photo(45, 61))
 ALPHA = Image.fromarray(np.dstack([photo(45, 61), photo(45, 61, 1)[..., 0]]))
@@ -27,6 +27,15 @@ FILES = {
     "png grey alpha": encode(ALPHA.convert("LA")),
     "png palette": encode(PHOTO.quantize(11), bits=4),
     "png palette alpha": encode(PHOTO.quantize(50), transparency=3),
+    "webp": encode(PHOTO, "WEBP"),
+    "webp lossless alpha": encode(ALPHA, "WEBP", lossless=True),
+    "webp animated": encode(ALPHA, "WEBP", save_all=True, append_images=[ALPHA.rotate(180)]),
+    "gif": encode(PHOTO, "GIF", interlace=False),
+    "gif interlaced alpha": encode(PHOTO.quantize(50), "GIF", transparency=3),
+    "gif animated": encode(PHOTO, "GIF", save_all=True, append_images=[PHOTO.rotate(180)]),
+    "bmp": encode(PHOTO, "BMP"),
+    "bmp palette": encode(PHOTO.quantize(11), "BMP"),
+    "bmp 1 bit": encode(PHOTO.convert("1"), "BMP"),
 }
 
 
@@ -42,6 +51,12 @@ def images(tmp_path):
 
 def pillow(file, mode="RGB"):
     return Image.open(io.BytesIO(file)).convert(mode)
+
+
+def with_orientation(pixels, format, orientation):
+    exif = Image.Exif()
+    exif[0x010F], exif[0x0112] = "a camera", orientation
+    return encode(pixels, format, exif=exif)
 
 
 def distance(ours, theirs):
@@ -112,18 +127,19 @@ def test_a_large_jpeg_is_decoded_small(images, size):
     assert distance(ours, pillow(file).resize(size[::-1], Image.Resampling.BILINEAR)).mean() < 1
 
 
-def test_sizes_that_differ_need_resize_only_in_a_batch(images):
+def test_sizes_that_differ_come_as_a_list_unless_a_shape_is_declared(images):
     files = [encode(photo(5, 7)), encode(photo(7, 5))]
     ds = images(files, on_error="skip")
     assert [ds[i]["image"].shape for i in (0, 1)] == [(5, 7, 3), (7, 5, 3)]
     assert [len(rows) for rows in pa.table(ds)["image"].to_pylist()] == [5, 7]
-    with pytest.raises(rm.Error, match=r"5x7.*7x5.*resize"):
-        list(ds.batches(2))
+    (batch,) = ds.batches(2)
+    for ours, file in zip(batch["image"], files, strict=True):
+        np.testing.assert_array_equal(ours, pillow(file), strict=True)
     with pytest.raises(rm.Error, match=r"record 1.*7x5.*resize"):
         list(images(files, shape=(5, 7, 3)).batches(2))
 
 
-@pytest.mark.parametrize("name", ["jpeg", "jpeg progressive", "png"])
+@pytest.mark.parametrize("name", ["jpeg", "jpeg progressive", "png", "webp", "gif", "bmp"])
 def test_no_cut_image_gets_invented_pixels(images, name):
     file = FILES[name]
     cuts = [file[:size] for size in range(0, len(file) - 12, 37)]
@@ -144,7 +160,7 @@ def test_flipped_bits_never_crash_and_never_change_a_png(images):
             except rm.Error as error:
                 assert error.record == i
             else:
-                assert "jpeg" in name or distance(pixels, pillow(file)).max() == 0
+                assert "png" not in name or distance(pixels, pillow(file)).max() == 0
 
 
 @pytest.mark.parametrize("bad", [b"", b"GIF89a", FILES["jpeg"][:700]], ids=["empty", "gif", "cut"])
@@ -201,3 +217,81 @@ def test_images_as_hugging_face_stores_them(tmp_path):
     image = rm.Feature("uint8", (5, 7, 3), encoding="image", optional=True)
     batch = rm.open(tmp_path / "a.parquet", features={"image": image}).take([2, 3, 1])["image"]
     assert np.array_equal(batch[[0, 2]], [pixels[2], pixels[1]]) and batch.mask[1].all()
+
+
+def test_a_struct_with_only_a_path_says_so(tmp_path):
+    rows = [{"bytes": FILES["png"], "path": None}, {"bytes": None, "path": "cats/1.jpg"}]
+    pq.write_table(pa.table({"image": rows}), tmp_path / "a.parquet")
+    declared = rm.open(tmp_path / "a.parquet", features={"image": rm.Feature(encoding="image")})
+    recipe = {"image": rm.ImageRecipe(4)}
+    for loader in (declared.batches(2), rm.open(tmp_path / "a.parquet").batches(2, images=recipe)):
+        with pytest.raises(rm.Error, match=r"record 1.*'cats/1\.jpg' but no bytes"):
+            list(loader)
+
+
+def test_images_of_many_sizes_in_every_form(tmp_path):
+    small, wide = photo(2, 3), photo(2, 4)
+    one = [encode(small), None, encode(wide)]
+    many = [[encode(small)] * 2, [], [encode(small), encode(wide)]]
+    pq.write_table(pa.table({"one": one, "many": many}), tmp_path / "a.parquet")
+    image = rm.Feature(encoding="image", optional=True)
+    ds = rm.open(tmp_path / "a.parquet", features={"one": image, "many": image})
+    for options in ({}, {"output": "torch"}, {"transform": lambda batch, rng: batch}):
+        (batch,) = ds.batches(3, **options)
+        assert [None if x is None else x.tolist() for x in batch["one"]] == [
+            small.tolist(),
+            None,
+            wide.tolist(),
+        ]
+        assert [[tuple(x.shape) for x in row] for row in batch["many"]] == [
+            [(2, 3, 3)] * 2,
+            [],
+            [(2, 3, 3), (2, 4, 3)],
+        ]
+    assert [x.shape for x in ds[2]["many"]] == [(2, 3, 3), (2, 4, 3)]
+    (padded,) = ds.select(["one"]).batches(3, padded=0)
+    np.testing.assert_array_equal(padded["one"][0, :, :3], small)
+    assert padded["one_mask"].sum(axis=(1, 2)).tolist() == [6, 0, 8]
+
+
+def test_tfds_images_without_declared_channels_are_rgb(tmp_path):
+    records = [{"x": FILES[name]} for name in ("png grey", "bmp")]
+    ds = rm.open(write_tfds(tmp_path, dictionary({"x": image(None, None, None)}), train=[records]))
+    for i, record in enumerate(records):
+        np.testing.assert_array_equal(ds[i]["x"], pillow(record["x"]))
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP"])
+def test_exif_orientation_is_applied_on_request(images, format):
+    files = [with_orientation(PHOTO, format, orientation) for orientation in range(10)]
+    upright = [ImageOps.exif_transpose(Image.open(io.BytesIO(file))) for file in files]
+    for resize in (None, (30, 40)):
+        ds = images(files, exif_transpose=True, resize=resize)
+        for i, want in enumerate(upright):
+            want = want.resize(resize[::-1], Image.Resampling.BILINEAR) if resize else want
+            assert distance(ds[i]["image"], want).max() <= bool(resize)
+    assert images(files)[6]["image"].shape == (45, 61, 3)
+
+
+def test_exif_in_either_byte_order_and_cut_anywhere(images):
+    little = b"Exif\0\0II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0"
+    files = [encode(PHOTO, "JPEG", exif=little[:size]) for size in range(1, len(little) + 1)]
+    heights = [len(x) for x in images(files, exif_transpose=True).take(range(len(files)))["image"]]
+    assert heights == [45] * (len(files) - 1) + [61]
+
+
+def test_a_gif_frame_that_is_smaller_than_its_canvas(images):
+    file = bytearray(encode(PHOTO.quantize(16), "GIF"))
+    struct.pack_into("<HH", file, 6, 70, 50)
+    struct.pack_into("<HH", file, file.index(b",\0\0\0\0") + 1, 4, 2)
+    np.testing.assert_array_equal(images([bytes(file)])[0]["image"], pillow(file))
+
+
+def test_bmp_top_down_and_compressed(images):
+    file = bytearray(FILES["bmp"])
+    struct.pack_into("<i", file, 22, -45)
+    np.testing.assert_array_equal(images([bytes(file)])[0]["image"], np.asarray(PHOTO)[::-1])
+    struct.pack_into("<I", file, 30, 1)
+    with pytest.raises(rm.Error, match="BMP image is compressed") as caught:
+        images([bytes(file)])[0]
+    assert caught.value.kind == "unsupported"

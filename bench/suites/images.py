@@ -1,6 +1,6 @@
-"""Robot steps and images
+"""Robot steps
 
-**Steps.** An RLDS set that `tensorflow-datasets` wrote: episodes of 40 to 60 steps, each with a
+An RLDS set that `tensorflow-datasets` wrote: episodes of 40 to 60 steps, each with a
 256x256 JPEG frame, a state, an action and an instruction. Both sides deliver shuffled batches of 64
 steps as NumPy arrays, each step with its last two frames decoded, its next four actions, and masks
 for both. The peer shuffles in a buffer of 7,500 steps, which is the size of each of the two windows
@@ -11,14 +11,8 @@ and holds pixels in its buffer. Both are tried with the tf.data settings above, 
 TensorFlow's default inverse DCT, which is faster and less exact than ours. Memory is the process's
 peak. Ours includes the next window, read ahead, and so grows with the data until it holds two of
 256 MiB.
-
-**Images.** 500x375 JPEGs, decoded and resized to 224x224 with an antialiasing bilinear filter, in
-shuffled batches of 64. The peer is a PyTorch `DataLoader` over one file per image, which decodes
-with Pillow in its `draft` mode. It is tried with no workers and with one per core, and resizes with
-Pillow or with PyTorch.
 """
 
-import io
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -26,36 +20,16 @@ from typing import Any
 
 import numpy as np
 
-from harness import readers, settings
+from harness import pictures, readers, settings
 from harness.bench import Bench
-from harness.settings import Setting
 from harness.table import Goal
 from harness.trial import Trial
 
 EPISODES = 300
-PHOTOS = 1024
 BATCH = 64
 IMAGE, ACTION = "steps/observation/image", "steps/action"
 OFFSETS = {IMAGE: [-1, 0], ACTION: [0, 1, 2, 3]}
 STEP_SETTINGS = [setting for setting in settings.TF_DATA if setting.name != "defaults"]
-
-
-def _scene(rng: np.random.Generator, height: int, width: int) -> Any:
-    """Noise at every scale, which compresses about as a photograph does."""
-    from PIL import Image
-
-    total = np.full((height, width, 3), 128.0)
-    for cell, strength, channels in ((96, 45, 3), (24, 25, 3), (6, 14, 1), (2, 8, 1)):
-        noise = rng.normal(0, strength, (channels, height // cell + 2, width // cell + 2))
-        for plane, target in zip(noise, np.split(total, channels, axis=2), strict=True):
-            smooth = Image.fromarray(plane.astype("f4")).resize((width, height))
-            target += np.asarray(smooth)[..., None]
-    return Image.fromarray(total.clip(0, 255).astype("u1"))
-
-
-def _jpeg(image: Any) -> bytes:
-    image.save(file := io.BytesIO(), "JPEG", quality=90)
-    return file.getvalue()
 
 
 def write_episodes(trial: Trial, folder: str) -> None:
@@ -77,11 +51,11 @@ def write_episodes(trial: Trial, folder: str) -> None:
     rng = np.random.default_rng(0)
 
     def episode(number: int) -> dict[str, Any]:
-        scene, length = _scene(rng, 256, 320), int(rng.integers(40, 61))
+        scene, length = pictures.scene(rng, 256, 320), int(rng.integers(40, 61))
         steps = [
             {
                 "observation": {
-                    "image": _jpeg(scene.crop((t, 0, t + 256, 256))),
+                    "image": pictures.jpeg(scene.crop((t, 0, t + 256, 256))),
                     "state": rng.normal(size=7).astype("f4"),
                 },
                 "action": rng.integers(0, 100, 7).astype("f4"),
@@ -178,69 +152,6 @@ def their_steps(trial: Trial, folder: str, pipeline: str, decode_first: bool) ->
     trial.time(lambda: _consume_steps(trial, steps.as_numpy_iterator()), warm_up=False, repeats=1)
 
 
-def write_photos(trial: Trial, folder: str) -> None:
-    import recordmill as rm
-
-    rng = np.random.default_rng(0)
-    with rm.Writer(f"{folder}/photos.tfrecord") as writer:
-        for number in range(PHOTOS):
-            if number % 16 == 0:
-                scene = _scene(rng, 375, 660)
-            left = number % 16 * 10
-            photo = _jpeg(scene.crop((left, 0, left + 500, 375)))
-            Path(folder, f"{number}.jpg").write_bytes(photo)
-            writer.write({"image": photo, "label": number})
-
-
-def _consume_photos(trial: Trial, batches: Iterable[tuple[Any, Any]]) -> int:
-    count = labels = 0
-    sample = 0.0
-    for images, numbers in batches:
-        assert tuple(images.shape[1:]) == (224, 224, 3)
-        count, labels = count + len(images), labels + int(numbers.sum())
-        sample += float(np.asarray(images)[:, ::32, ::32].mean()) * len(images)
-    trial.delivered([count, labels])
-    trial.note(brightness=sample / count)
-    return count
-
-
-def our_photos(trial: Trial, folder: str) -> None:
-    import recordmill as rm
-
-    image = rm.Feature("uint8", encoding="image", resize=(224, 224))
-    features = {"image": image, "label": rm.Feature("int64")}
-    loader = rm.open(f"{folder}/photos.tfrecord", features=features).batches(BATCH, shuffle=True)
-    trial.time(lambda: _consume_photos(trial, ((b["image"], b["label"]) for b in loader)))
-
-
-def their_photos(trial: Trial, folder: str, workers: int, resizer: str) -> None:
-    import torch
-    from PIL import Image
-    from torch.utils.data import DataLoader, Dataset
-
-    torch.set_num_threads(1)
-
-    def resized(photo: Any) -> Any:
-        if resizer == "Pillow":
-            return np.array(photo.resize((224, 224), Image.Resampling.BILINEAR))
-        # PyTorch's vector kernel takes bytes with the channels last in memory.
-        planes = torch.from_numpy(np.asarray(photo))[None].permute(0, 3, 1, 2)
-        small = torch.nn.functional.interpolate(planes, (224, 224), mode="bilinear", antialias=True)
-        return small[0].permute(1, 2, 0)
-
-    class Photos(Dataset):
-        def __len__(self) -> int:
-            return PHOTOS
-
-        def __getitem__(self, number: int) -> tuple[Any, int]:
-            with Image.open(f"{folder}/{number}.jpg") as photo:
-                photo.draft("RGB", (224, 224))
-                return resized(photo), number
-
-    loader = DataLoader(Photos(), BATCH, shuffle=True, num_workers=workers)
-    trial.time(lambda: _consume_photos(trial, loader), warm_up=False)
-
-
 def _steps(bench: Bench) -> None:
     folder = bench.generate("episodes", write_episodes, "tensorflow")
     we = bench.measure(our_steps, folder=folder)
@@ -269,28 +180,7 @@ def _epochs(bench: Bench) -> None:
     table.row("Recordmill", early, late, Goal(late / early, at_most=1.1))
 
 
-def _photos(bench: Bench) -> None:
-    folder = bench.generate("photos", write_photos)
-    we = bench.measure(our_photos, folder=folder)
-    cores = len(os.sched_getaffinity(0))
-    choices = settings.with_and_without_malloc(
-        Setting(f"{workers} workers, {resizer}", {"workers": workers, "resizer": resizer})
-        for workers in (0, cores)
-        for resizer in ("Pillow", "PyTorch")
-    )
-    they = bench.search(their_photos, None, choices, folder=folder)
-    bench.same_values(we, they)
-    for run in they.results.values():
-        if abs(we.notes["brightness"] - run.notes["brightness"]) > 0.5:
-            raise SystemExit("The contestants' pixels differ")
-    per_cpu, per_wall = they.per_cpu().rate, they.per_wall().rate
-    table = bench.table("Decoding and resizing", ["", "Recordmill", "DataLoader", "Ratio"])
-    ours = we.timing
-    table.row("Images per CPU-second", ours.per_cpu, per_cpu, Goal(ours.per_cpu / per_cpu, 1.5))
-    table.row("Images per second", ours.per_wall, per_wall, ours.per_wall / per_wall)
-
-
 def run(bench: Bench) -> None:
-    for case, measure in {"steps": _steps, "epochs": _epochs, "photos": _photos}.items():
+    for case, measure in {"steps": _steps, "epochs": _epochs}.items():
         if bench.wants(case):
             measure(bench)

@@ -10,6 +10,7 @@ from recordmill._decode import decode
 from recordmill._errors import Damage, DataWarning, Error
 from recordmill._feature import Feature
 from recordmill._flame import scopes
+from recordmill._images import ImageRecipe
 from recordmill._loader import Loader
 from recordmill._mixture import Mixture, mix
 from recordmill._packing import cu_seqlens
@@ -33,6 +34,7 @@ __all__ = [
     "Dataset",
     "Error",
     "Feature",
+    "ImageRecipe",
     "Loader",
     "Location",
     "Mixture",

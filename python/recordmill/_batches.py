@@ -100,6 +100,8 @@ def as_tensors(name: str, column: Any) -> Any:
         )
     if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
         return torch.from_numpy(column)
+    if isinstance(column, list):  # Images of several sizes.
+        return [as_tensors(name, image) for image in column]
     if isinstance(column, Ragged | Sparse):
         # Some writers' statistics count an empty list as a null, so items may only seem to lack.
         if np.ma.isMaskedArray(column.values) and not np.ma.is_masked(column.values):

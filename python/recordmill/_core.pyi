@@ -38,6 +38,7 @@ class Feature:
         sparse: bool,
         keys: list[str],
         buckets: int,
+        exif_transpose: bool,
     ) -> None: ...
 
 class StorageOptions:
@@ -111,6 +112,23 @@ def open(sources: list[bytes], options: OpenOptions) -> Dataset: ...
 def decode(records: list[bytes], options: OpenOptions) -> Batch: ...
 def detect(path: bytes, storage: StorageOptions) -> str | None: ...
 
+class ImageRecipe:
+    def __init__(
+        self,
+        size: tuple[int, int],
+        crop: int,
+        scale: tuple[float, float],
+        ratio: tuple[float, float],
+        fraction: float,
+        flip: float,
+        mean: tuple[float, ...],
+        std: tuple[float, ...],
+        layout: int,
+        dtype: object,
+        boxes: bool,
+        exif_transpose: bool,
+    ) -> None: ...
+
 class LoaderOptions:
     def __init__(
         self,
@@ -127,6 +145,7 @@ class LoaderOptions:
         max_tokens: int | None,
         length: str,
         order: int,
+        images: dict[str, ImageRecipe],
     ) -> None: ...
 
 class Mixture:

@@ -222,6 +222,8 @@ class Dataset:
                 Without it, such columns are masked arrays, which "torch" cannot deliver.
             padded: The number to pad with, or a dict by column. Lists of numbers then come as
                 arrays of shape (rows, longest), each with a boolean column `COLUMN_mask`.
+            images: A dict of `ImageRecipe` by column. The images of such a column are decoded,
+                cropped, resized, flipped and normalised on the loader's threads, into one array.
             transform: A function `transform(batch, rng)` whose result is delivered in place of
                 the batch. It runs ahead of your loop, on threads. `rng` is a NumPy generator that
                 is fixed by the seed, the epoch and the step.

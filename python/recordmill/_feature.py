@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill import _core
-from recordmill._arguments import choice, names, optional_number, text, whole_number
+from recordmill._arguments import choice, flag, names, optional_number, text, whole_number
 from recordmill._errors import ArgumentError, ArgumentTypeError
 
 _ENCODINGS = (None, "raw", "zlib", "tensor", "image", "json")
@@ -21,7 +21,7 @@ _ARROW_TYPES = {
 }
 
 
-def _arrow_type(dtype: Any) -> pa.DataType | None:
+def arrow_type(dtype: Any) -> pa.DataType | None:
     if dtype is None:
         return None
     if isinstance(dtype, pa.DataType):
@@ -63,6 +63,8 @@ class Feature:
             axis of `shape` is then the dimension.
         buckets: Maps each value to a number below this: an integer to its remainder, and bytes or
             text to the remainder of its hash.
+        exif_transpose: Whether to turn each image upright by its EXIF orientation, as Hugging
+            Face's `datasets` does. Needs `encoding="image"`.
     """
 
     dtype: Any = None
@@ -75,6 +77,7 @@ class Feature:
     resize: tuple[int, int] | None = None
     sparse: bool = False
     buckets: int | None = None
+    exif_transpose: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.key, Iterable) and not isinstance(self.key, str | bytes):
@@ -84,7 +87,7 @@ class Feature:
         self._to_core()
 
     def _to_core(self) -> _core.Feature:
-        dtype = _arrow_type(self.dtype)
+        dtype = arrow_type(self.dtype)
         shape = None
         if self.shape is not None:
             axes = self.shape if isinstance(self.shape, Sequence | np.ndarray) else [self.shape]
@@ -95,6 +98,8 @@ class Feature:
                 raise ArgumentError('resize is (height, width), and needs encoding="image"')
             height, width = (whole_number("resize", size, 1, 2**31 - 1) for size in self.resize)
             resize = height, width
+        if self.exif_transpose and self.encoding != "image":
+            raise ArgumentError('exif_transpose needs encoding="image"')
         default = None
         if self.default is not None:
             flat = np.array(self.default, dtype=object).ravel().tolist()
@@ -111,4 +116,5 @@ class Feature:
             sparse=bool(self.sparse),
             keys=list(self.key) if isinstance(self.key, tuple) else [],
             buckets=optional_number("buckets", self.buckets, 1) or 0,
+            exif_transpose=flag("exif_transpose", self.exif_transpose),
         )

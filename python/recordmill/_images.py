@@ -50,21 +50,22 @@ class ImageRecipe:
     Each image is decoded, cropped, resized, flipped and normalised on the loader's threads. The
     random draws depend only on the loader's seed, the epoch and the record.
 
-    size: the result's (height, width), or one number for both.
-    crop: None resizes the whole image, whatever its aspect ratio. "center" resizes the shorter side
-        to `size / fraction`, and takes the middle. "random" draws a box as torchvision's
-        RandomResizedCrop does.
-    scale: the least and the most of the image's area that a random crop takes.
-    ratio: the least and the most that a random crop's width over its height may be.
-    fraction: the share of the shorter side that a centre crop keeps.
-    flip: the probability of mirroring left to right.
-    mean, std: one number, or one per channel. A float result is (sample / 255 - mean) / std.
-    layout: "HWC" or "CHW", the order of an image's axes.
-    dtype: uint8, float16, float32 or float64. The default is float32 with `mean` or `std`, and
-        uint8 without.
-    boxes: adds the columns COLUMN_box, with each crop's left, top, width and height in the source's
-        pixels, and COLUMN_flipped.
-    exif_transpose: first turns each image upright by its EXIF orientation.
+    Args:
+        size: The result's (height, width), or one number for both.
+        crop: None resizes the whole image, whatever its aspect ratio. "center" resizes the shorter
+            side to `size / fraction`, and takes the middle. "random" draws a box as torchvision's
+            RandomResizedCrop does.
+        scale: The least and the most of the image's area that a random crop takes.
+        ratio: The least and the most that a random crop's width over its height may be.
+        fraction: The share of the shorter side that a centre crop keeps.
+        flip: The probability of mirroring left to right.
+        mean, std: One number, or one per channel. A float result is (sample / 255 - mean) / std.
+        layout: "HWC" or "CHW", the order of an image's axes.
+        dtype: uint8, float16, float32 or float64. The default is float32 with `mean` or `std`, and
+            uint8 without.
+        boxes: Whether to add the columns COLUMN_box, with each crop's left, top, width and height
+            in the source's pixels, and COLUMN_flipped.
+        exif_transpose: Whether to first turn each image upright by its EXIF orientation.
     """
 
     size: int | tuple[int, int]

@@ -23,6 +23,8 @@ def as_column(value: Any) -> Any:
     elif isinstance(value, list | tuple):
         if any(isinstance(item, bytes | str) for item in value):
             return Bytes(value)
+        if len({item.shape[1:] for item in value if isinstance(item, np.ndarray)}) > 1:
+            raise TypeError("holds arrays of several shapes; bring them to one size")
         lengths = {len(item) if hasattr(item, "__len__") else None for item in value}
         value = np.asarray(value) if len(lengths) <= 1 else Ragged(value)
     if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "SUT":

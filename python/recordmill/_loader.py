@@ -129,7 +129,12 @@ class Loader:
         read = pa.schema(self._ranked.latest().schema())
         if self._source_transforms is None:
             return read
-        joined = self._data.schema
+        if images := self._options.get("images"):
+            # The transforms expect what the recipes give, so they have to be tried on a batch.
+            sample: LoaderOptions = {"images": images, "output": "arrow", "world_size": 1}
+            joined = next(iter(Loader(self._data, 1, sample))).schema
+        else:
+            joined = self._data.schema
         return joined.append(read.field("_valid")) if "_valid" in read.names else joined
 
     @property
@@ -248,6 +253,6 @@ class Loader:
 
     def _one_by_one(self) -> "Loader":
         """Returns a loader of all records in file order, one per batch, in this loader's form."""
-        form = ("output", "fill", "padded", "transform")
+        form = ("output", "fill", "padded", "images", "transform")
         options: Any = {name: value for name, value in self._options.items() if name in form}
         return Loader(self._data, 1, options | {"world_size": 1, "threads": 1})

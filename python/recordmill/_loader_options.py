@@ -1,11 +1,13 @@
 """The options of `batches`."""
 
+from collections.abc import Mapping
 from typing import Literal, TypedDict
 
 from recordmill import _core
 from recordmill._arguments import byte_size, choice, flag, optional_number, text, whole_number
 from recordmill._batches import Fill, Output
 from recordmill._errors import ArgumentError
+from recordmill._images import ImageRecipe, core_recipes
 from recordmill._padding import Padded
 from recordmill._pass import Transform
 from recordmill._ranks import Ranks
@@ -26,6 +28,7 @@ class LoaderOptions(TypedDict, total=False):
     output: Output
     fill: Fill
     padded: Padded
+    images: Mapping[str, ImageRecipe] | None
     pin_memory: bool
     transform: Transform | None
     workers: int
@@ -66,4 +69,5 @@ def core_options(
         max_tokens=optional_number("max_tokens", options.get("max_tokens"), 1),
         length=text("length", options.get("length")),
         order=optional_number("order", options.get("order"), 1, 2) or 2,
+        images=core_recipes(options.get("images")),
     )

@@ -57,6 +57,13 @@ def _presence(column: Any) -> Any:
     return _present(column, 1)
 
 
+def _nested_lists(images: Any) -> Any:
+    """Images of several sizes, each as a list of its rows, since Ragged joins only equal widths."""
+    if isinstance(images, list) or (images is not None and images.ndim > 2):
+        return [_nested_lists(item) for item in images]
+    return images
+
+
 class Padder:
     """Pads the columns of NumPy batches. Wrong arguments raise when it is made."""
 
@@ -73,6 +80,8 @@ class Padder:
     def __call__(self, columns: dict[str, Any]) -> dict[str, Any]:
         out = {}
         for name, column in columns.items():
+            if name in self._fills and isinstance(column, list):
+                column = Ragged(_nested_lists(column))
             if name not in self._fills:
                 out[name] = column
             elif isinstance(column, Ragged):

@@ -159,6 +159,12 @@ def stream(
         output, fill: As in `Dataset.batches`.
         **options: As in `open`.
     """
+    if "images" in options:
+        raise ArgumentTypeError(
+            "a stream has no seed or epoch, so it takes no image recipes; use "
+            'open(...).batches(images=...), or give `features` a Feature(encoding="image", '
+            "resize=(height, width))"
+        )
     present = Presenter(output, fill)
     if not isinstance(idle_timeout, numbers.Real | None):
         raise ArgumentTypeError(f"idle_timeout is a number of seconds, not {idle_timeout!r}")

@@ -1,5 +1,6 @@
 #include "recordmill/loader.h"
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 
 #include <set>
@@ -52,6 +53,31 @@ void StopAllPasses() {
 }
 
 void BindLoader(nb::module_& module) {
+  nb::class_<ImageRecipe>(module, "ImageRecipe")
+      .def(
+          "__init__",
+          [](ImageRecipe* self, std::pair<int, int> size, int crop, std::pair<double, double> scale,
+             std::pair<double, double> ratio, double fraction, double flip,
+             std::vector<double> mean, std::vector<double> deviation, int layout, nb::handle dtype,
+             bool boxes, bool exif_transpose) {
+            ImageRecipe recipe{.size = size,
+                               .crop = static_cast<ImageRecipe::Crop>(crop),
+                               .scale = scale,
+                               .ratio = ratio,
+                               .fraction = fraction,
+                               .flip = flip,
+                               .mean = std::move(mean),
+                               .std = std::move(deviation),
+                               .layout = static_cast<ImageRecipe::Layout>(layout),
+                               .dtype = dtype.is_none() ? nullptr : TypeIn(dtype),
+                               .boxes = boxes,
+                               .exif_transpose = exif_transpose};
+            CheckImageRecipe(recipe);
+            new (self) ImageRecipe(std::move(recipe));
+          },
+          "size"_a, "crop"_a, "scale"_a, "ratio"_a, "fraction"_a, "flip"_a, "mean"_a, "std"_a,
+          "layout"_a, "dtype"_a.none(), "boxes"_a, "exif_transpose"_a);
+
   nb::class_<LoaderOptions>(module, "LoaderOptions")
       .def(
           "__init__",
@@ -59,15 +85,15 @@ void BindLoader(nb::module_& module) {
              int64_t world_size, int last, std::optional<int64_t> lanes,
              std::optional<uint64_t> window, std::optional<int> threads,
              std::optional<uint64_t> memory, std::optional<int64_t> max_tokens, std::string length,
-             int order) {
+             int order, std::map<std::string, ImageRecipe> images) {
             new (self) LoaderOptions{
-                batch_size, shuffle, seed,    rank,   world_size, static_cast<Last>(last),
-                lanes,      window,  threads, memory, max_tokens, std::move(length),
-                order};
+                batch_size, shuffle,          seed,    rank,   world_size, static_cast<Last>(last),
+                lanes,      window,           threads, memory, max_tokens, std::move(length),
+                order,      std::move(images)};
           },
           "batch_size"_a, "shuffle"_a, "seed"_a, "rank"_a, "world_size"_a, "last"_a,
           "lanes"_a.none(), "window"_a.none(), "threads"_a.none(), "memory"_a.none(),
-          "max_tokens"_a.none(), "length"_a, "order"_a);
+          "max_tokens"_a.none(), "length"_a, "order"_a, "images"_a);
 
   nb::class_<Mixture>(module, "Mixture")
       .def("size", &Mixture::size)

@@ -16,7 +16,7 @@ void BindOptions(nb::module_& module) {
           [](Feature* self, nb::handle dtype, std::optional<std::vector<int64_t>> shape,
              nb::handle default_value, bool optional, std::string key, int encoding,
              std::optional<std::pair<int, int>> resize, bool sparse, std::vector<std::string> keys,
-             int64_t buckets) {
+             int64_t buckets, bool exif_transpose) {
             new (self) Feature{dtype.is_none() ? nullptr : TypeIn(dtype),
                                std::move(shape),
                                default_value.is_none() ? nullptr : ArrayIn(default_value),
@@ -26,10 +26,11 @@ void BindOptions(nb::module_& module) {
                                resize,
                                sparse,
                                std::move(keys),
-                               buckets};
+                               buckets,
+                               exif_transpose};
           },
           "dtype"_a.none(), "shape"_a.none(), "default"_a.none(), "optional"_a, "key"_a,
-          "encoding"_a, "resize"_a.none(), "sparse"_a, "keys"_a, "buckets"_a);
+          "encoding"_a, "resize"_a.none(), "sparse"_a, "keys"_a, "buckets"_a, "exif_transpose"_a);
 
   nb::class_<StorageOptions>(module, "StorageOptions")
       .def(nb::init<std::string, std::string, bool>(), "endpoint_url"_a = "", "region"_a = "",

@@ -158,12 +158,13 @@ class Converter {
 
   nb::object Column(const ArrayPtr& data) const {
     if (json_) return maker_.attr("json_values")(Objects(*data, *PlainValues::For(*data->type)));
+    if (images_ && !CanStackImages(*field_, data)) return ImageList(data);
     return sparse_dim_ ? Sparse(data) : Any(StackImages(*field_, data), field_->nullable(), name_);
   }
 
   nb::object Row(const ArrayPtr& data, int64_t row) const {
     if (json_) return maker_.attr("json_value")(Value(data, row));
-    return images_ ? Value(StackImages(*field_, data->Slice(row, 1)), 0) : Value(data, row);
+    return images_ ? Images(data, row) : Value(data, row);
   }
 
   nb::object Value(const ArrayPtr& data, int64_t row) const {
@@ -189,6 +190,20 @@ class Converter {
   }
 
  private:
+  /// One item of a column of images: an array if all its images have one size, or else a list.
+  nb::object Images(const ArrayPtr& data, int64_t index) const {
+    if (!data->IsValid(index)) return nb::none();
+    const ArrayPtr item = data->Slice(index, 1);
+    if (CanStackImages(*field_, item)) return Value(StackImages(*field_, item), 0);
+    return ImageList(ItemsOf(*data, index, index + 1));
+  }
+
+  nb::list ImageList(const ArrayPtr& data) const {
+    nb::list images;
+    for (int64_t i = 0; i < data->length; ++i) images.append(Images(data, i));
+    return images;
+  }
+
   Batch AsBatch(const ArrayPtr& data) const {
     return {arrow::RecordBatch::Make(arrow::schema({arrow::field(field_->name(), data->type)}),
                                      data->length, {data})};

@@ -156,7 +156,8 @@ ArrayPtr DecodeImages(Nested column, const Feature& feature, const arrow::Field&
   const TypePtr sample = PixelFormatOf(field).sample;
   const ImageTarget target{{std::max<int64_t>(image[0], 0), std::max<int64_t>(image[1], 0),
                             static_cast<int>(image[2]), sample->byte_width()},
-                           feature.resize.has_value(), feature.exif_transpose};
+                           feature.resize.has_value(),
+                           feature.exif_transpose};
   Buffer pixels;
   const std::vector<Raster> rasters = DecodeAll(column, target, pixels);
   ArrayPtr samples = NumberArray(sample, std::move(pixels));

@@ -101,8 +101,8 @@ void Cropper::Resample(const Plan& plan, const DecodedImage& image) {
   const int shrink = image.shrink;
   const int64_t left = plan.region.left / shrink;
   const int64_t top = plan.region.top / shrink;
-  const int64_t right = CeilDiv(plan.region.left + plan.region.width, shrink);
-  const int64_t bottom = CeilDiv(plan.region.top + plan.region.height, shrink);
+  const int64_t right = CeilDiv<int64_t>(plan.region.left + plan.region.width, shrink);
+  const int64_t bottom = CeilDiv<int64_t>(plan.region.top + plan.region.height, shrink);
   assert(left >= image.left && right <= image.left + image.raster.width);
   assert(top >= image.top && bottom <= image.top + image.raster.height);
   const PixelView pixels =

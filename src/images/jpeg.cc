@@ -110,13 +110,13 @@ class JpegDecoder final : public ImageDecoder {
   /// pixels.
   Region SeekTo(const Region& region, int shrink) {
     const int64_t margin = kMargin * info_.max_h_samp_factor;
-    const int64_t right = CeilDiv(region.left + region.width, shrink) + margin;
+    const int64_t right = CeilDiv<int64_t>(region.left + region.width, shrink) + margin;
     JDIMENSION left = std::max<int64_t>(region.left / shrink - margin, 0);
     JDIMENSION width = std::min<int64_t>(right, info_.output_width) - left;
     jpeg_crop_scanline(&info_, &left, &width);  // Moves `left` back to the start of a block.
 
     const int64_t top = region.top / shrink;
-    const int64_t bottom = CeilDiv(region.top + region.height, shrink);
+    const int64_t bottom = CeilDiv<int64_t>(region.top + region.height, shrink);
     if (top > 0) jpeg_skip_scanlines(&info_, top);
     return {left, top, width, bottom - top};
   }

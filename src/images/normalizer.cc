@@ -44,8 +44,9 @@ double ValueFor(std::span<const double> values, int channel, double fallback) {
   for (; i < count && reinterpret_cast<uintptr_t>(out + i) % 32 != 0; ++i) write_one(i);
   for (; i + 8 <= count; i += 8) {
     const uint8_t* const first = pixels + i * channels;
-    const __m256i bytes = _mm256_loadu2_m128i(reinterpret_cast<const __m128i*>(first + 4 * channels),
-                                              reinterpret_cast<const __m128i*>(first));
+    const __m256i bytes =
+        _mm256_loadu2_m128i(reinterpret_cast<const __m128i*>(first + 4 * channels),
+                            reinterpret_cast<const __m128i*>(first));
     const __m256 samples = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(bytes, select));
     // A batch of images does not fit in the cache, so fetching its old bytes would be wasted.
     _mm256_stream_ps(out + i, _mm256_add_ps(_mm256_mul_ps(samples, scales), offsets));

@@ -28,19 +28,22 @@ void CheckGeometry(const ImageRecipe& recipe) {
   }
   // An upper end above 1 is allowed, as in torchvision: draws that do not fit are made again.
   if (!IsPositiveRange(recipe.scale) || recipe.scale.first > 1) {
-    WrongCall("scale is the least and the most of an image's area that a crop takes, such as "
-              "(0.08, 1), not ({}, {})",
-              recipe.scale.first, recipe.scale.second);
+    WrongCall(
+        "scale is the least and the most of an image's area that a crop takes, such as "
+        "(0.08, 1), not ({}, {})",
+        recipe.scale.first, recipe.scale.second);
   }
   if (!IsPositiveRange(recipe.ratio)) {
-    WrongCall("ratio is the least and the most that a crop's width over its height may be, such as "
-              "(0.75, 1.33), not ({}, {})",
-              recipe.ratio.first, recipe.ratio.second);
+    WrongCall(
+        "ratio is the least and the most that a crop's width over its height may be, such as "
+        "(0.75, 1.33), not ({}, {})",
+        recipe.ratio.first, recipe.ratio.second);
   }
   if (!(recipe.fraction >= 0.001 && recipe.fraction <= 1)) {
-    WrongCall("fraction is the share of the shorter side that a centre crop keeps, from 0.001 to "
-              "1, not {}",
-              recipe.fraction);
+    WrongCall(
+        "fraction is the share of the shorter side that a centre crop keeps, from 0.001 to "
+        "1, not {}",
+        recipe.fraction);
   }
   if (!(recipe.flip >= 0 && recipe.flip <= 1)) {
     WrongCall("flip is a probability from 0 to 1, not {}", recipe.flip);
@@ -61,9 +64,10 @@ void CheckNormalising(const ImageRecipe& recipe) {
   }
   for (const double deviation : recipe.std) {
     if (deviation > 0 && deviation <= 2) continue;
-    WrongCall("std is above 0 and on the scale from 0 to 1, not {}; divide values of 0 to 255 by "
-              "255",
-              deviation);
+    WrongCall(
+        "std is above 0 and on the scale from 0 to 1, not {}; divide values of 0 to 255 by "
+        "255",
+        deviation);
   }
   const TypePtr type = SampleTypeOf(recipe);
   if (type->id() != arrow::Type::UINT8 && !arrow::is_floating(type->id())) {

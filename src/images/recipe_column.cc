@@ -18,10 +18,11 @@ const ImageRecipe& Checked(const ImageRecipe& recipe, const std::string& column,
   CheckImageRecipe(recipe);
   for (const size_t count : {recipe.mean.size(), recipe.std.size()}) {
     if (count <= 1 || std::cmp_equal(count, channels)) continue;
-    WrongCall("column '{}': the recipe has {} values in `mean` or `std`, but the images have {} "
-              "channel{}; to change that, declare Feature(encoding=\"image\", shape=(None, None, "
-              "{}))",
-              column, count, channels, channels == 1 ? "" : "s", count);
+    WrongCall(
+        "column '{}': the recipe has {} values in `mean` or `std`, but the images have {} "
+        "channel{}; to change that, declare Feature(encoding=\"image\", shape=(None, None, "
+        "{}))",
+        column, count, channels, channels == 1 ? "" : "s", count);
   }
   return recipe;
 }
@@ -127,9 +128,10 @@ RecipeColumn::RecipeColumn(const arrow::Field& input, const ImageRecipe& recipe,
   if (decoded_ && element->id() == arrow::Type::UINT8) {
     list_shape_.resize(list_shape_.size() - kPixelAxes);
   } else if (!CanHoldFiles(*ImageFileType(element))) {
-    WrongCall("column '{}' holds {}, but an image recipe needs image files, or images that are "
-              "declared as uint8",
-              input.name(), TypeName(input.type()));
+    WrongCall(
+        "column '{}' holds {}, but an image recipe needs image files, or images that are "
+        "declared as uint8",
+        input.name(), TypeName(input.type()));
   }
   const auto add = [&](const std::string& suffix, const TypePtr& item) {
     fields_.push_back(

@@ -70,7 +70,8 @@ void BlendColumns(const Filter& filter, int channels, Band in, Band out) {
                             _mm256_srai_epi32(high, Filter::kBits));
 }
 
-[[gnu::target("avx2")]] void BlendRowsAvx2(const Filter& filter, int64_t y, const PixelView& in, uint8_t* out) {
+[[gnu::target("avx2")]] void BlendRowsAvx2(const Filter& filter, int64_t y, const PixelView& in,
+                                           uint8_t* out) {
   const int16_t* weights = &filter.fixed[y * filter.stride];
   const uint8_t* top = in.row(filter.first[y]);
   const size_t size = in.raster.row_bytes();

@@ -9,7 +9,9 @@
 namespace recordmill {
 namespace {
 
-[[noreturn]] void Refuse() { Corrupt("a WebP image cannot be decoded: it is damaged or cut short"); }
+[[noreturn]] void Refuse() {
+  Corrupt("a WebP image cannot be decoded: it is damaged or cut short");
+}
 
 class WebpDecoder final : public ImageDecoder {
  public:

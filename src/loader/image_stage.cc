@@ -97,9 +97,10 @@ ImageStage::ImageStage(const arrow::Schema& gathered, const arrow::Schema& decla
       continue;
     }
     if (HasFloatImages(*as_declared)) {
-      WrongCall("column '{}' holds float32 images, but a recipe works on 8-bit colours; resize "
-                "them with Feature(resize=), or crop them in a transform",
-                field->name());
+      WrongCall(
+          "column '{}' holds float32 images, but a recipe works on 8-bit colours; resize "
+          "them with Feature(resize=), or crop them in a transform",
+          field->name());
     }
     column.emplace(*field, recipe->second, ChannelsOf(*as_declared));
     for (const auto& made : column->fields()) {

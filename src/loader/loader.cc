@@ -53,7 +53,8 @@ class Loader::Impl {
   /// No weights: one part, unmixed.
   Impl(const std::vector<SourcePtr>& parts, std::vector<uint64_t> weights, int64_t total,
        MixedColumns columns, const LoaderOptions& options)
-      : courses(WithImageFiles(parts, columns, options.images), std::move(weights), total, columns, options),
+      : courses(WithImageFiles(parts, columns, options.images), std::move(weights), total, columns,
+                options),
         stage(std::make_shared<BatchStage>(source()->schema(), parts, columns, options)),
         place_(StartOfFirstEpoch()) {}
 
@@ -140,7 +141,8 @@ struct Epoch::Impl {
     course = place.course;
     const LoaderData& data = course->data();
     const Bookmark from = place.StartOfNextPass();
-    const Resources resources = ChooseResources(data, course->options(), from, *loader->stage->schema());
+    const Resources resources =
+        ChooseResources(data, course->options(), from, *loader->stage->schema());
     if (!resources.warning.empty() && !loader->warned.exchange(true)) Warn(resources.warning);
     auto planner =
         std::make_unique<Planner>(*data.source, course->MakeSequence(from),
@@ -181,9 +183,7 @@ Loader Loader::OnRank(int64_t rank, int64_t world_size) const {
   return Loader(std::make_shared<Impl>(*impl_, rank, world_size));
 }
 
-std::shared_ptr<arrow::Schema> Loader::schema() const {
-  return impl_->stage->schema();
-}
+std::shared_ptr<arrow::Schema> Loader::schema() const { return impl_->stage->schema(); }
 
 int64_t Loader::size() const { return impl_->CountSteps(); }
 int64_t Loader::epoch() const { return impl_->place().at.epoch; }

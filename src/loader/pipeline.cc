@@ -193,7 +193,8 @@ bool Pipeline::DecodeStep(PlannedStep& step, const Rows& rows, Outcome& outcome,
                           BatchPtr gathered) {
   DecodedStep& decoded = outcome.emplace_back();
   try {
-    Gathered made = gathered ? Gathered{std::move(gathered)} : GatherFromSlots(rows, decoded.damage);
+    Gathered made =
+        gathered ? Gathered{std::move(gathered)} : GatherFromSlots(rows, decoded.damage);
     const DeferredDamage::Collector collector(decoded.damage);
     const StepRows identity{rows.picks, rows.chances, static_cast<size_t>(step.valid)};
     made = setup_.stage->Apply(*setup_.source, identity, std::move(made));

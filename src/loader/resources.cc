@@ -89,9 +89,10 @@ std::vector<Need> NeedsOf(const LoaderData& data, const LoaderOptions& options,
 /// Chooses the resources of one pass.
 class Chooser {
  public:
-  Chooser(const LoaderData& data, const LoaderOptions& options, const Bookmark& from, const arrow::Schema& delivered)
+  Chooser(const LoaderData& data, const LoaderOptions& options, const Bookmark& from,
+          const arrow::Schema& delivered)
       : data_(data),
- delivered_(delivered),
+        delivered_(delivered),
         source_(*data.source),
         options_(options),
         memory_(options.memory.value_or(ShareOfRank(options.world_size).memory / 2)),

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+from PIL import Image
 
 import parquet_files
 import recordio_files as recordio
@@ -45,6 +46,11 @@ def payloads(entry, format, *seeds):
 
 def value(encoding, *seeds):
     return lambda folder: Target(list(seeds), {"entry": "value", "encoding": encoding})
+
+
+def images(format, pixels, *options):
+    seeds = [tfds_files.encode(pixels, format, **each) for each in options]
+    return lambda folder: Target(seeds, {"entry": "image-recipe"})
 
 
 def deflate(folder):
@@ -180,6 +186,8 @@ SAGEMAKER += recordio.sagemaker_entry(2, "y", np.int32([3])) + recordio.sagemake
 )
 PHOTO = tfds_files.photo(9, 7)
 IMAGES = [tfds_files.encode(PHOTO, "PNG"), tfds_files.encode(PHOTO, "JPEG")]
+ROTATED = b"Exif\0\0II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0"
+PALETTE = Image.fromarray(PHOTO).quantize(5)
 SCOPES = run_files.scope(1, 0, 9, run_files.scope(2, 1, 2, data=b"d"))
 FLAMES = [run_files.flame_frame(SCOPES, {1: "a", 2: "b"}, compression=c) for c in range(3)]
 CAPTURE = b"".join(run_files.capture_parts([{"loss": 1, "_flame": FLAMES[0]}, {"rate": 2}]))
@@ -201,6 +209,23 @@ TARGETS = {
     "zlib-value": value("zlib", zlib.compress(bytes(40))),
     "image/whole": value("image", *IMAGES),
     "image/resized": value("resized", *IMAGES),
+    "image/jpeg": images(
+        "JPEG",
+        tfds_files.photo(40, 50),
+        {"exif": ROTATED},
+        {"progressive": True},
+        {"optimize": True},
+    ),
+    "image/png": images("PNG", PALETTE, {"exif": ROTATED}, {"transparency": 1}),
+    "image/webp": images(
+        "WEBP",
+        PHOTO,
+        {"exif": ROTATED},
+        {"lossless": True},
+        {"save_all": True, "append_images": [PALETTE]},
+    ),
+    "image/gif": images("GIF", PALETTE, {"transparency": 1}, {"comment": "a"}),
+    "image/bmp": images("BMP", PALETTE, {}),
     "tfds-features": side_file("features.json", write_tfds, "set"),
     "tfds-info": side_file("dataset_info.json", write_tfds, "set"),
     "tfds-records": tfds_records,
