@@ -5,7 +5,6 @@
 #include "base/skip_log.h"
 #include "base/threads.h"
 #include "codecs/zstd_input.h"
-#include "contracts/upkeep.h"
 #include "dataset/open.h"
 #include "dataset/parts.h"
 #include "index/pieces.h"
@@ -20,8 +19,6 @@ constexpr uint64_t kDecodedAtOnce = 256 * kKiB;
 // So can rows that each lack most of very many columns.
 constexpr int kValuesAtOnce = 1 << 21;
 constexpr uint64_t kLeastPiece = 8 * kMiB;
-
-int ThreadsFor(bool remote) { return std::max(AvailableCores(), remote ? kRemoteThreads : 1); }
 
 int64_t CountSoundRows(const Source& source, int64_t chunk) {
   const ChunkPtr loaded = source.Load(chunk);
@@ -60,7 +57,7 @@ int64_t CountSoundRows(const Source& source, const Progress& progress) {
     sound += CountSoundRows(source, chunk);
     done += chunks.bytes(chunk);
   };
-  ParallelFor(chunks.size(), ThreadsFor(source.remote()), count, tick);
+  ParallelFor(chunks.size(), ThreadsForReading(source.remote()), count, tick);
   if (tick) progress("decoding", total, total);
   return sound;
 }
@@ -68,8 +65,8 @@ int64_t CountSoundRows(const Source& source, const Progress& progress) {
 /// Where files are too few to keep the cores busy: their rows, if they are sound piece by piece.
 /// Places in a piece mean nothing to the user, so damage is left to a pass over whole files.
 std::optional<int64_t> CountInPieces(const Layout& layout, OpenOptions options, uint64_t bytes) {
-  const auto* format = dynamic_cast<const RecordFormat*>(layout.format);
-  const int threads = ThreadsFor(layout.shards[0].file->remote());
+  const RecordFormat* format = layout.format->records();
+  const int threads = ThreadsForReading(layout.shards[0].file->remote()).count;
   if (format == nullptr || !format->traits().divisible || threads == 1) return std::nullopt;
   options.on_error = OnError::kRaise;
   options.cache_index = false;
@@ -80,8 +77,11 @@ std::optional<int64_t> CountInPieces(const Layout& layout, OpenOptions options, 
   std::vector<size_t> owners;
   try {
     for (size_t i = 0; i < layout.shards.size(); ++i) {
-      for (auto& piece : CutIntoPieces(layout.shards[i].file, *format, options, size)) {
-        cut.shards.push_back({layout.shards[i].path, std::move(piece), layout.shards[i].label});
+      for (auto& piece : CutIntoPieces(layout.shards[i], *format, options, size)) {
+        Shard& shard = cut.shards.emplace_back(layout.shards[i]);
+        shard.file = std::move(piece);
+        shard.rows.reset();
+        shard.partition.clear();
         owners.push_back(i);
       }
     }
@@ -100,11 +100,10 @@ std::optional<int64_t> CountInPieces(const Layout& layout, OpenOptions options, 
 }
 
 bool HaveChecksums(const Layout& layout, const OpenOptions& options, const Source& source) {
-  if (const auto* optional = dynamic_cast<const OptionalChecksums*>(layout.format)) {
+  if (ChecksumsInUse(*layout.format, options)) {
     return std::ranges::all_of(
-        layout.shards, [&](const Shard& shard) { return optional->HasChecksums(shard.file); });
+        layout.shards, [&](const Shard& shard) { return layout.format->HasChecksums(shard); });
   }
-  if (ChecksumsInUse(*layout.format, options)) return true;
   // Compression around a whole file brings a checksum of its own, though zstd need not.
   const std::vector<ShardSummary> shards = source.Describe().shards;
   for (size_t i = 0; i < shards.size(); ++i) {
