@@ -145,7 +145,7 @@ def test_draws_are_uniform_and_pinned(dataset):
         assert stats.kstest(share, "uniform").pvalue > 0.001
     assert np.abs(np.corrcoef([*shares, batch["x_flipped"]]) - np.eye(5)).max() < 0.1
     assert 0.21 < batch["x_flipped"].mean() < 0.29
-    assert batch["x_box"][:2].tolist() == PINNED
+    assert batch["x_box"][:2].tolist() == [[86, 27, 97, 121], [98, 70, 74, 76]]
 
 
 def test_a_crop_that_never_fits_falls_back_to_the_middle(dataset):
