@@ -25,7 +25,7 @@ struct Feature {
     kRaw,     ///< A bytes value holds the little-endian array.
     kZlib,    ///< A bytes value holds that array, compressed with zlib.
     kTensor,  ///< A bytes value holds a TensorProto.
-    kImage,   ///< A bytes value holds a JPEG or PNG file.
+    kImage,   ///< A bytes value holds a JPEG, PNG, WebP, GIF or BMP file.
     kJson,    ///< Text holds JSON. A list of such values becomes one JSON array.
   };
 
@@ -52,6 +52,8 @@ struct Feature {
   /// and bytes or text to the remainder of their XXH3-64 hash. `default_value` is mapped in the
   /// same way, and `dtype` is the type of the result.
   int64_t buckets = 0;
+  /// For kImage: whether each image is turned upright by its EXIF orientation.
+  bool exif_transpose = false;
 };
 
 /// Features by column name, in the order of the columns.

@@ -100,6 +100,8 @@ def as_tensors(name: str, column: Any) -> Any:
         )
     if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
         return torch.from_numpy(column)
+    if isinstance(column, list):  # Images of several sizes.
+        return [as_tensors(name, image) for image in column]
     if isinstance(column, Ragged | Sparse):
         # Parquet statistics without a histogram of levels count empty lists among the nulls. The
         # schema must then allow null items, and they come with a mask even if none is null.
