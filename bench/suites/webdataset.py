@@ -2,13 +2,13 @@
 
 A shuffled epoch of tar shards, with no decoding of media. A `photos` sample has 80 to 120 KB of
 incompressible bytes and a class. A `captions` sample has 4 to 12 KB, a caption, and JSON as
-img2dataset writes it. Each comes in four shards, once as `webdataset.TarWriter` writes it, with a PAX
-header per member, and once with GNU tar's plain headers, which `webdataset` reads faster.
+img2dataset writes it. Each comes in four shards, once as `webdataset.TarWriter` writes it, with a
+PAX header per member, and once with GNU tar's plain headers, which `webdataset` reads faster.
 
 `webdataset` shuffles the shards and a buffer of 1,000 samples, and leaves every member as bytes. It
-runs as `WebDataset` and as a bare `DataPipeline`. Recordmill shuffles as it does by default, and also
-parses the classes and the JSON. It makes a `bytes` object only when one is used, so it is timed with
-`tolist()` on every column too.
+runs as `WebDataset` and as a bare `DataPipeline`. Recordmill shuffles as it does by default, and
+also parses the classes and the JSON. It makes a `bytes` object only when one is used, so it is
+timed with `tolist()` on every column too.
 """
 
 import io

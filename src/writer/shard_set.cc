@@ -27,7 +27,7 @@ void ShardSet::StartShard(const File* existing) {
   Files& files = shards_.emplace_back();
   const bool extend = existing != nullptr && !needs.trailer;
   files.data = Compressed(extend ? store_->Extend(existing->info()) : store_->Create(name),
-                          needs.wrapping, needs.level);
+                          needs.compression, needs.level);
   if (appending_) files.data->Expect(existing);
   if (needs.companion != nullptr) {
     const std::string side = needs.companion->path_for(name);
@@ -75,8 +75,8 @@ void ShardSet::Publish(size_t shard, bool closing) {
 
 void ShardSet::Flush() {
   Stage(false);
-  for (size_t shard = settled_; shard < shards_.size(); ++shard) Publish(shard, false);
-  settled_ = shards_.size() - 1;
+  for (size_t shard = finished_shards_; shard < shards_.size(); ++shard) Publish(shard, false);
+  finished_shards_ = shards_.size() - 1;
 }
 
 void ShardSet::Close() {

@@ -14,6 +14,8 @@ class WebDataset final : public RecordFormat {
   WebDataset()
       : RecordFormat({.name = "webdataset",
                       .extensions = {".tar", ".tgz"},
+                      // img2dataset lists its downloads in one of these per shard.
+                      .side_files = {".parquet"},
                       .payloads = {"sample"},
                       .options = {"bytes", "text", "json"},
                       .own_schema = true,

@@ -80,12 +80,6 @@ class SampleFraming final : public Framing {
     return tar::FindHeader(bytes);
   }
 
-  /// End marks are left out, since other readers stop at the first. Trailer() gives the only one.
-  Bytes Standalone(Bytes frame, Buffer& /*scratch*/) const override {
-    return StartsWithZeros(frame) ? Bytes() : frame;
-  }
-  std::string Trailer() const override { return std::string(tar::kEndMarkSize, '\0'); }
-
  private:
   /// Refuses the bytes at hand. The next frame starts at `resume_offset` or later.
   [[noreturn]] void Refuse(uint64_t resume_offset, const BadData& cause) {

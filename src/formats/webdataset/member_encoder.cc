@@ -7,7 +7,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "codecs/deflate.h"
+#include "codecs/compression.h"
 #include "columns/cast.h"
 #include "columns/json.h"
 #include "payloads/array/npy.h"
@@ -99,7 +99,7 @@ MemberEncoder::MemberEncoder(const arrow::Field& column, ArrayPtr values, std::s
 Bytes MemberEncoder::Encode(int64_t row, std::string& scratch) const try {
   const Bytes content = EncodeContent(row, scratch);
   if (!coding_.gzipped) return content;
-  scratch = AsText(GzipMember(content, kGzipLevel).bytes());
+  scratch = AsText(CompressBlock(Compression::kGzip, content, kGzipLevel).bytes());
   return AsBytes(scratch);
 } catch (const BadData& bad) {
   throw BadData(bad.kind() == Kind::kLimit ? Kind::kLimit : Kind::kSchema,
