@@ -162,18 +162,18 @@ def write_tokens(path, numbers):
 def tar_row(n):
     text = f"é {n}" if n % 3 else None
     row = {"cls": n, "png": blob(n), "json": {"half": n / 2}, "npy": steps(n), "txt": text}
-    return row | {"_key": str(7 * n)}
+    return row | {"_key": f"k{n}"}
 
 
 def tar(compression=None, **options):
     def members(n):
         row = tar_row(n)
-        yield f"{7 * n}.cls", b"%d" % n
-        yield f"{7 * n}.png", row["png"]
-        yield f"{7 * n}.json", json.dumps(row["json"], indent=2).encode()
-        yield f"{7 * n}.npy", npy(row["npy"])
+        yield f"k{n}.cls", b"%d" % n
+        yield f"k{n}.png", row["png"]
+        yield f"k{n}.json", json.dumps(row["json"], indent=2).encode()
+        yield f"k{n}.npy", npy(row["npy"])
         if row["txt"] is not None:
-            yield f"{7 * n}.txt", row["txt"].encode()
+            yield f"k{n}.txt", row["txt"].encode()
 
     def write(path, numbers):
         write_tar(path, (each for n in numbers for each in members(n)), compression, **options)

@@ -51,8 +51,8 @@ class SampleFraming final : public Framing {
  public:
   Extent Measure(Bytes bytes, uint64_t offset, bool final) override {
     if (offset == last_offset_) return last_extent_;
+    if (offset > next_offset_) NoteSkip(offset);
     if (offset < next_offset_) Corrupt("this is a part of a damaged sample");
-    if (offset > next_offset_) beside_damage_ = true;
     const Extent extent = StartsWithZeros(bytes) ? MeasureZeros(bytes, offset, final)
                                                  : MeasureMembers(bytes, offset, final);
     if (extent.status == Extent::kIncomplete) return extent;
@@ -60,6 +60,7 @@ class SampleFraming final : public Framing {
     last_extent_ = extent;
     next_offset_ = offset + extent.size;
     searching_ = false;
+    unfinished_ = {};
     return extent;
   }
 
@@ -81,16 +82,27 @@ class SampleFraming final : public Framing {
   }
 
  private:
+  /// The scanner has gone on to `offset` by itself.
+  void NoteSkip(uint64_t offset) {
+    searching_ = true;
+    beside_damage_ = true;
+    // If it is still within the bytes that it showed before, it gave up on a member for its size.
+    // Otherwise compressed data was lost, and the member's end says nothing about later offsets.
+    if (offset < unfinished_.seen_end) next_offset_ = std::max(next_offset_, unfinished_.end);
+    unfinished_ = {};
+  }
+
   /// Refuses the bytes at hand. The next frame starts at `resume_offset` or later.
   [[noreturn]] void Refuse(uint64_t resume_offset, const BadData& cause) {
     next_offset_ = resume_offset;
+    unfinished_ = {};
     searching_ = true;
     throw cause;
   }
 
   /// Gives one block at a time, so that chunks do not depend on how many bytes a read returned.
   Extent MeasureZeros(Bytes bytes, uint64_t offset, bool final) {
-    if (searching_ || offset > next_offset_) Corrupt("these zeros are a part of the damage");
+    if (searching_) Corrupt("these zeros are a part of the damage");
     if (offset >= zeros_end_) {
       const uint64_t zeros_before = offset == zeros_end_ ? zeros_end_ - zeros_start_ : 0;
       const ZeroRun run = JudgeZeros(bytes, final, offset - archive_start_, zeros_before);
@@ -129,12 +141,15 @@ class SampleFraming final : public Framing {
       if (member->end > bytes.size()) {
         // A cut in a member that is no part of the sample leaves open whether more would follow.
         if (final && !name && sample_.size > 0) return EndAtCut(bytes, offset, at);
+        unfinished_ = {.seen_end = offset + bytes.size(), .end = offset + member->end};
         const bool sized = members < kFewMembers && (name || sample_.size == 0);
         return sized ? Extent{Extent::kIncomplete, member->end} : kNeedsMore;
       }
       if (name) {
         AddToSample(*member, *name);
       } else if (sample_.size == 0) {
+        // Without its lost extension header, a sample's member can look like any other file.
+        if (searching_) Refuse(offset + member->end, {Kind::kCorrupt, "this is no sample"});
         return {Extent::kFiller, member->end};
       }
       at = member->end;
@@ -275,6 +290,11 @@ class SampleFraming final : public Framing {
   Extent last_extent_ = kNeedsMore;
   // No frame starts before this offset. Being asked about a later one means that bytes were lost.
   uint64_t next_offset_ = 0;
+  // The member whose data was incomplete in the last call: how far it was seen, and where it ends.
+  struct {
+    uint64_t seen_end = 0;
+    uint64_t end = 0;
+  } unfinished_;
 
   bool searching_ = false;         // From a refusal until the next frame or filler.
   bool beside_damage_ = false;     // Whether the next sample may have lost its first members.
