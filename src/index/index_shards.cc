@@ -77,7 +77,7 @@ void FindWithoutFeatures(std::span<const Shard> shards, const RecordReading& rea
 IndexCache::Found LocateAll(std::span<const Shard> shards, const RecordReading& reading) {
   IndexCache::Found found(shards.size());
   if (!reading.may_locate || shards.empty()) return found;
-  ParallelFor(shards.size(), shards[0].file->remote() ? kRemoteThreads : AvailableCores(),
+  ParallelFor(shards.size(), ThreadsForReading(shards[0].file->remote()),
               [&](size_t i) { found[i] = LocateFrames(shards[i], reading); });
   return found;
 }

@@ -35,7 +35,7 @@ std::string DataFileOf(const std::string& path, const OpenOptions& options) {
 void FindCompanions(std::span<Shard> shards, const Format& format, const StorageOptions& storage) {
   if (format.traits().companions.empty() || shards.empty()) return;
   const bool remote = shards[0].file != nullptr && shards[0].file->remote();
-  ParallelFor(shards.size(), remote ? kRemoteThreads : 1, [&](size_t i) {
+  ParallelFor(shards.size(), ThreadsForReading(remote), [&](size_t i) {
     Shard& shard = shards[i];
     if (shard.file == nullptr) return;
     for (const CompanionKind* kind : format.traits().companions) {

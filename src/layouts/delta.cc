@@ -19,7 +19,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-/// Null where it is absent.
+/// Returns JSON null if the member is absent.
 const Json& Member(const Json& node, const char* name) {
   static const Json absent;
   return node.contains(name) ? node[name] : absent;
@@ -153,22 +153,16 @@ std::optional<Layout> ReadDeltaTable(const Folder& table, const OpenOptions& opt
   RefuseUnreadable(snapshot, folder);
 
   Layout layout{.declared = snapshot.schema};
-  std::map<std::string, std::map<std::string, FileInfo>> listings;
+  FileFinder finder(table);
   std::vector<std::string> missing;
   for (const auto& [relative, file] : snapshot.files) {
     const std::string path = PathInside(folder, relative, log);
-    const auto [listing, fresh] = listings.try_emplace(FolderOf(path));
-    if (fresh) {
-      for (const FileInfo& entry : ListIfPresent(system, listing->first)) {
-        listing->second[BaseName(entry.path)] = entry;
-      }
-    }
-    const auto found = listing->second.find(BaseName(path));
-    if (found == listing->second.end()) {
+    const FileInfo* const found = finder.Find(RelativePath(path, folder));
+    if (found == nullptr) {
       missing.push_back(relative);
       continue;
     }
-    Shard& shard = layout.shards.emplace_back(path, system.Open(found->second, options.mmap));
+    Shard& shard = layout.shards.emplace_back(path, system.Open(*found, options.mmap));
     for (const std::string& column : snapshot.partition_columns) {
       shard.partition.emplace_back(column, std::nullopt);
       if (file.partition.contains(column))

@@ -106,7 +106,7 @@ class Replayer {
 
   /// Only what a snapshot needs, so that the files' statistics stay unread.
   SourcePtr OpenCheckpoint(const FileInfo& file) const {
-    const auto& parquet = static_cast<const TableFormat&>(FormatNamed("parquet"));
+    const TableFormat& parquet = *FormatNamed("parquet").table();
     const Layout layout{&parquet, {{file.path, system_.Open(file, false)}}};
     SourcePtr source =
         parquet.Open(layout, {}, std::make_shared<SkipLog>(OnError::kRaise, std::nullopt));

@@ -16,6 +16,30 @@ Folder ListFolder(const FileSystem& system, const std::string& path) {
   return folder;
 }
 
+FileFinder::FileFinder(const Folder& folder) : system_(folder.system), folder_(folder.path) {
+  Add("", folder.entries);
+}
+
+const FileInfo* FileFinder::Find(const std::string& name) {
+  const std::string subfolder = name.substr(0, name.rfind('/') + 1);
+  if (!listed_.contains(subfolder)) Add(subfolder, ListIfPresent(system_, FolderOf(PathOf(name))));
+  const auto found = files_.find(name);
+  return found == files_.end() ? nullptr : &found->second;
+}
+
+void FileFinder::Add(const std::string& subfolder, const std::vector<FileInfo>& entries) {
+  listed_.insert(subfolder);
+  for (const FileInfo& entry : entries) {
+    if (entry.type == Type::kFile) files_.emplace(subfolder + BaseName(entry.path), entry);
+  }
+}
+
+bool StaysInside(const std::string& relative) {
+  const std::string fenced = "/" + relative + "/";
+  return !fenced.starts_with("//") && fenced.find("/../") == std::string::npos &&
+         relative.find(":/") == std::string::npos && relative.find('\0') == std::string::npos;
+}
+
 std::vector<FileInfo> ListIfPresent(const FileSystem& system, const std::string& folder) {
   const std::optional<FileInfo> info = system.Stat(folder);
   if (!info || info->type != Type::kFolder) return {};
@@ -83,9 +107,7 @@ std::string ReadSideFile(const FileSystem& system, const FileInfo& file) {
 
 std::string PathInside(const std::string& folder, const std::string& relative,
                        const std::string& named_in) {
-  const std::string fenced = "/" + relative + "/";
-  if (fenced.starts_with("//") || fenced.find("/../") != std::string::npos ||
-      relative.find(":/") != std::string::npos || relative.find('\0') != std::string::npos) {
+  if (!StaysInside(relative)) {
     Fail(Kind::kUnsupported, {named_in}, "it names '{}', which is not inside the folder", relative);
   }
   return JoinPath(folder, relative.starts_with("./") ? relative.substr(2) : relative);

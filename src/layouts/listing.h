@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <map>
+#include <set>
 #include "contracts/layout.h"
 #include "io/file.h"
 
@@ -12,6 +14,31 @@ namespace recordmill {
 
 /// Lists a folder that exists.
 Folder ListFolder(const FileSystem& system, const std::string& path);
+
+/// Finds the files that metadata names within a folder. It lists each subfolder once, when that is
+/// first needed, which in a bucket costs far less than a request per file.
+class FileFinder {
+ public:
+  explicit FileFinder(const Folder& folder);
+
+  const FileSystem& system() const { return system_; }
+  std::string PathOf(const std::string& name) const { return JoinPath(folder_, name); }
+  /// Returns the file at a path relative to the folder, or null.
+  const FileInfo* Find(const std::string& name);
+  /// All files that have been listed so far, by relative path.
+  const std::map<std::string, FileInfo>& files() const { return files_; }
+
+ private:
+  void Add(const std::string& subfolder, const std::vector<FileInfo>& entries);
+
+  const FileSystem& system_;
+  std::string folder_;
+  std::set<std::string> listed_;  // Subfolders, each with its final slash. "" is the folder itself.
+  std::map<std::string, FileInfo> files_;
+};
+
+/// Whether a path that metadata gives stays within the folder that it is relative to.
+bool StaysInside(const std::string& relative);
 
 /// Returns a folder's entries in natural order, or none if it does not exist.
 std::vector<FileInfo> ListIfPresent(const FileSystem& system, const std::string& folder);

@@ -30,6 +30,11 @@ class ColumnDecoder final : public Decoder {
 
   /// `description` gives the payload's name, the column figures and the metadata.
   ColumnDecoder(Reader reader, std::vector<Column> columns, Description description)
+      : ColumnDecoder(std::move(reader), std::move(columns),
+                      std::make_shared<const Description>(std::move(description))) {}
+  /// Selections share the description, which can be large.
+  ColumnDecoder(Reader reader, std::vector<Column> columns,
+                std::shared_ptr<const Description> description)
       : reader_(std::move(reader)),
         columns_(std::move(columns)),
         description_(std::move(description)) {
@@ -51,15 +56,15 @@ class ColumnDecoder final : public Decoder {
     return requires { typename Reader::NeverThrows; };
   }
   void Describe(Description& out) const override {
-    out.payload = description_.payload;
-    out.columns = description_.columns;
-    out.metadata = description_.metadata;
+    out.payload = description_->payload;
+    out.columns = description_->columns;
+    out.metadata = description_->metadata;
   }
 
  private:
   Reader reader_;
   std::vector<Column> columns_;
-  Description description_;
+  std::shared_ptr<const Description> description_;
   std::shared_ptr<arrow::Schema> schema_;
 };
 

@@ -8,6 +8,7 @@
 #include "columns/run_columns.h"
 #include "columns/types.h"
 #include "formats/tfevents/event.h"
+#include "payloads/column_decoder.h"
 
 namespace recordmill::tfevents {
 namespace {
@@ -68,36 +69,24 @@ struct EventFile {
   TagSet foreign;
 };
 
-enum Column : uint8_t { kRun, kTag, kStep, kWallTime, kValue };
+struct ScalarReader {
+  enum Part : uint8_t { kRun, kTag, kStep, kWallTime, kValue };
+  struct Column {
+    std::shared_ptr<arrow::Field> field;
+    Part part;
+  };
 
-std::shared_ptr<arrow::Schema> WholeSchema() {
-  return arrow::schema({
-      arrow::field("run", arrow::large_utf8(), false),
-      arrow::field("tag", arrow::large_utf8(), false),
-      arrow::field("step", arrow::int64(), false),
-      WithUnit(arrow::field("wall_time", arrow::float64(), false), "s"),
-      arrow::field("value", arrow::float64(), false),
-  });
-}
-
-class ScalarDecoder final : public Decoder {
- public:
-  ScalarDecoder(std::shared_ptr<const std::vector<EventFile>> files, std::vector<int> selected)
-      : files_(std::move(files)),
-        selected_(std::move(selected)),
-        schema_(SelectFields(*WholeSchema(), selected_)) {}
-
-  std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
-
-  std::shared_ptr<const Decoder> Select(std::span<const int> columns) const override {
-    std::vector<int> selected;
-    for (const int column : columns) selected.push_back(selected_[column]);
-    return std::make_shared<ScalarDecoder>(files_, std::move(selected));
+  static std::vector<Column> AllColumns() {
+    return {{arrow::field("run", arrow::large_utf8(), false), kRun},
+            {arrow::field("tag", arrow::large_utf8(), false), kTag},
+            {arrow::field("step", arrow::int64(), false), kStep},
+            {WithUnit(arrow::field("wall_time", arrow::float64(), false), "s"), kWallTime},
+            {arrow::field("value", arrow::float64(), false), kValue}};
   }
 
-  BatchPtr Decode(std::span<const Row> rows) const override {
-    const bool want_runs = std::ranges::count(selected_, kRun) > 0;
-    const bool want_tags = std::ranges::count(selected_, kTag) > 0;
+  std::vector<ArrayPtr> Read(const std::vector<Column>& columns, std::span<const Row> rows) const {
+    const bool want_runs = std::ranges::count(columns, kRun, &Column::part) > 0;
+    const bool want_tags = std::ranges::count(columns, kTag, &Column::part) > 0;
     BytesBuilder runs;
     BytesBuilder tags;
     if (want_runs) runs.Reserve(rows.size(), 0);
@@ -109,7 +98,7 @@ class ScalarDecoder final : public Decoder {
     Event event;
     for (size_t i = 0; i < rows.size(); ++i) {
       const Row& row = rows[i];
-      const EventFile& file = (*files_)[row.shard];
+      const EventFile& file = (*files)[row.shard];
       if (i == 0 || row.payload.data() != rows[i - 1].payload.data()) {
         ParseScalars(row.payload, file, i, event);
       }
@@ -131,22 +120,11 @@ class ScalarDecoder final : public Decoder {
         NumberArray(arrow::float64(), std::move(numbers)),
     };
     std::vector<ArrayPtr> arrays;
-    for (const int column : selected_) arrays.push_back(all[column]);
-    return MakeBatch(schema_, rows.size(), std::move(arrays));
+    for (const Column& column : columns) arrays.push_back(all[column.part]);
+    return arrays;
   }
 
-  void Describe(Description& out) const override {
-    std::set<std::string_view> seen;
-    std::vector<std::string> runs;
-    for (const EventFile& file : *files_) {
-      if (seen.insert(file.run).second) runs.push_back(file.run);
-    }
-    out.payload = "scalar";
-    out.metadata = DumpJson({{"runs", runs}});
-  }
-
- private:
-  /// Leaves the scalars alone in `event`.
+  /// Parses an event, and removes all its values but the scalars.
   static void ParseScalars(Bytes payload, const EventFile& file, size_t row, Event& event) {
     try {
       event.Parse(payload);
@@ -156,9 +134,7 @@ class ScalarDecoder final : public Decoder {
     std::erase_if(event.values, [&](const Value& value) { return !IsScalar(value, file.foreign); });
   }
 
-  std::shared_ptr<const std::vector<EventFile>> files_;
-  std::vector<int> selected_;
-  std::shared_ptr<arrow::Schema> schema_;
+  std::shared_ptr<const std::vector<EventFile>> files;
 };
 
 class ScalarPayload final : public PayloadFormat {
@@ -169,12 +145,16 @@ class ScalarPayload final : public PayloadFormat {
   std::string IndexVariant(const OpenOptions&) const override { return "2"; }
   std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) override {
     auto files = std::make_shared<std::vector<EventFile>>();
+    std::set<std::string> seen;
+    std::vector<std::string> runs;
     for (const SurveyedShard& shard : setup.shards) {
       EventFile& file = files->emplace_back(EventFile{RunName(shard.shard->label), {}});
       for (ByteReader in(AsBytes(shard.findings)); !in.done();) file.foreign.insert(in.Text());
+      if (seen.insert(file.run).second) runs.push_back(file.run);
     }
-    return std::make_shared<ScalarDecoder>(std::move(files),
-                                           std::vector<int>{kRun, kTag, kStep, kWallTime, kValue});
+    return std::make_shared<ColumnDecoder<ScalarReader>>(
+        ScalarReader{std::move(files)}, ScalarReader::AllColumns(),
+        Description{.payload = "scalar", .metadata = DumpJson({{"runs", runs}})});
   }
 };
 

@@ -2,7 +2,6 @@
 
 #include "formats/vor/decoder.h"
 #include "formats/vor/framing.h"
-#include "formats/vor/run_names.h"
 #include "formats/vor/survey.h"
 
 namespace recordmill {
@@ -14,9 +13,7 @@ class FramePayload final : public PayloadFormat {
     return vor::MakeCaptureSurvey();
   }
   std::shared_ptr<const Decoder> MakeDecoder(const DecoderSetup& setup) override {
-    const std::shared_ptr<const Decoder> decoder = vor::MakeFrameDecoder(setup);
-    // Each file is one run of a program, and a stream mixes the rows of all that are running.
-    return setup.several_shards ? WithRunNames(decoder, setup.shards) : decoder;
+    return vor::MakeFrameDecoder(setup);
   }
   std::string IndexVariant(const OpenOptions&) const override { return "3"; }
 };

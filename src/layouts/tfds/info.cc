@@ -5,6 +5,7 @@
 #include <set>
 
 #include <fmt/ranges.h>
+#include "layouts/listing.h"
 #include "payloads/tfds/json.h"
 
 namespace recordmill {
@@ -40,12 +41,6 @@ TfdsSplit ReadSplit(const Json& node) {
   }
   split.bytes = std::max<int64_t>(Integer(Member(node, "numBytes"), "numBytes", 0), 0);
   return split;
-}
-
-bool StaysInside(const std::string& path) {
-  const std::string fenced = "/" + path + "/";
-  return !fenced.starts_with("//") && fenced.find("/../") == std::string::npos &&
-         path.find("://") == std::string::npos && path.find('\0') == std::string::npos;
 }
 
 }  // namespace

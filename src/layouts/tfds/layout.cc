@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "formats/registry.h"
 #include "io/missing_shards.h"
+#include "layouts/listing.h"
 #include "layouts/tfds/info.h"
 #include "layouts/tfds/slices.h"
 #include "payloads/raw/payload.h"
@@ -41,58 +42,21 @@ std::vector<Container> ReadableContainers(const std::string& format) {
   return readable;
 }
 
-/// A folder's files by their paths within it, each subfolder listed once, and only on demand.
-class Listing {
- public:
-  Listing(std::string folder, const std::vector<FileInfo>& entries, const OpenOptions& options)
-      : folder_(std::move(folder)), system_(FileSystemFor(folder_, options.storage)) {
-    Add("", entries);
+/// Calls `use` with a side file's text, and gives whatever BadData it throws that file's name.
+template <typename Use>
+auto ParseSideFile(const FileSystem& system, const FileInfo& file, const Use& use) {
+  if (file.size > kMaxSideFileBytes) {
+    Fail(Kind::kLimit, {file.path}, "{} is too large for a TFDS metadata file",
+         HumanBytes(file.size));
   }
-
-  std::string PathOf(const std::string& name) const { return JoinPath(folder_, name); }
-  const FileSystem& system() const { return *system_; }
-  const std::map<std::string, FileInfo>& files() const { return files_; }
-
-  const FileInfo* Find(const std::string& name) {
-    const std::string inner = name.substr(0, name.rfind('/') + 1);
-    if (!listed_.contains(inner)) {
-      const auto found = system_->Stat(PathOf(inner));
-      const bool exists = found && found->type == FileInfo::Type::kFolder;
-      Add(inner, exists ? system_->List(PathOf(inner)) : std::vector<FileInfo>());
-    }
-    const auto found = files_.find(name);
-    return found == files_.end() ? nullptr : &found->second;
+  try {
+    return use(ReadSideFile(system, file));
+  } catch (const BadData& bad) {
+    throw Error(bad.kind(), {file.path}, bad.what());
   }
+}
 
-  /// Calls `use` with a side file's text, and gives whatever BadData it throws that file's name.
-  template <typename Use>
-  auto Parse(const FileInfo& file, const Use& use) const {
-    if (file.size > kMaxSideFileBytes) {
-      Fail(Kind::kLimit, {file.path}, "{} is too large for a TFDS metadata file",
-           HumanBytes(file.size));
-    }
-    try {
-      return use(ReadHead(*system_->Open(file, false), file.size));
-    } catch (const BadData& bad) {
-      throw Error(bad.kind(), {file.path}, bad.what());
-    }
-  }
-
- private:
-  void Add(const std::string& inner, const std::vector<FileInfo>& entries) {
-    listed_.insert(inner);
-    for (const FileInfo& entry : entries) {
-      if (entry.type == FileInfo::Type::kFile) files_.emplace(inner + BaseName(entry.path), entry);
-    }
-  }
-
-  std::string folder_;
-  std::shared_ptr<const FileSystem> system_;
-  std::set<std::string> listed_;
-  std::map<std::string, FileInfo> files_;
-};
-
-void ReportMissing(const Listing& listing, const TfdsInfo& info,
+void ReportMissing(const FileFinder& listing, const TfdsInfo& info,
                    const std::vector<std::string>& missing, size_t needed,
                    const OpenOptions& options) {
   const std::string& first = missing.front();
@@ -115,7 +79,7 @@ void ReportMissing(const Listing& listing, const TfdsInfo& info,
 }
 
 /// Fills in the shards that `slices` touch, and the ranges within them.
-void AddShards(const TfdsInfo& info, const std::vector<ShardSlice>& slices, Listing& listing,
+void AddShards(const TfdsInfo& info, const std::vector<ShardSlice>& slices, FileFinder& listing,
                const OpenOptions& options, Layout& layout) {
   struct Placed {
     const ShardSlice* slice;
@@ -168,7 +132,7 @@ void AddShards(const TfdsInfo& info, const std::vector<ShardSlice>& slices, List
 /// Whether the files are as large as the metadata says. A shard that is cut short is not, but
 /// neither are those of some third-party writers: only the index can tell the two apart.
 bool SizesAgree(const TfdsInfo& info, const TfdsSplit& split, const Container& container,
-                Listing& listing) {
+                FileFinder& listing) {
   const uint64_t overhead = container.record_overhead.value_or(0);
   if (!split.counted()) return false;
   uint64_t total = 0;
@@ -187,7 +151,6 @@ bool SizesAgree(const TfdsInfo& info, const TfdsSplit& split, const Container& c
 
 std::vector<std::string> LabelNames(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   std::vector<std::string> names;
   for (size_t at = 0; (at = text.find_first_not_of(kSpace, at)) != std::string_view::npos;) {
     const std::string_view line = text.substr(at, text.find('\n', at) - at);
@@ -206,11 +169,11 @@ bool IsDeclaredOptional(const std::string& column, const OpenOptions& options) {
   });
 }
 
-void AddFeatures(const TfdsInfo& info, Listing& listing, bool trusted, const OpenOptions& options,
-                 Layout& layout) {
+void AddFeatures(const TfdsInfo& info, FileFinder& listing, bool trusted,
+                 const OpenOptions& options, Layout& layout) {
   const FileInfo* file = listing.Find(kFeaturesFile);
   std::vector<TfdsLeaf> leaves = {{.undecodable = "the file is missing"}};
-  if (file != nullptr) leaves = listing.Parse(*file, ParseTfdsFeatures);
+  if (file != nullptr) leaves = ParseSideFile(listing.system(), *file, ParseTfdsFeatures);
 
   std::vector<TfdsColumn> columns;
   std::vector<std::string> opaque;
@@ -224,7 +187,7 @@ void AddFeatures(const TfdsInfo& info, Listing& listing, bool trusted, const Ope
                        leaf.undecodable));
     }
     if (const FileInfo* names = listing.Find(leaf.labels_file)) {
-      labels[leaf.name] = listing.Parse(*names, LabelNames);
+      labels[leaf.name] = ParseSideFile(listing.system(), *names, LabelNames);
     }
     if (!leaf.dtype) {
       opaque.push_back(leaf.name);
@@ -246,28 +209,30 @@ void AddFeatures(const TfdsInfo& info, Listing& listing, bool trusted, const Ope
   }
 }
 
-std::optional<Layout> ReadVersion(Listing& listing, const OpenOptions& options) {
+std::optional<Layout> ReadVersion(FileFinder& listing, const OpenOptions& options) {
   const FileInfo* file = listing.Find(kInfoFile);
   if (file == nullptr) return std::nullopt;
-  return listing.Parse(*file, [&](std::string_view json) -> std::optional<Layout> {
-    const std::vector<Container> containers = ReadableContainers(options.format);
-    std::vector<std::string> file_formats;
-    for (const Container& container : containers) file_formats.emplace_back(container.file_format);
-    const std::optional<TfdsInfo> info = ParseTfdsInfo(json, file_formats);
-    if (!info) return std::nullopt;
-    const Container& container =
-        containers[std::ranges::find(file_formats, info->file_format) - file_formats.begin()];
-    Layout layout{&FormatNamed(container.format)};
-    const std::vector<ShardSlice> slices = ResolveTfdsSplit(info->splits, options.split);
-    AddShards(*info, slices, listing, options, layout);
-    std::set<const TfdsSplit*> splits;
-    for (const ShardSlice& slice : slices) splits.insert(slice.split);
-    const bool trusted = std::ranges::all_of(splits, [&](const TfdsSplit* split) {
-      return SizesAgree(*info, *split, container, listing);
-    });
-    if (!WantsRawRecords(options)) AddFeatures(*info, listing, trusted, options, layout);
-    return layout;
-  });
+  return ParseSideFile(
+      listing.system(), *file, [&](std::string_view json) -> std::optional<Layout> {
+        const std::vector<Container> containers = ReadableContainers(options.format);
+        std::vector<std::string> file_formats;
+        for (const Container& container : containers)
+          file_formats.emplace_back(container.file_format);
+        const std::optional<TfdsInfo> info = ParseTfdsInfo(json, file_formats);
+        if (!info) return std::nullopt;
+        const Container& container =
+            containers[std::ranges::find(file_formats, info->file_format) - file_formats.begin()];
+        Layout layout{&FormatNamed(container.format)};
+        const std::vector<ShardSlice> slices = ResolveTfdsSplit(info->splits, options.split);
+        AddShards(*info, slices, listing, options, layout);
+        std::set<const TfdsSplit*> splits;
+        for (const ShardSlice& slice : slices) splits.insert(slice.split);
+        const bool trusted = std::ranges::all_of(splits, [&](const TfdsSplit* split) {
+          return SizesAgree(*info, *split, container, listing);
+        });
+        if (!WantsRawRecords(options)) AddFeatures(*info, listing, trusted, options, layout);
+        return layout;
+      });
 }
 
 bool IsVersion(const std::string& name) {
@@ -303,7 +268,7 @@ std::vector<const Format*> TfdsFormats() {
 }
 
 std::optional<Layout> ReadTfdsFolder(const Folder& folder, const OpenOptions& options) {
-  Listing listing(folder.path, folder.entries, options);
+  FileFinder listing(folder);
   if (listing.Find(kInfoFile) != nullptr) return ReadVersion(listing, options);
 
   std::vector<std::string> versions;
@@ -314,7 +279,7 @@ std::optional<Layout> ReadTfdsFolder(const Folder& folder, const OpenOptions& op
     Fail(Kind::kInvalidArgument, {folder.path}, "open one of the TFDS data sets in it: {}",
          ListNames(versions));
   }
-  Listing version(versions.front(), listing.system().List(versions.front()), options);
+  FileFinder version(ListFolder(folder.system, versions.front()));
   return ReadVersion(version, options);
 }
 
