@@ -76,7 +76,7 @@ bool SaysYes(std::string_view text) {
   return is("1") || is("true") || is("yes") || is("y");
 }
 
-/// Reads a row that is not null. If its value is no T, says why in `problem`.
+/// Reads a row that is not null. If its value does not fit T, it says why in `problem`.
 template <typename T>
 CellValue<T> ReadCell(const arrow::ArrayData& array, int64_t row, std::string& problem) {
   const Id::type id = array.type->id();
@@ -106,7 +106,7 @@ std::string PathOf(const Dataset& table) {
   return shards.empty() ? "" : shards[0].path;
 }
 
-/// All rows of a chunk that are sound. `on_lost` hears of the others.
+/// Decodes the undamaged rows of a chunk, and calls `on_lost` for each of the others.
 Gathered ReadChunk(const Source& source, int64_t number,
                    const std::function<void(const BadRow&)>& on_lost) {
   CheckInterrupt();
@@ -152,6 +152,7 @@ Cells<T>::Cells(const Dataset& table, const std::string& name, bool required, Wr
     const Gathered sound = ReadChunk(*source, chunk, [&](const BadRow& bad) {
       const int64_t lost = row + static_cast<int64_t>(bad.row);
       states_[lost] = State::kFault;
+      // One fault can take a million rows, so rows that would throw the same error share an entry.
       auto& losses = context->losses;
       if (losses.empty() || std::string_view(losses.rbegin()->second.what()) != bad.what()) {
         losses.emplace(lost, bad);

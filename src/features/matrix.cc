@@ -59,7 +59,7 @@ ArrayPtr SingleValues(const arrow::ArrayData& lists) {
   return TakeRows(items->type, std::array<const arrow::ArrayData*, 2>{items, null.get()}, picks);
 }
 
-/// A bit for each null among `count` rows from `first`, where a tile starts.
+/// Returns one bit per row of the tile that starts at `first`, set if that row is null.
 uint64_t NullBits(const arrow::ArrayData& column, int64_t first, int64_t count) {
   assert(column.offset == 0 && first % kTileRows == 0 && count > 0 && count <= kTileRows);
   if (!column.buffers[0]) return 0;
@@ -68,7 +68,7 @@ uint64_t NullBits(const arrow::ArrayData& column, int64_t first, int64_t count) 
   return ~valid & (UINT64_MAX >> (kTileRows - count));
 }
 
-/// The CPU does not foresee reads that jump from column to column.
+/// The hardware prefetcher does not foresee reads that jump from column to column.
 void PrefetchTile(const arrow::ArrayData& column, int64_t first) {
   constexpr int64_t kCacheLine = 64;
   const int64_t width = column.type->byte_width();
@@ -112,7 +112,7 @@ Matrix::Matrix(const std::string& name, Feature feature, arrow::FieldVector memb
     : feature_(std::move(feature)), members_(std::move(members)) {
   assert(!members_.empty());
   try {
-    Settle();
+    ResolveFeature();
   } catch (const BadData& bad) {
     Fail(bad.kind(), {}, "column '{}': {}", name, bad.what());
   }
@@ -121,7 +121,7 @@ Matrix::Matrix(const std::string& name, Feature feature, arrow::FieldVector memb
                         false);
 }
 
-void Matrix::Settle() {
+void Matrix::ResolveFeature() {
   const int64_t width = std::ssize(members_);
   if (feature_.sparse || feature_.encoding != Feature::Encoding::kNone) {
     throw BadData(Kind::kInvalidArgument, "a matrix of columns takes no `sparse` or `encoding`");
@@ -131,7 +131,7 @@ void Matrix::Settle() {
                   fmt::format("it has {}, so its shape is ({},)", Count(width, "column"), width));
   }
   if (feature_.buckets != 0) {
-    SettleBuckets(feature_);
+    ResolveBucketFeature(feature_);
     buckets_.emplace(feature_.buckets);
   }
 
@@ -181,11 +181,7 @@ ArrayPtr Matrix::Prepare(size_t member, ArrayPtr column) const {
   try {
     if (!column->child_data.empty()) column = SingleValues(*column);
     if (column->type->id() == Type::NA) column = NullArray(feature_.dtype, column->length);
-    if (column->offset != 0) {
-      std::vector<RowOf> all(column->length);
-      for (int64_t row = 0; row < column->length; ++row) all[row] = {0, row};
-      column = TakeRows(column->type, std::array<const arrow::ArrayData*, 1>{column.get()}, all);
-    }
+    if (column->offset != 0) column = CopyArray(column->type, *column);
     if (!defaults_ && !feature_.optional && column->GetNullCount() > 0) {
       int64_t row = 0;
       while (column->IsValid(row)) ++row;
