@@ -1,6 +1,7 @@
 """What damage to a tar costs. A sample comes whole or not at all, and every loss is reported."""
 
 import gzip
+import json
 import tarfile
 import warnings
 from itertools import accumulate
@@ -11,7 +12,7 @@ import pytest
 import recordmill as rm
 from helpers import command
 from specimens import flipped
-from tar_files import END_MARK, archive, member, npy, write_tar
+from tar_files import END_MARK, archive, member, members_of, npy, write_tar
 
 both_readers = pytest.mark.parametrize("how", [rm.open, rm.stream])
 IDS = list(range(5))
@@ -190,6 +191,18 @@ def test_a_tar_inside_a_damaged_member_gives_no_samples(tmp_path):
     assert data.take(range(len(data)))["_key"] == ["0", "1", "3"]
     cut = rm.open(saved(tmp_path, b"".join(members[:2])[:-512]), on_error="skip")
     assert cut.take(range(len(cut)))["_key"] == ["0"]
+
+
+@pytest.mark.parametrize("output", ["b.tar", "b.tar.gz"])
+def test_recover_writes_one_sound_archive(output, tmp_path):
+    tar, more = Archive(), Archive(ids=[5, 6])
+    path = saved(tmp_path, flipped(tar.content, tar.starts[7]) + more.content[: more.starts[4]])
+    found = json.loads(command("verify", "--json", path).stdout)
+    assert [damage["kind"] for damage in found["damage"]] == ["corrupt", "truncated"]
+    assert command("recover", path, "-o", tmp_path / output).returncode == 3
+    kept = [0, 1, 3, 4, 5]
+    assert tar.read(tmp_path / output) == (kept, [])
+    assert members_of(tmp_path / output) == [(f"{n}.{f}", b"%d" % n) for n in kept for f in FIELDS]
 
 
 def test_a_header_that_is_damaged_after_indexing_is_seen(tmp_path):

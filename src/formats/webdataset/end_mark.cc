@@ -23,7 +23,9 @@ constexpr uint64_t kLargestRecord = 4 * kMiB;
 bool IsUsualPadding(uint64_t zeros, uint64_t archive_size) {
   if (zeros < kEndMarkSize) return false;
   const uint64_t padding = zeros - kEndMarkSize;
-  if (padding == 0 || (archive_size % kUsualRecord == 0 && padding < kUsualRecord)) return true;
+  if (padding == 0) return true;
+  // `tar --concatenate` copies the second archive with its padding, and then adds its own.
+  if (archive_size % kUsualRecord == 0 && padding < 2 * kUsualRecord) return true;
   const uint64_t record = std::min(uint64_t{1} << std::countr_zero(archive_size), kLargestRecord);
   return record >= kSmallestLargeRecord && padding < record;
 }

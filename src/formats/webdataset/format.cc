@@ -4,10 +4,25 @@
 #include "formats/webdataset/framing.h"
 #include "formats/webdataset/payload.h"
 #include "formats/webdataset/tar.h"
+#include "io/output.h"
 
 namespace recordmill {
 namespace webdataset {
 namespace {
+
+/// Leaves out the end marks, since other readers stop at the first, and writes one at the end.
+class ArchiveCopier final : public FrameCopier {
+ public:
+  explicit ArchiveCopier(Output& out) : out_(out) {}
+
+  void Add(Bytes frame, uint64_t /*offset*/, std::span<const Bytes> /*payloads*/) override {
+    if (tar::CountZeros(frame) < frame.size()) out_.Write(frame);
+  }
+  void Finish() override { out_.Write(Buffer::Zeros(tar::kEndMarkSize).bytes()); }
+
+ private:
+  Output& out_;
+};
 
 class WebDataset final : public RecordFormat {
  public:
@@ -32,6 +47,9 @@ class WebDataset final : public RecordFormat {
   }
   std::unique_ptr<PayloadFormat> MakePayload(const OpenOptions&) const override {
     return MakeSamplePayload();
+  }
+  std::unique_ptr<FrameCopier> MakeCopier(const Shard&, Output& out) const override {
+    return std::make_unique<ArchiveCopier>(out);
   }
   std::unique_ptr<Encoder> MakeEncoder(const EncoderSetup& setup) const override {
     return MakeSampleEncoder(setup);

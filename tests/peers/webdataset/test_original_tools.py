@@ -109,7 +109,7 @@ def write_files(folder, keys):
         "--blocking-factor=1",
         "--blocking-factor=128",
         "--label=a.label",
-        "--listed-incremental=/dev/null",
+        "--incremental",
         "--format=pax --pax-option=comment=global",
     ],
 )
@@ -142,7 +142,6 @@ def test_hard_links_are_warned_of_and_the_advice_works(tmp_path):
     assert len(rm.open(tar(tmp_path, "--dereference", "--hard-dereference"))) == 2
 
 
-@pytest.mark.filterwarnings("ignore::recordmill.DataWarning")
 @pytest.mark.parametrize(
     "flags", ["--format=gnu", *(f"--sparse-version={v}" for v in (0.0, 0.1, 1.0))]
 )
@@ -157,7 +156,8 @@ def test_a_sparse_file_is_refused_and_costs_only_its_sample(flags, tmp_path):
         pytest.skip("this file system has no holes")
     with pytest.raises(rm.Error, match=r"'./2.BIN' is stored as a sparse file"):
         rm.open(path)
-    assert rm.open(path, on_error="skip").take([0, 1])["_key"] == ["./1", "./3"]
+    with pytest.warns(rm.DataWarning, match="skipped"):
+        assert rm.open(path, on_error="skip").take([0, 1])["_key"] == ["./1", "./3"]
 
 
 @pytest.mark.parametrize(
