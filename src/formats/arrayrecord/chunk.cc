@@ -88,11 +88,19 @@ std::optional<ChunkHeader> PeekChunkHeader(Bytes stored, uint64_t offset) {
 ChunkHeader UnpackChunk(Bytes chunk, uint64_t offset, uint64_t max_bytes, Payloads& out) {
   const std::optional<ChunkHeader> header = PeekChunkHeader(chunk, offset);
   if (!header) Corrupt("the hash of the chunk's header does not match");
-  if (header->End(offset) - offset != chunk.size()) {
-    Corrupt("the chunk has {} bytes, where the index says {}", header->End(offset) - offset,
-            chunk.size());
+  const uint64_t size = header->End(offset) - offset;
+  if (size > chunk.size()) {
+    Corrupt("the chunk has {} bytes, where the index leaves it {}", size, chunk.size());
   }
-  CheckBlockHeaders(chunk, offset);
+  if (size < chunk.size()) {
+    // A range from the footer includes the padding that follows. Records there would be lost.
+    const std::optional<ChunkHeader> next = PeekChunkHeader(chunk.subspan(size), offset + size);
+    if (!next || next->records > 0 || next->End(offset + size) != offset + chunk.size()) {
+      Corrupt("the chunk is followed by {} bytes that the footer does not list",
+              chunk.size() - size);
+    }
+  }
+  CheckBlockHeaders(chunk.first(size), offset);
   const Bytes data = DataOf(*header, chunk, offset, out);
   if (Hash(data) != header->data_hash) Corrupt("the hash of the chunk's data does not match");
 
@@ -159,6 +167,12 @@ std::string StoreChunk(ChunkHeader header, Bytes data, uint64_t offset) {
   Store(content.data(), Hash(AsBytes(content).subspan(sizeof(uint64_t))));
   content += AsText(data);
   return WithBlockHeaders(AsBytes(content), offset, header.End(offset));
+}
+
+std::string MoveChunk(Bytes chunk, uint64_t from, uint64_t to) {
+  const ChunkHeader header = *PeekChunkHeader(chunk, from);
+  Payloads memory;
+  return StoreChunk(header, DataOf(header, chunk, from, memory), to);
 }
 
 const std::string& Signature() {

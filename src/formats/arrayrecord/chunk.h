@@ -44,7 +44,7 @@ constexpr uint64_t StoredHeaderSize(uint64_t offset) {
 std::optional<ChunkHeader> PeekChunkHeader(Bytes stored, uint64_t offset);
 
 /// Verifies one whole chunk: its header, its block headers and its data. Then adds its records to
-/// `out`. No more than `max_bytes` are decoded. Throws BadData.
+/// `out`. One chunk of padding may follow it. At most `max_bytes` are decoded. Throws BadData.
 ChunkHeader UnpackChunk(Bytes chunk, uint64_t offset, uint64_t max_bytes, Payloads& out);
 
 /// Adds the records in the data of a chunk of type kRecords to `out`, without looking at hashes.
@@ -56,6 +56,9 @@ std::string EncodeRecords(std::span<const std::string> records);
 
 /// The stored form of a chunk at `offset`. The size and hash in `header` are replaced by `data`'s.
 std::string StoreChunk(ChunkHeader header, Bytes data, uint64_t offset);
+
+/// The stored form at `to` of a chunk that UnpackChunk() has accepted at `from`.
+std::string MoveChunk(Bytes chunk, uint64_t from, uint64_t to);
 
 /// The 64 bytes that every Riegeli file starts with.
 const std::string& Signature();

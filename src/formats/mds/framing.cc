@@ -33,7 +33,7 @@ class ShardFraming final : public Framing {
   explicit ShardFraming(const Shard& shard)
       : file_(shard.file), context_(shard.context), listed_(shard.ContextAs<ListedShard>()) {}
 
-  void CheckFile() const override {
+  void BeginScan() override {
     if (listed_ == nullptr || file_ == nullptr) return;
     // A raw shard of the wrong size is left to the scan, which tells the very record that is cut.
     if (listed_->compression == Compression::kNone && file_->size() != listed_->file_size) return;
@@ -83,7 +83,7 @@ class ShardFraming final : public Framing {
     return std::min<size_t>(distance, bytes.size());
   }
 
-  std::optional<uint64_t> CountLost(Bytes /*range*/, bool /*measured*/) const override {
+  std::optional<uint64_t> CountLost(Bytes /*range*/, uint64_t /*offset*/, bool /*measured*/) const override {
     if (layout_) return lost_records_;
     return listed_ != nullptr ? std::optional(listed_->records) : std::nullopt;
   }

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "contracts/format.h"
+
+namespace recordmill {
+
+const RecordFormat& ArrayRecordFormat();
+
+}  // namespace recordmill
