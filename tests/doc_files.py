@@ -3,7 +3,9 @@
 import numpy as np
 
 from arrow_files import class_label, with_features, write_saved_dict
-from helpers import write_jsonl, write_tfrecord
+from arrayrecord_files import write_arrayrecord
+from helpers import example, write_jsonl, write_tfrecord
+from mds_files import write_mds
 from recordio_files import fluid_record, fluid_tensor, image_record, paddle_chunk, write_rec
 from run_files import flame_frame, losses, scope, write_capture, write_events
 from tfds_files import encode, photo, write_robot
@@ -35,6 +37,11 @@ def write_doc_files(folder):
     documents = [[*range(1, 2 + n % 40), 50256] for n in range(300)]
     write_megatron(folder / "corpus_text_document", documents, "uint16")
     joined(documents, "uint16").tofile(folder / "train.bin")
+
+    pets = [{"image": encode(photo(9, 8), "JPEG"), "label": n % 2} for n in range(4)]
+    write_mds(folder / "pets-mds/train", {"image": "jpeg", "label": "int"}, pets)
+    pages = [example({"text": b"page %d" % n}) for n in range(20)]
+    write_arrayrecord(folder / "c4-train.array_record-00000-of-00001", pages)
 
     films = {"text": ["dull", "fine"], "label": [0, 1]}
     labelled = with_features(films, {"label": class_label("neg", "pos")})
