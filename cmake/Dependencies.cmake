@@ -47,6 +47,12 @@ find_package(JPEG QUIET)
 require(JPEG_FOUND libjpeg62-turbo-dev)
 find_package(PNG QUIET)
 require(PNG_FOUND libpng-dev)
+# Linked statically, so that the installed command needs nothing that conda-forge lacks.
+find_library(HIGHWAYHASH_LIBRARY libhighwayhash.a)
+require(HIGHWAYHASH_LIBRARY libhighwayhash-dev)
+# The system's, to match the headers that the compiler finds.
+find_library(CRYPTO_LIBRARY crypto NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
+require(CRYPTO_LIBRARY libssl-dev)
 # Only its header is used, so nothing is linked.
 find_path(XXHASH_INCLUDE_DIR xxhash.h)
 require(XXHASH_INCLUDE_DIR libxxhash-dev)
@@ -56,5 +62,6 @@ target_include_directories(recordmill_internals INTERFACE $<BUILD_INTERFACE:${PR
 target_include_directories(recordmill_internals SYSTEM INTERFACE $<BUILD_INTERFACE:${XXHASH_INCLUDE_DIR}>)
 target_link_libraries(recordmill_internals INTERFACE
   Parquet::parquet_shared Threads::Threads ${ISAL_LIBRARY} ZLIB::ZLIB fmt::fmt
+  ${HIGHWAYHASH_LIBRARY} ${CRYPTO_LIBRARY}
   ${ZSTD_LIBRARY} ${SIMDJSON_LIBRARY} ${YAML_LIBRARY}
   $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> JPEG::JPEG PNG::PNG)

@@ -12,6 +12,7 @@ if [[ ${2:-} == test ]]; then
 fi
 
 scripts/system-packages.sh ca-certificates g++ ccache python3-dev python3-venv libisal-dev \
+  libhighwayhash-dev libssl-dev \
   zlib1g-dev libfmt-dev libcli11-dev nlohmann-json3-dev libjpeg62-turbo-dev libpng-dev \
   libsimdjson-dev libzstd-dev libxxhash-dev libyaml-dev libgtest-dev libgmock-dev libbenchmark-dev
 scripts/python-env.sh "$venv" requirements/build.txt

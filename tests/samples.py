@@ -9,7 +9,9 @@ import pyarrow.parquet as pq
 
 import recordmill as rm
 from arrow_files import write_arrow
-from helpers import write_jsonl, write_tfrecord
+from arrayrecord_files import write_arrayrecord
+from helpers import example, write_jsonl, write_tfrecord
+from mds_files import write_mds
 from recordio_files import (
     PNG,
     REC_MAGIC,
@@ -90,6 +92,26 @@ def arrow(**options):
     return Sample("arrow", per_file(".arrow", write), example_row)
 
 
+def mds(steps_encoding, **options):
+    columns = {"blob": "bytes", "id": "int", "steps": steps_encoding}
+
+    def write(folder, shards):
+        rows = ([*map(row, numbers)] for numbers in shards)
+        return write_mds(folder, columns, *rows, **options)
+
+    def row(n):
+        return example_row(n) | ({"steps": [n, -n]} if steps_encoding.endswith(":2") else {})
+
+    return Sample("mds", write, row)
+
+
+def arrayrecord(group_size, codec):
+    def write(path, numbers):
+        write_arrayrecord(path, (example(example_row(n)) for n in numbers), group_size, codec)
+
+    return Sample("arrayrecord", per_file(".array_record", write), example_row)
+
+
 def paddle(dialect, codec):
     def record(n):
         return fluid_record(fluid_tensor(n), fluid_tensor(steps(n), [[0, len(steps(n))]]))
@@ -167,6 +189,10 @@ SAMPLES = {
     "parquet": Sample("parquet", per_file(".parquet", write_parquet), example_row),
     "arrow-stream": arrow(),
     "arrow-feather": arrow(footer=True, compression="lz4"),
+    "mds": mds("ndarray:int64:2"),
+    "mds-zstd": mds("ndarray", compression="zstd", hashes=["sha1"]),
+    "arrayrecord": arrayrecord(1, None),
+    "arrayrecord-zstd": arrayrecord(7, "zstd"),
     "paddle-fluid": paddle("fluid", "snappy"),
     "paddle-go": paddle("go", "gzip"),
     "paddle-python": paddle("python", "none"),

@@ -11,7 +11,9 @@ import pytest
 from PIL import Image
 
 import recordmill as rm
+from arrayrecord_files import write_arrayrecord
 from helpers import command, example
+from mds_files import write_mds
 from run_files import (
     capture_parts,
     flame_frame,
@@ -88,6 +90,20 @@ def test_runs_of_either_format_share_their_plots(report, tmp_path):
     ]
     assert metrics["<b>"]["unit"] == "</script>"
     assert page["metrics"][page["frameTime"]]["name"] == "frame_ms"
+
+
+@pytest.mark.parametrize("kind", ["jpeg", "pil", "list[png]", "arrayrecord"])
+def test_images_in_mds_and_arrayrecord_have_thumbnails(kind, report, tmp_path):
+    image = Image.new("RGB", (12, 7), (10, 200, 30))
+    image.save(png := io.BytesIO(), "PNG")
+    if kind == "arrayrecord":
+        source = write_arrayrecord(tmp_path / "a", [example({"x": png.getvalue()})])
+    else:
+        value = {"jpeg": png.getvalue(), "pil": image, "list[png]": [png.getvalue()]}[kind]
+        source = write_mds(tmp_path / "a", {"x": kind}, [{"x": value}])
+    (cell,) = report(source)["data"]["samples"][0]["cells"]
+    thumbnail = Image.open(io.BytesIO(base64.b64decode(cell["image"].split(",")[1])))
+    assert (thumbnail.size, thumbnail.getpixel((4, 4))) == ((12, 7), (10, 200, 30))
 
 
 def test_a_data_set_has_exact_distributions_and_thumbnails(report, tmp_path):

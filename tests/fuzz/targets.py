@@ -5,12 +5,16 @@ A name with a slash is one of several ways to reach the same parser; those share
 
 import gzip
 import json
+import struct
 import zlib
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+from PIL import Image
 
+import arrayrecord_files
+import mds_files
 import parquet_files
 import recordio_files as recordio
 import recordmill as rm
@@ -136,6 +140,58 @@ def write_tokens(folder):
     (folder / "e.bin").write_bytes(token_files.llmc([50256, 1, 50256]))
 
 
+MDS_VALUES = {
+    "int": 1,
+    "str": "é",
+    "json": {"a": [1]},
+    "str_int": 2**70,
+    "str_float": 0.5,
+    "ndarray": np.ones((2, 1), "f2"),
+    "ndarray:int8": [1, 2],
+    "ndarray:int8:2": [1, 2],
+    "pil": Image.new("1", (9, 2)),
+    "list[pil]": [Image.new("RGB", (1, 1))],
+    "jpeg_array": [b"a", b"bc"],
+}
+MDS_COLUMNS = {encoding: encoding for encoding in MDS_VALUES}
+
+
+def mds_shard(codec):
+    content = mds_files.shard(MDS_COLUMNS, [MDS_VALUES] * 2)
+    if codec is None:
+        return lambda folder: Target([content], {"format": "mds"})
+    flags = {"format": "mds", "file": f"a.mds.{codec}"}
+    return lambda folder: Target([mds_files.COMPRESS[codec](content)], flags)
+
+
+def write_mds(folder):
+    rows = [{"id": 1, "text": "a"}]
+    columns = {"id": "int", "text": "str"}
+    entries = [
+        mds_files.write_shard(folder, "a.mds", columns, rows),
+        mds_files.write_shard(folder, "b/b.mds", columns, rows, "zstd", ["md5"]),
+    ]
+    mds_files.write_index(folder, entries)
+
+
+def arrayrecord(folder):
+    records = [example({"id": n}) for n in range(3)]
+    files = [arrayrecord_files.arrayrecord(records, 2, c, close=False) for c in (None, "zstd")]
+    return Target([bytes(file.content) for file in files], {"format": "arrayrecord"})
+
+
+def arrayrecord_chunk(folder):
+    data = [arrayrecord_files.records_data([b"ab" * 9, b"c"], c) for c in arrayrecord_files.CODECS]
+    seeds = [struct.pack("<BH", 2, 19) + each for each in data]
+    return Target(seeds, {"entry": "arrayrecord-chunk", "format": "arrayrecord"})
+
+
+def arrayrecord_footer(folder):
+    numbers = arrayrecord_files.numbers
+    seed = joined(sized(1, numbers(1, 2, 3)), numbers(64, 1, 1), numbers(108, 2, 2))
+    return Target([seed], {"entry": "arrayrecord-footer", "format": "arrayrecord"})
+
+
 def index(content):
     def target(folder):
         (folder / "data").write_bytes(content)
@@ -233,6 +289,13 @@ TARGETS = {
     "tokens/llmc": side_file("e.bin", write_tokens, "set/e.bin"),
     "arrow": arrow,
     "arrow-state": side_file("state.json", lambda at: write_saved(at, {"id": [1]}), "set"),
+    "mds": mds_shard(None),
+    **{f"mds-codecs/{codec}": mds_shard(codec) for codec in ("br", "bz2", "snappy")},
+    "mds-index/json": side_file("index.json", write_mds, "set"),
+    "mds-index/shard": side_file("a.mds", write_mds, "set"),
+    "arrayrecord/file": arrayrecord,
+    "arrayrecord/chunk": arrayrecord_chunk,
+    "arrayrecord/footer": arrayrecord_footer,
     "vor": whole_file("vor", CAPTURE),
     "flames": payloads("flames", "", *FLAMES, b"PUF0" + b"".join(FLAMES)),
     "index/zstd": index(zstd(SPECIMENS["tfrecord"].content())),
