@@ -101,7 +101,7 @@ def test_images_in_mds_and_arrayrecord_have_thumbnails(kind, report, tmp_path):
     else:
         value = {"jpeg": png.getvalue(), "pil": image, "list[png]": [png.getvalue()]}[kind]
         source = write_mds(tmp_path / "a", {"x": kind}, [{"x": value}])
-    (cell,) = report(source)["data"]["samples"][0]["cells"]
+    (cell,) = report(source)["dataset"]["samples"][0]["cells"]
     thumbnail = Image.open(io.BytesIO(base64.b64decode(cell["image"].split(",")[1])))
     assert (thumbnail.size, thumbnail.getpixel((4, 4))) == ((12, 7), (10, 200, 30))
 
