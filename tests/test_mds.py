@@ -204,7 +204,7 @@ def test_folders_are_splits_and_can_be_joined(tmp_path):
     assert ids(rm.open([tmp_path / "val", tmp_path / "train"])) == [2, 0, 1]
     assert ids(rm.open(tmp_path / "*")) == [0, 1, 2]
     for folder, split in [(tmp_path, None), (tmp_path, "test"), (tmp_path / "val", "train")]:
-        with pytest.raises(rm.Error, match=r"splits.*val"):
+        with pytest.raises(rm.Error, match=r"split.*val"):
             rm.open(folder, split=split)
 
 

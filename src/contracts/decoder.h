@@ -43,6 +43,10 @@ class Survey {
   /// Changes whenever a decoder that was made from earlier findings would no longer do. A stream
   /// asks before each batch.
   virtual uint64_t Revision() const = 0;
+  /// Whether the findings are final, and each later payload will be one row without a note. A
+  /// Locator can then take the place of the scan. It is asked before any payload, and again after
+  /// the first frame.
+  virtual bool settled() const { return false; }
 };
 
 /// One row, still encoded. kPadding readable bytes follow the payload.

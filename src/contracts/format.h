@@ -10,6 +10,7 @@
 
 #include "base/bytes.h"
 #include "base/format_options.h"
+#include "codecs/compression.h"
 #include "contracts/framing.h"
 #include "contracts/layout.h"
 #include "contracts/locator.h"
@@ -46,6 +47,9 @@ struct FormatTraits {
   std::vector<std::string> side_files{};
   /// The folder layouts that are particular to this format.
   std::vector<FolderConvention> conventions{};
+  /// Codecs that its writers put around whole files, beyond those that every record format has.
+  /// They are not told by a magic number but by these endings of a file's name, such as ".br".
+  std::vector<std::pair<std::string, Compression>> unmarked_codecs{};
   /// The values of `payload` that RecordFormat::MakePayload() serves. Every record format also
   /// takes "raw"; list that only to serve it yourself, with columns or metadata of your own.
   std::vector<std::string> payloads{};
@@ -101,9 +105,9 @@ class Format {
   /// format, or "". The text is added to the error message.
   virtual std::string AdviceOn(const std::string& /*path*/, Bytes /*head*/) const { return {}; }
 
-  /// Whether this shard has the checksums that FormatTraits::checksums promises. Override it if
-  /// writers may leave them out. Verify() reports the answer.
-  virtual bool HasChecksums(const Shard& /*shard*/) const { return true; }
+  /// Whether checksums cover this shard's records. Override it if writers may leave them out, or
+  /// may add a digest of the whole file. Verify() reports the answer.
+  virtual bool HasChecksums(const Shard& /*shard*/) const { return traits_.checksums; }
 
   /// Throws Error for wrong settings. The default throws that the format cannot be written.
   virtual std::unique_ptr<Encoder> MakeEncoder(const EncoderSetup& setup) const;
@@ -125,6 +129,17 @@ struct MovedFrame {
   uint64_t to;
 };
 
+/// Writes the copy that Recover() makes of a shard, where frames cannot simply be laid end to end.
+class FrameCopier {
+ public:
+  virtual ~FrameCopier() = default;
+
+  /// Called for each sound frame and filler, in order. The spans last only for the call.
+  virtual void Add(Bytes frame, uint64_t offset, std::span<const Bytes> payloads) = 0;
+  /// Writes whatever is still missing. Throws Error if no sound file can be made.
+  virtual void Finish() = 0;
+};
+
 /// A container: a format of frames laid end to end, plain or inside gzip, zlib or zstd. It cuts
 /// bytes into payloads, and leaves their meaning to a PayloadFormat. The layers below give it the
 /// index, random access, streaming, following, verifying, recovering and `payload="raw"`.
@@ -140,8 +155,8 @@ class RecordFormat : public Format {
   virtual std::unique_ptr<PayloadFormat> MakePayload(const OpenOptions& options) const = 0;
 
   /// Returns null to have the shard scanned, as a compressed or unfinished file must be. Throwing
-  /// BadData has the same effect. It is asked only if no survey is needed, and never by Verify()
-  /// or Recover(). Shard::file is not null, and `shard` outlives the result.
+  /// BadData has the same effect. Verify() and Recover() never ask, and the shard is scanned
+  /// all the same if its survey has to see every payload. Shard::file is not null, and `shard` outlives the result.
   virtual std::unique_ptr<Locator> MakeLocator(const Shard& /*shard*/,
                                                const OpenOptions& /*options*/) const {
     return nullptr;
@@ -157,6 +172,12 @@ class RecordFormat : public Format {
   /// any byte of such a file, Framing::FindFrame() must lead to the last byte of a frame or filler,
   /// and never to another byte. Chunks end with their section, so the order depends on this too.
   virtual bool HasSections(Bytes /*head*/) const { return false; }
+
+  /// For Recover(). Returns null to have the frames copied byte for byte. Override it if a frame's
+  /// bytes depend on its offset, or if the file lists its frames. `out` outlives the result.
+  virtual std::unique_ptr<FrameCopier> MakeCopier(const Shard& /*shard*/, Output& /*out*/) const {
+    return nullptr;
+  }
 
   /// For Recover(): returns the content of `companion` for a copy of its shard that keeps only
   /// `frames`, which ascend. The default keeps it as it is, so override this if a companion refers

@@ -28,8 +28,8 @@ class Payloads {
   Bytes Adopt(Buffer buffer) { return owned_.emplace_back(std::move(buffer)).bytes(); }
 
   const std::vector<Bytes>& items() const { return items_; }
-  /// Forgets the payloads, but keeps the memory that they point into.
-  void ClearItems() { items_.clear(); }
+  /// Forgets the payloads after the first `kept`, but keeps the memory that they point into.
+  void ClearItems(size_t kept = 0) { items_.resize(kept); }
   void Clear() {
     items_.clear();
     owned_.clear();
@@ -57,11 +57,16 @@ struct Extent {
 /// can be verified alone, and holds any number of payloads. Indexing, streaming, following,
 /// verifying and recovering are written once, on top of this.
 ///
-/// These functions do no I/O, and report damage by throwing BadData. kPadding readable bytes follow
-/// every span that they are given, and `offset` is where that span starts in the shard.
+/// These functions report damage by throwing BadData, and only BeginScan() may do I/O. kPadding
+/// readable bytes follow every span that they are given, and `offset` is where that span starts in
+/// the shard.
 class Framing {
  public:
   virtual ~Framing() = default;
+
+  /// Called once before the first Measure() of a scan. It may read the shard's file, to find a
+  /// footer or to check a digest. If it throws BadData, the whole shard is one damaged range.
+  virtual void BeginScan() {}
 
   /// Finds the end of the frame at the front of `bytes`, which is not empty. `final` says that no
   /// more bytes will ever follow; kIncomplete then means that the file is cut short. Calls go
@@ -87,7 +92,7 @@ class Framing {
 
   /// Returns how many records a damaged range held, if that can be told. `measured` says that the
   /// range is one frame, which Measure() accepted and Unpack() refused.
-  virtual std::optional<uint64_t> CountLost(Bytes /*range*/, bool measured) const {
+  virtual std::optional<uint64_t> CountLost(Bytes /*range*/, uint64_t /*offset*/, bool measured) const {
     return measured ? std::optional<uint64_t>(1) : std::nullopt;
   }
 

@@ -64,6 +64,9 @@ struct FolderConvention {
   /// If files of a format with higher precedence lie beside the marker, those are read instead,
   /// and a warning says that this was left out. Empty means no warning.
   std::string contents{};
+  /// Whether each split is a folder of this convention, named after the split. The resolver then
+  /// applies `options.split` itself, and `read` gives only shards.
+  bool in_split_folders = false;
 };
 
 }  // namespace recordmill

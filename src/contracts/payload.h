@@ -16,7 +16,7 @@ class SkipLog;
 
 struct SurveyedShard {
   const Shard* shard;
-  /// From Survey::Findings(). Empty if a Locator indexed the shard, so that no survey ran.
+  /// From Survey::Findings(). Empty if a Locator indexed the shard, and no survey was needed.
   std::string_view findings;
   int64_t rows;
 };
@@ -57,8 +57,8 @@ class PayloadFormat {
   /// made from a sound file without features, are enough to decode it with them.
   virtual bool ServesFeatures(std::string_view /*findings*/) const { return false; }
 
-  /// False if every payload is one row and the columns do not depend on the payloads. Only then
-  /// can a Locator take the place of a scan.
+  /// False if every payload is one row and the columns do not depend on the payloads. A Locator
+  /// can then take the place of a scan. Otherwise it can only where Survey::settled() says so.
   virtual bool NeedsSurvey() const { return true; }
   /// Returns the findings of a file that was scanned in sections, given those of each section in
   /// order. Needed only in a container with RecordFormat::HasSections(). Throws BadData.

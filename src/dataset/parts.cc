@@ -49,7 +49,7 @@ IndexedPart IndexPart(const std::vector<std::string>& sources, const OpenOptions
   const std::shared_ptr<SkipLog> skip_log = MakeSkipLog(options);
   if (const RecordFormat* records = layout.format->records()) {
     const auto payload = ChoosePayload(*records, options);
-    const RecordReading reading{*records, *payload, options, !NeedsSurvey(layout, *payload)};
+    const RecordReading reading{*records, *payload, options, true, NeedsSurvey(layout, *payload)};
     done.records = StoreIndexes(share, layout.shards, reading, *skip_log);
   } else if (!share.empty()) {
     // These files hold their own index, so there is only that to check.

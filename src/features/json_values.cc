@@ -1,5 +1,7 @@
 #include "features/json_values.h"
 
+#include <simdjson.h>
+
 #include <nlohmann/json.hpp>
 
 #include "base/interruptible.h"
@@ -53,14 +55,25 @@ void AppendValue(const arrow::ArrayData& column, int64_t row, uint64_t deepest, 
   } else {
     std::string_view text = AsText(BytesAt(column, row));
     while (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-    if (!nlohmann::json::accept(Strict(text, deepest))) {
-      throw BadData(Kind::kSchema, fmt::format("the value is not JSON: '{}'", text.substr(0, 60)));
-    }
+    RequireJson(text, deepest);
     out += text;
   }
 }
 
 }  // namespace
+
+void RequireJson(std::string_view text, uint64_t deepest) {
+  // Most text is strict JSON and shallow, and simdjson accepts that ten times faster. Long text is
+  // left to the other parser, so that no thread keeps much memory.
+  constexpr size_t kShallow = 32;
+  thread_local simdjson::dom::parser quick(kMiB);
+  if (quick.max_depth() != kShallow && quick.allocate(4 * kKiB, kShallow)) throw std::bad_alloc();
+  if (deepest >= kShallow && !quick.parse(text.data(), text.size()).error()) return;
+  // The other parser would pass over a byte order mark, which Python does not.
+  if (text.starts_with('\xEF') || !nlohmann::json::accept(Strict(text, deepest))) {
+    throw BadData(Kind::kSchema, fmt::format("the value is not JSON: '{}'", text.substr(0, 60)));
+  }
+}
 
 ArrayPtr JoinJsonValues(const arrow::ArrayData& column) {
   const uint64_t deepest = kMaxNesting.value();

@@ -6,8 +6,10 @@
 
 #include "base/fail.h"
 #include "formats/arrow/format.h"
+#include "formats/arrayrecord/format.h"
 #include "formats/ctf/format.h"
 #include "formats/jsonl/format.h"
+#include "formats/mds/format.h"
 #include "formats/mxnet/format.h"
 #include "formats/paddle/format.h"
 #include "formats/parquet/format.h"
@@ -29,6 +31,8 @@ std::span<const Format* const> AllFormats() {
       &PaddleFormat(),
       &MxNetFormat(),
       &VorFormat(),
+      &ArrayRecordFormat(),
+      &MdsFormat(),
       &TokensFormat(),
       &JsonLinesFormat(),
       &CtfFormat(),

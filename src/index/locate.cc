@@ -77,18 +77,36 @@ class LocatedChunker {
   uint64_t decoded_bytes_ = 0;
 };
 
+/// Shows a survey the payloads of a shard's first frame, which has passed LocatedChunker::Add().
+void SurveyFirstFrame(const Shard& shard, const RecordReading& reading, const StoredFrame& frame,
+                      Survey& survey) {
+  const std::shared_ptr<arrow::Buffer> bytes = shard.file->Read(frame.offset, frame.size);
+  Payloads payloads;
+  reading.format.MakeFraming(shard, reading.options)
+      ->Unpack({bytes->data(), frame.size}, frame.offset, payloads);
+  int64_t record = 0;
+  for (const Bytes payload : payloads.items()) survey.Add(payload, frame.offset, record++);
+}
+
 }  // namespace
 
 std::optional<ShardIndex> LocateFrames(const Shard& shard, const RecordReading& reading) try {
   if (!reading.may_locate) return std::nullopt;
   const std::unique_ptr<Locator> locator = reading.format.MakeLocator(shard, reading.options);
   if (locator == nullptr) return std::nullopt;
+  const std::unique_ptr<Survey> survey =
+      reading.needs_survey ? reading.payload.MakeSurvey(shard, reading.options) : nullptr;
   LocatedChunker chunker(*shard.file, reading.format.ChunkBytes(reading.options, false));
   for (size_t count = 0; const std::optional<StoredFrame> frame = locator->NextFrame(); ++count) {
     CheckInterruptAt(count);
     chunker.Add(*frame);
+    if (count > 0 || !survey || survey->settled()) continue;
+    SurveyFirstFrame(shard, reading, *frame, *survey);
+    if (!survey->settled()) return std::nullopt;
   }
-  return chunker.Finish();
+  ShardIndex index = chunker.Finish();
+  if (survey) index.findings = survey->Findings();
+  return index;
 } catch (const BadData&) {
   return std::nullopt;  // A scan can say where the damage is, and what it costs.
 }

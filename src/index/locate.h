@@ -9,9 +9,9 @@ namespace recordmill {
 
 /// Builds a shard's index from the offsets that it stores, by the format's Locator. Returns nullopt
 /// if the shard must be scanned instead: `reading` forbids this, the format has no locator for the
-/// shard, or the offsets are not sound.
+/// shard, the offsets are not sound, or a survey needs to see every payload.
 ///
-/// Chunks are cut by the same rule as in a scan. They have no checksum, and there are no findings.
+/// Chunks are cut by the same rule as in a scan. They have no checksum.
 std::optional<ShardIndex> LocateFrames(const Shard& shard, const RecordReading& reading);
 
 }  // namespace recordmill

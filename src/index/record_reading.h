@@ -10,8 +10,10 @@ struct RecordReading {
   const RecordFormat& format;
   const PayloadFormat& payload;
   const OpenOptions& options;
-  /// Whether a shard may be indexed by the format's Locator, which neither surveys nor verifies.
+  /// Whether a shard may be indexed by the format's Locator, which verifies no records.
   bool may_locate = false;
+  /// Whether the findings of a survey are needed, so that a Locator will do only once it settles.
+  bool needs_survey = true;
 
   std::string IndexVariant() const { return payload.IndexVariant(options); }
 };

@@ -34,6 +34,9 @@ Scanner::Scanner(std::string path, Input& input, Framing& framing, bool search)
       search_(search) {}
 
 Scanner::Event Scanner::Next() {
+  if (state_ == State::kNew) {
+    if (const Step step = Begin()) return *step;
+  }
   if (early_size_ == 0) Consume(frame_size_);
   frame_size_ = 0;
   while (state_ != State::kStopped) {
@@ -46,6 +49,20 @@ Scanner::Event Scanner::Next() {
     if (step) return *step;
   }
   return Event::kEnd;
+}
+
+Scanner::Step Scanner::Begin() {
+  state_ = State::kReading;
+  try {
+    framing_.BeginScan();
+    return kContinue;
+  } catch (const BadData& cause) {
+    BeginDamage(cause);
+    state_ = State::kStopped;
+    damage_.size = input_.Remaining().value_or(0);
+    damage_.records_lost = framing_.CountLost({}, offset_, false);
+    return Event::kDamage;
+  }
 }
 
 void Scanner::AllowEarlyFrame() {
@@ -203,7 +220,7 @@ Scanner::Step Scanner::HandleBadFrame(const BadData& cause, uint64_t measured_si
       state_ = State::kReading;  // The range is this one frame, so there is nothing to search for.
       frame_size_ = measured_size;
       damage_.size = measured_size;
-      damage_.records_lost = framing_.CountLost(bytes(), true);
+      damage_.records_lost = framing_.CountLost(bytes(), offset_, true);
       return Event::kDamage;
     }
   }
@@ -239,7 +256,7 @@ Scanner::Event Scanner::EndDamage(bool frame_follows) {
   }
   const bool kept_in_full = damage_.size == damaged_bytes_.size();
   if (search_ && kept_in_full) {
-    damage_.records_lost = framing_.CountLost(damaged_bytes_.bytes(), false);
+    damage_.records_lost = framing_.CountLost(damaged_bytes_.bytes(), *damage_.where.byte_offset, false);
   }
   return Event::kDamage;
 }

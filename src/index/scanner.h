@@ -54,6 +54,7 @@ class Scanner {
 
  private:
   enum class State {
+    kNew,        // Next() has not been called.
     kReading,    // unread() starts where a frame should.
     kSearching,  // unread() starts inside the damaged range that damage_ describes.
     kStopped,    // Every further event is kEnd.
@@ -71,6 +72,7 @@ class Scanner {
   /// has had nothing new.
   bool Fill(uint64_t wanted);
 
+  Step Begin();
   Step TryFrame();
   Step AskForMore(uint64_t size);
   Step HandleEnd();
@@ -93,7 +95,7 @@ class Scanner {
   const uint64_t max_frame_size_;
   bool search_;
   bool search_after_cuts_ = false;
-  State state_ = State::kReading;
+  State state_ = State::kNew;
 
   // Invariant: unread_start_ <= buffer_.size(), and offset_ is where unread() starts in the shard.
   Buffer buffer_;

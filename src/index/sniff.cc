@@ -62,6 +62,9 @@ Compression CompressionOf(const Format& format, const std::string& path, std::st
                           bool whole) {
   const Format* const only = &format;
   const Sniffed sniffed = Sniff({&only, 1}, head, whole);
+  for (const auto& [ending, compression] : format.traits().unmarked_codecs) {
+    if (sniffed.match != Match::kYes && path.ends_with(ending)) return compression;
+  }
   // Without checksums, sound data too can go unrecognised.
   const bool damaged = sniffed.match == Match::kNo && !sniffed.empty && format.traits().checksums;
   if (!damaged || sniffed.compression == Compression::kZstd) return sniffed.compression;

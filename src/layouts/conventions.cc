@@ -6,6 +6,7 @@
 #include "layouts/folder_files.h"
 #include "layouts/listing.h"
 #include "layouts/saved_dataset.h"
+#include "layouts/split_folders.h"
 #include "layouts/tfds/layout.h"
 
 namespace recordmill {
@@ -58,6 +59,13 @@ std::optional<Layout> ReadByConvention(const Folder& folder, const OpenOptions& 
     const Format& usual = *formats.front();
     if (filter.format != nullptr && std::ranges::count(formats, filter.format) == 0) continue;
     if (filter.records_only && usual.records() == nullptr) continue;
+    const bool by_split = convention.in_split_folders && !options.split.empty();
+    if (by_split && !(options.format.empty() && GivesWay(usual, folder))) {
+      if (std::optional<Layout> layout = ReadSplitFolders(folder, convention, options)) {
+        layout->format = &usual;
+        return layout;
+      }
+    }
     if (!HasMarker(folder, convention)) continue;
     if (options.format.empty() && GivesWay(usual, folder)) {
       if (convention.contents.empty()) continue;
@@ -67,6 +75,7 @@ std::optional<Layout> ReadByConvention(const Folder& folder, const OpenOptions& 
     }
     std::optional<Layout> layout = convention.read(folder, options);
     if (!layout) continue;
+    if (by_split) RequireOwnSplit(folder.path, options.split);
     if (layout->format == nullptr) layout->format = &usual;
     return layout;
   }

@@ -16,19 +16,6 @@ Folder ListFolder(const FileSystem& system, const std::string& path) {
   return folder;
 }
 
-std::vector<FileInfo> ListIfPresent(const FileSystem& system, const std::string& folder) {
-  const std::optional<FileInfo> info = system.Stat(folder);
-  if (!info || info->type != Type::kFolder) return {};
-  return ListFolder(system, folder).entries;
-}
-
-const FileInfo* FindEntry(const std::vector<FileInfo>& entries, std::string_view name, Type type) {
-  const auto found = std::ranges::find_if(entries, [&](const FileInfo& entry) {
-    return entry.type == type && BaseName(entry.path) == name;
-  });
-  return found == entries.end() ? nullptr : &*found;
-}
-
 bool IsHiddenFolder(const std::string& path) {
   const std::string name = BaseName(path);
   if (name.starts_with('.')) return true;
@@ -68,27 +55,6 @@ std::vector<FileInfo> FilesBelow(const FileSystem& system, const std::vector<Fil
 std::string RelativePath(const std::string& path, const std::string& base) {
   if (!path.starts_with(base)) return BaseName(path);
   return path.substr(std::min(path.find_first_not_of('/', base.size()), path.size()));
-}
-
-std::string ReadSideFile(const FileSystem& system, const FileInfo& file) {
-  constexpr uint64_t kMostBytes = kGiB;
-  if (file.size > kMostBytes) {
-    Fail(Kind::kLimit, {file.path}, "{} is too large for a file of metadata",
-         HumanBytes(file.size));
-  }
-  std::string text = ReadHead(*system.Open(file, false), file.size);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  return text;
-}
-
-std::string PathInside(const std::string& folder, const std::string& relative,
-                       const std::string& named_in) {
-  const std::string fenced = "/" + relative + "/";
-  if (fenced.starts_with("//") || fenced.find("/../") != std::string::npos ||
-      relative.find(":/") != std::string::npos || relative.find('\0') != std::string::npos) {
-    Fail(Kind::kUnsupported, {named_in}, "it names '{}', which is not inside the folder", relative);
-  }
-  return JoinPath(folder, relative.starts_with("./") ? relative.substr(2) : relative);
 }
 
 }  // namespace recordmill

@@ -1,24 +1,18 @@
 #pragma once
 
-// What the conventions for folders share: finding entries, and reading side files.
+// What the conventions for folders share: listing them, and telling which are data.
 
 #include <string>
 #include <vector>
 
 #include "contracts/layout.h"
 #include "io/file.h"
+#include "io/side_files.h"
 
 namespace recordmill {
 
 /// Lists a folder that exists.
 Folder ListFolder(const FileSystem& system, const std::string& path);
-
-/// Returns a folder's entries in natural order, or none if it does not exist.
-std::vector<FileInfo> ListIfPresent(const FileSystem& system, const std::string& folder);
-
-/// The entry of that name and type, or null.
-const FileInfo* FindEntry(const std::vector<FileInfo>& entries, std::string_view name,
-                          FileInfo::Type type = FileInfo::Type::kFile);
 
 /// Whether a folder is no part of the data around it: its name starts with a dot, or with an
 /// underscore and has no `=`, or it is marked as temporary or as a backup.
@@ -32,13 +26,5 @@ std::vector<FileInfo> FilesBelow(const FileSystem& system, const std::vector<Fil
 
 /// Returns `path` relative to the folder `base`, which contains it.
 std::string RelativePath(const std::string& path, const std::string& base);
-
-/// Reads a whole metadata file, without a byte order mark. Throws if it is too large for metadata.
-std::string ReadSideFile(const FileSystem& system, const FileInfo& file);
-
-/// Joins `folder` and a path that the side file `named_in` gives. Throws if the path leads out of
-/// the folder.
-std::string PathInside(const std::string& folder, const std::string& relative,
-                       const std::string& named_in);
 
 }  // namespace recordmill

@@ -2,6 +2,7 @@
 
 #include <arrow/buffer.h>
 
+#include <array>
 #include <deque>
 #include <map>
 #include <set>
@@ -131,7 +132,8 @@ void WarnOfTablesAround(const FileSystem& system, const std::string& base,
 void WarnOfRepeats(std::span<const Shard> shards) {
   // In natural order a file comes right before its compressed copy.
   const auto twin = std::ranges::adjacent_find(shards, [](const Shard& a, const Shard& b) {
-    return a.path + ".gz" == b.path || a.path + ".zst" == b.path;
+    return std::ranges::any_of(std::array{".gz", ".zst", ".zstd", ".br", ".bz2", ".snappy"},
+                               [&](const char* ending) { return a.path + ending == b.path; });
   });
   if (twin != shards.end()) {
     Warn(fmt::format("both {} and {} are read; if one is a copy, choose with a pattern", twin->path,

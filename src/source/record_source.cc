@@ -46,7 +46,7 @@ class Files {
         payload_(std::move(payload)),
         // An inspection is there to find damage, which only a scan does.
         reading_{format, *payload_, this->options,
-                 !NeedsSurvey(layout, *payload_) && !this->skip_log->inspecting()},
+                 !this->skip_log->inspecting(), NeedsSurvey(layout, *payload_)},
         framings_(shards.size()),
         rebuilt_(shards.size()) {}
 

@@ -72,6 +72,7 @@ void CopySoundFrames(const Shard& shard, const RecordFormat& format, const OpenO
   const auto framing = format.MakeFraming(shard, options);
   Scanner scanner(shard.path, *opened.input, *framing, true);
   BadPayloads bad(found.damage, shard.path);
+  const std::unique_ptr<FrameCopier> copier = format.MakeCopier(shard, out);
   uint64_t written = 0;
   Buffer scratch;
   for (Scanner::Event event{}; (event = scanner.Next()) != Scanner::Event::kEnd;) {
@@ -95,11 +96,16 @@ void CopySoundFrames(const Shard& shard, const RecordFormat& format, const OpenO
       Warn(fmt::format("{}: byte {}: kept a bad record, since sound ones share its chunk",
                        shard.path, scanner.offset()));
     }
+    if (copier) {
+      copier->Add(scanner.bytes(), scanner.offset(), scanner.payloads());
+      continue;
+    }
     if (moved != nullptr) moved->push_back({scanner.offset(), written});
     const Bytes copy = framing->Standalone(scanner.bytes(), scratch);
     out.Write(copy);
     written += copy.size();
   }
+  if (copier) copier->Finish();
 }
 
 /// Throws unless each companion of the output can be written, or else is absent.

@@ -3,6 +3,7 @@
 #include <simdjson.h>
 
 #include "base/interruptible.h"
+#include "base/limits.h"
 #include "base/prefetch.h"
 #include "columns/json.h"
 #include "columns/offsets.h"
@@ -53,7 +54,7 @@ class ColumnReader {
       case EncodingKind::kText:
         return ReadStrings(arrow::large_utf8(), RequireUtf8);
       case EncodingKind::kJson:
-        return ReadStrings(arrow::large_utf8(), [](Bytes item) { RequireJson(AsText(item)); });
+        return ReadStrings(arrow::large_utf8(), [deepest = kMaxNesting.value()](Bytes item) { RequireJson(AsText(item), deepest); });
       case EncodingKind::kIntegerText:
         if (column_.beyond_int64) return ReadStrings(arrow::large_utf8(), ParseIntegerText);
         return ReadNumberTexts(arrow::int64(), RequireInt64);

@@ -28,7 +28,9 @@ class ShardCopier final : public FrameCopier {
 
   void Finish() override {
     if (declaration_.empty()) {
-      Fail(Kind::kCorrupt, {path_, 0}, "without the shard's header, no record can be recovered");
+      Fail(Kind::kCorrupt, {path_, 0}, 
+           "no record can be recovered: the shard's header is unreadable, or it is not the shard "
+           "that index.json describes");
     }
     const uint64_t first = (ends_.size() + 2) * sizeof(uint32_t) + declaration_.size();
     std::string header;

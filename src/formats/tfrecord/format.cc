@@ -29,7 +29,7 @@ class TfRecord final : public RecordFormat {
     }
     const size_t next = TfRecordFraming().FindFrame(head, 0);
     const bool found = TfRecordFraming::StartsWithHeader(head.subspan(next));
-    return found || TfRecordFraming().CountLost(head, false) ? Match::kDamaged : Match::kNo;
+    return found || TfRecordFraming().CountLost(head, 0, false) ? Match::kDamaged : Match::kNo;
   }
 
   std::unique_ptr<Framing> MakeFraming(const Shard&, const OpenOptions& options) const override {

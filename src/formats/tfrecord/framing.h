@@ -25,7 +25,7 @@ class TfRecordFraming final : public Framing {
   Extent Measure(Bytes bytes, uint64_t offset, bool final) override;
   void Unpack(Bytes frame, uint64_t offset, Payloads& out) const override;
   size_t FindFrame(Bytes bytes, uint64_t offset) const override;
-  std::optional<uint64_t> CountLost(Bytes range, bool measured) const override;
+  std::optional<uint64_t> CountLost(Bytes range, uint64_t offset, bool measured) const override;
   uint32_t ExtendCrc32c(Bytes frame, uint32_t so_far) const override;
 
  private:

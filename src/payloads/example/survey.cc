@@ -160,6 +160,8 @@ class ExampleSurvey final : public Survey {
     return findings.Serialize();
   }
 
+  bool settled() const override { return payload_ == ExampleFindings::kRaw; }
+
   uint64_t Revision() const override {
     uint64_t hash = HashCombine(payload_, with_unknown_fields_ > 0);
     for (const Keys* keys : {&features_, &lists_}) {
