@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from harness.bench import Bench
+from harness.mosaic import leave_out_example_data_sets
 from harness.table import Goal
 from harness.trial import Trial
 from harness.workloads import VOCABULARY
@@ -53,6 +54,7 @@ def _samples(case: str) -> Iterator[Sample]:
 
 
 def _write(trial: Trial, folder: str, case: str) -> None:
+    leave_out_example_data_sets()
     from streaming import MDSWriter
 
     with MDSWriter(out=folder, columns=COLUMNS[case]) as writer:
@@ -86,6 +88,7 @@ def our_epoch(trial: Trial, folder: str, case: str) -> None:
 
 def mosaic_epochs(trial: Trial, folders: dict[str, str]) -> None:
     """All cases share a process, since importing the package takes longer than reading."""
+    leave_out_example_data_sets()
     from streaming import LocalDataset, StreamingDataset
 
     sums = {}

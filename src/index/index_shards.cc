@@ -73,13 +73,14 @@ void FindWithoutFeatures(std::span<const Shard> shards, const RecordReading& rea
   }
 }
 
-/// Returns the indexes of those shards that need no scan, because they store their offsets.
-IndexCache::Found LocateAll(std::span<const Shard> shards, const RecordReading& reading) {
-  IndexCache::Found found(shards.size());
-  if (!reading.may_locate || shards.empty()) return found;
+/// Adds to `found` the indexes of those shards that need no scan, because they store their offsets.
+void LocateMissing(std::span<const Shard> shards, const RecordReading& reading,
+                   IndexCache::Found& found) {
+  if (!reading.may_locate || IndexCache::IsComplete(found)) return;
   ParallelFor(shards.size(), shards[0].file->remote() ? kRemoteThreads : AvailableCores(),
-              [&](size_t i) { found[i] = LocateFrames(shards[i], reading); });
-  return found;
+              [&](size_t i) {
+                if (!found[i]) found[i] = LocateFrames(shards[i], reading);
+              });
 }
 
 /// Scans the shards whose indexes `found` lacks, and calls `keep` for each, on any thread.
@@ -134,7 +135,9 @@ std::vector<ShardIndex> IndexShards(std::span<const Shard> shards, const RecordR
                                     const std::vector<std::string>& sources) {
   const IndexCache cache(reading.format, reading.IndexVariant(), reading.options);
   // Stored offsets come before the cache, so that a fingerprint never depends on what is cached.
-  IndexCache::Found found = LocateAll(shards, reading);
+  // With a survey they can wait: a shard that has a cached index then could not be located.
+  IndexCache::Found found(shards.size());
+  if (!reading.needs_survey) LocateMissing(shards, reading, found);
   if (!IndexCache::IsComplete(found)) {
     IndexCache::Found cached = cache.FindAll(shards);
     for (size_t i = 0; i < shards.size(); ++i) {
@@ -142,6 +145,7 @@ std::vector<ShardIndex> IndexShards(std::span<const Shard> shards, const RecordR
     }
   }
   if (!IndexCache::IsComplete(found)) FindWithoutFeatures(shards, reading, found);
+  if (reading.needs_survey) LocateMissing(shards, reading, found);
   if (!sources.empty()) RefuseLongDownload(shards, found, reading.options, sources);
   const bool complete = IndexCache::IsComplete(found);
   ScanMissing(shards, reading, cache, found, [&](const Shard& shard, ShardIndex& index) {
@@ -160,7 +164,8 @@ std::vector<ShardIndex> IndexShards(std::span<const Shard> shards, const RecordR
 int64_t StoreIndexes(std::span<const Shard> share, std::span<const Shard> all,
                      const RecordReading& reading, SkipLog& skip_log) {
   const IndexCache cache(reading.format, reading.IndexVariant(), reading.options);
-  IndexCache::Found found = LocateAll(share, reading);
+  IndexCache::Found found(share.size());
+  LocateMissing(share, reading, found);
   ScanMissing(share, reading, cache, found, [&](const Shard& shard, ShardIndex& index) {
     cache.StoreOrFail(shard, index);
     index = {.rows = index.rows, .damage = std::move(index.damage)};

@@ -19,10 +19,9 @@ bool IsNamedIn(std::string split, const std::string& name) {
 /// The name by which `split` could ask for a folder: its own, or else the usual name of its split,
 /// such as "validation" for `val`.
 std::string SplitNameOf(const std::string& folder, const std::string& split) {
-  std::string name = BaseName(folder);
-  if (IsNamedIn(split, name) || !IsSplitKeyword(name)) return name;
-  const std::vector<Split> usual = SplitsByName({{.path = JoinPath(name, "data")}}, "");
-  return !usual.empty() && IsNamedIn(split, usual[0].name) ? usual[0].name : name;
+  const std::string name = BaseName(folder);
+  const std::string usual(UsualSplitName(name));
+  return !IsNamedIn(split, name) && IsNamedIn(split, usual) ? usual : name;
 }
 
 }  // namespace

@@ -97,6 +97,13 @@ bool IsSplitKeyword(std::string_view name) {
   return std::ranges::any_of(kKeywords, [&](const auto& keyword) { return keyword.first == name; });
 }
 
+std::string_view UsualSplitName(std::string_view name) {
+  for (const auto& [keyword, split] : kKeywords) {
+    if (keyword == name) return split;
+  }
+  return name;
+}
+
 std::vector<size_t> ChooseSplits(const std::vector<std::string>& names, const std::string& wanted,
                                  const std::string& source) {
   if (wanted.empty() && names.size() != 1) {

@@ -22,6 +22,8 @@ std::vector<Split> SplitsByName(const std::vector<FileInfo>& files, const std::s
 
 /// Whether it is "train", "val", "test" or another of those words.
 bool IsSplitKeyword(std::string_view name);
+/// The split that such a word stands for, as "val" does for "validation"; otherwise `name` itself.
+std::string_view UsualSplitName(std::string_view name);
 
 /// Returns the positions in `names` of what `wanted` asks for: a name, several with "+" between
 /// them, or "all". Empty means the only split. Throws, listing the names; `source` is for that

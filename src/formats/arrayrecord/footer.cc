@@ -32,19 +32,36 @@ std::string NumbersMessage(std::initializer_list<uint64_t> values) {
   return message;
 }
 
-/// Reads the chunk at `offset`, and adds its records to `out`. Returns where it ends, or nullopt if
-/// that is past `most_end`. Throws BadData.
-std::optional<uint64_t> ReadChunk(const File& file, uint64_t offset, uint64_t most_end,
-                                  Payloads& out) {
+/// Nullopt unless a sound header is at `offset`, and its chunk ends by `most_end`.
+std::optional<ChunkHeader> ReadChunkHeader(const File& file, uint64_t offset, uint64_t most_end) {
   Buffer stored(StoredHeaderSize(offset));
   if (offset + stored.size() > most_end) return std::nullopt;
   file.ReadAt(offset, {stored.data(), stored.size()});
   const std::optional<ChunkHeader> header = PeekChunkHeader(stored.bytes(), offset);
-  if (!header || header->End(offset) > most_end) return std::nullopt;
+  return header && header->End(offset) <= most_end ? header : std::nullopt;
+}
+
+/// Whether only metadata and padding lie between the signature and `first_listed`.
+bool NoRecordsPrecede(const File& file, uint64_t first_listed) {
+  uint64_t offset = Signature().size();
+  for (int chunks = 0; chunks < 3 && offset < first_listed; ++chunks) {
+    const std::optional<ChunkHeader> header = ReadChunkHeader(file, offset, first_listed);
+    if (!header || header->records > 0) return false;
+    offset = header->End(offset);
+  }
+  return offset == first_listed;
+}
+
+/// Reads the chunk at `offset`, and adds its records to `out`. Returns where it ends, or nullopt if
+/// that is past `most_end`. Throws BadData.
+std::optional<uint64_t> ReadChunk(const File& file, uint64_t offset, uint64_t most_end,
+                                  Payloads& out) {
+  const std::optional<ChunkHeader> header = ReadChunkHeader(file, offset, most_end);
+  if (!header) return std::nullopt;
 
   const uint64_t end = header->End(offset);
   kMaxRecordBytes.Check("a chunk size", end - offset);
-  stored.Resize(end - offset);
+  Buffer stored(end - offset);
   file.ReadAt(offset, {stored.data(), stored.size()});
   UnpackChunk(out.Adopt(std::move(stored)), offset, kMaxRecordBytes.value(), out);
   return end;
@@ -136,7 +153,12 @@ std::optional<Footer> ReadFooter(const File& file) try {
   const std::optional<uint64_t> end = ReadChunk(file, *offset, postscript, records);
   // In files that were joined with `cat`, the last postscript may lead to an earlier file's footer.
   if (!end || PaddingEnd(*end) != postscript) return std::nullopt;
-  return ParseFooter(records.items(), *offset);
+  std::optional<Footer> footer = ParseFooter(records.items(), *offset);
+  // Later chunks that the footer leaves out are noticed when the chunk before them is read.
+  if (!footer || !NoRecordsPrecede(file, footer->entries.empty() ? *offset : footer->entries[0].offset)) {
+    return std::nullopt;
+  }
+  return footer;
 } catch (const BadData&) {
   return std::nullopt;
 }

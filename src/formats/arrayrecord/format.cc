@@ -16,15 +16,12 @@ class FooterLocator final : public Locator {
   explicit FooterLocator(Footer footer) : footer_(std::move(footer)) {}
 
   std::optional<StoredFrame> NextFrame() override {
-    while (next_ < footer_.entries.size()) {
-      const Footer::Entry& entry = footer_.entries[next_++];
-      if (entry.records == 0) continue;
-      // The footer has no sizes, so a frame is taken to end where the next starts.
-      const bool last = next_ == footer_.entries.size();
-      const uint64_t end = last ? footer_.offset : footer_.entries[next_].offset;
-      return StoredFrame{entry.offset, end - entry.offset, entry.records, entry.decoded_size};
-    }
-    return std::nullopt;
+    if (next_ == footer_.entries.size()) return std::nullopt;
+    const Footer::Entry& entry = footer_.entries[next_++];
+    // The footer has no sizes, so a frame is taken to end where the next starts.
+    const bool last = next_ == footer_.entries.size();
+    const uint64_t end = last ? footer_.offset : footer_.entries[next_].offset;
+    return StoredFrame{entry.offset, end - entry.offset, entry.records, entry.decoded_size};
   }
 
  private:
