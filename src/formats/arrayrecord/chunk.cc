@@ -41,7 +41,7 @@ Bytes DecodeBuffer(Compression compression, Bytes buffer, Payloads& memory) {
   ByteReader in(buffer);
   const uint64_t size = in.Varint();
   const std::span<uint8_t> decoded(memory.Allocate(size), size);
-  Decompress(compression, in.rest(), decoded);
+  DecompressExactly(compression, in.rest(), decoded);
   return decoded;
 }
 
