@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/skip_log.h"
-#include "codecs/wrapping.h"
+#include "codecs/compression.h"
 #include "dataset/open.h"
 #include "dataset/verify.h"
 #include "formats/registry.h"
@@ -126,7 +126,7 @@ Recovered RecoverFrames(const Layout& layout, const RecordFormat& format, const 
                         OpenOptions options) {
   const Shard& shard = layout.shards[0];
   CheckCompanionPaths(shard, format, path, options.storage);
-  const std::unique_ptr<Output> out = CreateOutput(path, options.storage, WrappingOfName(path));
+  const std::unique_ptr<Output> out = CreateOutput(path, options.storage, CompressionOfName(path));
   Verified found = VerifyLayout(layout, options);
   std::vector<MovedFrame> moved;
   CopySoundFrames(shard, format, options, found, *out, shard.companions.empty() ? nullptr : &moved);
