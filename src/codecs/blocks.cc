@@ -96,6 +96,15 @@ std::optional<size_t> DecompressZstdBlock(Bytes block, Buffer& out, const AfterS
   });
 }
 
+bool DecompressZstdExactly(Bytes block, std::span<uint8_t> out) {
+  // Making a context costs more than decoding a small record.
+  thread_local const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(),
+                                                                                ZSTD_freeDCtx);
+  if (!context) Fail(Kind::kLimit, {}, "out of memory for zstd");
+  return ZSTD_decompressDCtx(context.get(), out.data(), out.size(), block.data(), block.size()) ==
+         out.size();
+}
+
 uint64_t MeasureZlibBlock(Bytes block, uint64_t most) {
   constexpr size_t kHeaderSize = 2;
   Bytes input = block.subspan(std::min(block.size(), kHeaderSize));

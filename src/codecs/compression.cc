@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "codecs/arrow_codecs.h"
 #include "codecs/blocks.h"
 #include "codecs/deflate_output.h"
 #include "codecs/inflater.h"
@@ -44,7 +45,23 @@ constexpr Codec kCodecs[] = {
      .is_header = IsZstdHeader,
      .make_decompressor = ZstdInput,
      .decompress_block = DecompressZstdBlock,
+     .decompress_exactly = DecompressZstdExactly,
      .make_output = ZstdOutput},
+    // These three are read only where a format names them, so they have no header or extension.
+    {.name = "brotli",
+     .best_ratio = 8 * kMiB,  // A few bytes can stand for a copy of 16 MiB.
+     .may_chain = true,
+     .make_decompressor = BrotliInput,
+     .decompress_exactly = DecompressBrotliExactly},
+    {.name = "bzip2",
+     .best_ratio = 8 * kMiB,  // A block of about 30 bytes can stand for 45 MB.
+     .may_chain = true,
+     .make_decompressor = Bzip2Input},
+    {.name = "snappy",
+     .best_ratio = kBestSnappyRatio,
+     .may_chain = true,
+     .make_decompressor = SnappyInput,
+     .decompress_exactly = DecompressSnappyExactly},
 };
 
 std::optional<Compression> FindCodec(const std::function<bool(const Codec&)>& matches) {
@@ -106,6 +123,15 @@ std::optional<size_t> DecompressBlock(Compression compression, Bytes block, Buff
                                       const AfterStep& after_step) {
   assert(CodecOf(compression).decompress_block != nullptr);
   return CodecOf(compression).decompress_block(block, out, after_step);
+}
+
+void DecompressExactly(Compression compression, Bytes block, std::span<uint8_t> out) {
+  const Codec& codec = CodecOf(compression);
+  assert(codec.decompress_exactly != nullptr);
+  if (!codec.decompress_exactly(block, out)) {
+    Corrupt("a {} block is broken, or does not hold the {} bytes that it should", codec.name,
+            out.size());
+  }
 }
 
 Buffer CompressBlock(Compression compression, Bytes content, int level) {

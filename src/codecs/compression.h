@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -20,7 +21,7 @@ class Decompressor;
 class RestartPoint;
 
 /// Stored indexes hold these numbers, so a new value goes last.
-enum class Compression : uint8_t { kNone, kGzip, kZlib, kZstd };
+enum class Compression : uint8_t { kNone, kGzip, kZlib, kZstd, kBrotli, kBzip2, kSnappy };
 
 /// Called after each step of DecompressBlock(), which yields 4 MiB at most, with the number of
 /// compressed bytes used so far. It throws to refuse output that has grown too large.
@@ -47,6 +48,8 @@ struct Codec {
   /// See DecompressBlock().
   std::optional<size_t> (*decompress_block)(Bytes block, Buffer& out,
                                             const AfterStep& after_step) = nullptr;
+  /// See DecompressExactly(). Returns false where that throws.
+  bool (*decompress_exactly)(Bytes block, std::span<uint8_t> out) = nullptr;
   /// See Compressed().
   std::unique_ptr<Output> (*make_output)(std::unique_ptr<Output> out, int level) = nullptr;
 };
@@ -75,6 +78,9 @@ Compression SniffCompression(Bytes head);
 /// beforehand, so `after_step` must bound it.
 std::optional<size_t> DecompressBlock(Compression compression, Bytes block, Buffer& out,
                                       const AfterStep& after_step);
+/// Decompresses a block whose content has a known size, and so fills `out`. It costs little per
+/// call, for formats that compress each record alone. Throws BadData.
+void DecompressExactly(Compression compression, Bytes block, std::span<uint8_t> out);
 /// Returns `content` as one whole compressed stream.
 Buffer CompressBlock(Compression compression, Bytes content, int level);
 

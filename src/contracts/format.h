@@ -156,7 +156,8 @@ class RecordFormat : public Format {
 
   /// Returns null to have the shard scanned, as a compressed or unfinished file must be. Throwing
   /// BadData has the same effect. Verify() and Recover() never ask, and the shard is scanned
-  /// all the same if its survey has to see every payload. Shard::file is not null, and `shard` outlives the result.
+  /// all the same if its survey has to see every payload. Shard::file is not null, and `shard`
+  /// outlives the result.
   virtual std::unique_ptr<Locator> MakeLocator(const Shard& /*shard*/,
                                                const OpenOptions& /*options*/) const {
     return nullptr;

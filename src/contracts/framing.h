@@ -92,7 +92,8 @@ class Framing {
 
   /// Returns how many records a damaged range held, if that can be told. `measured` says that the
   /// range is one frame, which Measure() accepted and Unpack() refused.
-  virtual std::optional<uint64_t> CountLost(Bytes /*range*/, uint64_t /*offset*/, bool measured) const {
+  virtual std::optional<uint64_t> CountLost(Bytes /*range*/, uint64_t /*offset*/,
+                                            bool measured) const {
     return measured ? std::optional<uint64_t>(1) : std::nullopt;
   }
 

@@ -104,13 +104,17 @@ bool HaveChecksums(const Layout& layout, const OpenOptions& options, const Sourc
     return std::ranges::all_of(
         layout.shards, [&](const Shard& shard) { return layout.format->HasChecksums(shard); });
   }
-  // Compression around a whole file brings a checksum of its own, though zstd need not.
+  // Compression around a whole file brings a checksum of its own, in most codecs.
   const std::vector<ShardSummary> shards = source.Describe().shards;
   for (size_t i = 0; i < shards.size(); ++i) {
-    const bool zstd = shards[i].compression == "zstd";
-    if (zstd && !HasZstdChecksum(AsBytes(ReadHead(*layout.shards[i].file, kKiB)))) return false;
+    const Shard& shard = layout.shards[i];
+    // A format without checksums in its records may still have a digest of the file.
+    if (!layout.format->traits().checksums && layout.format->HasChecksums(shard)) continue;
+    const std::string& codec = shards[i].compression;
+    if (codec == "none" || codec == "brotli" || codec == "snappy") return false;
+    if (codec == "zstd" && !HasZstdChecksum(AsBytes(ReadHead(*shard.file, kKiB)))) return false;
   }
-  return std::ranges::count(shards, "none", &ShardSummary::compression) == 0;
+  return true;
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "base/fail.h"
-#include "formats/arrow/format.h"
 #include "formats/arrayrecord/format.h"
+#include "formats/arrow/format.h"
 #include "formats/ctf/format.h"
 #include "formats/jsonl/format.h"
 #include "formats/mds/format.h"

@@ -77,10 +77,9 @@ void FindWithoutFeatures(std::span<const Shard> shards, const RecordReading& rea
 void LocateMissing(std::span<const Shard> shards, const RecordReading& reading,
                    IndexCache::Found& found) {
   if (!reading.may_locate || IndexCache::IsComplete(found)) return;
-  ParallelFor(shards.size(), shards[0].file->remote() ? kRemoteThreads : AvailableCores(),
-              [&](size_t i) {
-                if (!found[i]) found[i] = LocateFrames(shards[i], reading);
-              });
+  ParallelFor(shards.size(), ThreadsForReading(shards[0].file->remote()), [&](size_t i) {
+    if (!found[i]) found[i] = LocateFrames(shards[i], reading);
+  });
 }
 
 /// Scans the shards whose indexes `found` lacks, and calls `keep` for each, on any thread.

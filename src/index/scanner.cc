@@ -256,7 +256,8 @@ Scanner::Event Scanner::EndDamage(bool frame_follows) {
   }
   const bool kept_in_full = damage_.size == damaged_bytes_.size();
   if (search_ && kept_in_full) {
-    damage_.records_lost = framing_.CountLost(damaged_bytes_.bytes(), *damage_.where.byte_offset, false);
+    damage_.records_lost =
+        framing_.CountLost(damaged_bytes_.bytes(), *damage_.where.byte_offset, false);
   }
   return Event::kDamage;
 }

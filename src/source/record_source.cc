@@ -45,8 +45,8 @@ class Files {
         checksums(ChecksumsInUse(format, options)),
         payload_(std::move(payload)),
         // An inspection is there to find damage, which only a scan does.
-        reading_{format, *payload_, this->options,
-                 !this->skip_log->inspecting(), NeedsSurvey(layout, *payload_)},
+        reading_{format, *payload_, this->options, !this->skip_log->inspecting(),
+                 NeedsSurvey(layout, *payload_)},
         framings_(shards.size()),
         rebuilt_(shards.size()) {}
 

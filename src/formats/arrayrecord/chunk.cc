@@ -12,7 +12,8 @@ namespace recordmill::arrayrecord {
 namespace {
 
 constexpr uint64_t kLongestVarint = 10;
-/// No file is this large. Capping a stated size at it keeps the arithmetic on offsets from wrapping.
+/// No file is this large. Capping a stated size at it keeps the arithmetic on offsets from
+/// wrapping.
 constexpr uint64_t kLargestSize = uint64_t{1} << 60;
 
 Compression CompressionOf(uint8_t code) {

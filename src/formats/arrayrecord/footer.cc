@@ -155,7 +155,8 @@ std::optional<Footer> ReadFooter(const File& file) try {
   if (!end || PaddingEnd(*end) != postscript) return std::nullopt;
   std::optional<Footer> footer = ParseFooter(records.items(), *offset);
   // Later chunks that the footer leaves out are noticed when the chunk before them is read.
-  if (!footer || !NoRecordsPrecede(file, footer->entries.empty() ? *offset : footer->entries[0].offset)) {
+  if (!footer ||
+      !NoRecordsPrecede(file, footer->entries.empty() ? *offset : footer->entries[0].offset)) {
     return std::nullopt;
   }
   return footer;

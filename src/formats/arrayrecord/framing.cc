@@ -21,7 +21,8 @@ class ChunkFraming final : public Framing {
     const std::optional<ChunkHeader> header = PeekChunkHeader(bytes, offset);
     if (!header) Corrupt("the hash of the chunk's header does not match");
     // Not BadData: the file is sound, and skipping would only drop every record in it.
-    if (header->type == ChunkType::kTransposed) throw Error(Kind::kUnsupported, {}, kTransposedCause);
+    if (header->type == ChunkType::kTransposed)
+      throw Error(Kind::kUnsupported, {}, kTransposedCause);
     const uint64_t size = header->End(offset) - offset;
     if (size > bytes.size()) return {Extent::kIncomplete, size};
     if (header->records > 0) closed_ = CouldBePostscript(bytes.first(size), offset);
@@ -38,9 +39,10 @@ class ChunkFraming final : public Framing {
 
   void CheckEnd(uint64_t offset) const override {
     if (closed_ && offset % kBlockSize == 0) return;
-    throw BadData(Kind::kTruncated,
-                  "the file ends without ArrayRecord's footer: its writer was not closed, it is cut "
-                  "short, or it is plain Riegeli; `recordmill recover` writes a whole copy");
+    throw BadData(
+        Kind::kTruncated,
+        "the file ends without ArrayRecord's footer: its writer was not closed, it is cut "
+        "short, or it is plain Riegeli; `recordmill recover` writes a whole copy");
   }
 
   size_t FindFrame(Bytes bytes, uint64_t offset) const override {

@@ -45,7 +45,8 @@ class LineFraming final : public Framing {
     return in_array() ? bytes.size() : std::min(AsText(bytes).find('\n'), bytes.size());
   }
 
-  std::optional<uint64_t> CountLost(Bytes range, uint64_t /*offset*/, bool /*measured*/) const override {
+  std::optional<uint64_t> CountLost(Bytes range, uint64_t /*offset*/,
+                                    bool /*measured*/) const override {
     const bool one_line = refused_line_ && AsText(range).find('\n') == kNone;
     return one_line ? std::optional<uint64_t>(1) : std::nullopt;
   }

@@ -54,7 +54,9 @@ class ColumnReader {
       case EncodingKind::kText:
         return ReadStrings(arrow::large_utf8(), RequireUtf8);
       case EncodingKind::kJson:
-        return ReadStrings(arrow::large_utf8(), [deepest = kMaxNesting.value()](Bytes item) { RequireJson(AsText(item), deepest); });
+        return ReadStrings(arrow::large_utf8(), [deepest = kMaxNesting.value()](Bytes item) {
+          RequireJson(AsText(item), deepest);
+        });
       case EncodingKind::kIntegerText:
         if (column_.beyond_int64) return ReadStrings(arrow::large_utf8(), ParseIntegerText);
         return ReadNumberTexts(arrow::int64(), RequireInt64);

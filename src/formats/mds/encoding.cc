@@ -38,10 +38,9 @@ constexpr NamedEncoding kNamedEncodings[] = {
 
 /// The type that NumPy calls `name`, or null.
 TypePtr NumberType(std::string_view name) {
-  for (const TypePtr& type :
-       {arrow::int8(), arrow::int16(), arrow::int32(), arrow::int64(), arrow::uint8(),
-        arrow::uint16(), arrow::uint32(), arrow::uint64(), arrow::float16(), arrow::float32(),
-        arrow::float64()}) {
+  for (const TypePtr& type : {arrow::int8(), arrow::int16(), arrow::int32(), arrow::int64(),
+                              arrow::uint8(), arrow::uint16(), arrow::uint32(), arrow::uint64(),
+                              arrow::float16(), arrow::float32(), arrow::float64()}) {
     if (TypeName(type) == name) return type;
   }
   return nullptr;

@@ -28,7 +28,7 @@ class ShardCopier final : public FrameCopier {
 
   void Finish() override {
     if (declaration_.empty()) {
-      Fail(Kind::kCorrupt, {path_, 0}, 
+      Fail(Kind::kCorrupt, {path_, 0},
            "no record can be recovered: the shard's header is unreadable, or it is not the shard "
            "that index.json describes");
     }

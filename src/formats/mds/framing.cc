@@ -25,9 +25,9 @@ void CheckHeaderAgainstListing(const Header& header, const ListedShard& listed) 
   }
 }
 
-/// A record's size is stored twice: in the shard's offsets, and in the record's own lengths. With no
-/// checksums, their agreement is what shows a record to be in one piece. Comparing them modulo 2^32
-/// also reads shards of 4 GiB or more, whose offsets have wrapped.
+/// A record's size is stored twice: in the shard's offsets, and in the record's own lengths. With
+/// no checksums, their agreement is what shows a record to be in one piece. Comparing them modulo
+/// 2^32 also reads shards of 4 GiB or more, whose offsets have wrapped.
 class ShardFraming final : public Framing {
  public:
   explicit ShardFraming(const Shard& shard)
@@ -83,7 +83,8 @@ class ShardFraming final : public Framing {
     return std::min<size_t>(distance, bytes.size());
   }
 
-  std::optional<uint64_t> CountLost(Bytes /*range*/, uint64_t /*offset*/, bool /*measured*/) const override {
+  std::optional<uint64_t> CountLost(Bytes /*range*/, uint64_t /*offset*/,
+                                    bool /*measured*/) const override {
     if (layout_) return lost_records_;
     return listed_ != nullptr ? std::optional(listed_->records) : std::nullopt;
   }

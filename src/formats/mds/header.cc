@@ -31,8 +31,9 @@ bool LeavesRoomForDeclaration(Bytes prefix) {
 uint64_t HeaderSize(Bytes prefix) {
   assert(prefix.size() >= kHeaderPrefixSize);
   if (!LeavesRoomForDeclaration(prefix)) {
-    Corrupt("this is not the start of an MDS shard: it counts {} records, with the first at byte {}",
-            Load<uint32_t>(prefix.data()), OffsetAt(prefix, 0));
+    Corrupt(
+        "this is not the start of an MDS shard: it counts {} records, with the first at byte {}",
+        Load<uint32_t>(prefix.data()), OffsetAt(prefix, 0));
   }
   return OffsetAt(prefix, 0);
 }
@@ -47,7 +48,8 @@ Header ParseHeader(Bytes bytes) {
   try {
     header.columns = ParseColumns(ParseJson(header.declaration));
   } catch (const BadData& bad) {
-    throw BadData(bad.kind(), fmt::format("the shard's list of columns is damaged: {}", bad.what()));
+    throw BadData(bad.kind(),
+                  fmt::format("the shard's list of columns is damaged: {}", bad.what()));
   }
   return header;
 }

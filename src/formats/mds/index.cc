@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "formats/mds/listed_shard.h"
-#include "formats/missing_shards.h"
+#include "io/missing_shards.h"
 #include "io/side_files.h"
 
 namespace recordmill::mds {

@@ -20,9 +20,9 @@ std::string ListedShard::Version() const {
 
 void CheckAgainstListing(const File& file, const ListedShard& listed) {
   if (file.size() != listed.file_size) {
-    throw BadData(
-        file.size() < listed.file_size ? Kind::kTruncated : Kind::kCorrupt,
-        fmt::format("the file has {} bytes, but index.json says {}", file.size(), listed.file_size));
+    throw BadData(file.size() < listed.file_size ? Kind::kTruncated : Kind::kCorrupt,
+                  fmt::format("the file has {} bytes, but index.json says {}", file.size(),
+                              listed.file_size));
   }
   if (listed.digests.empty()) return;
 
@@ -36,6 +36,7 @@ void CheckAgainstListing(const File& file, const ListedShard& listed) {
     file.ReadAt(offset, {part.data(), part.size()});
     for (const auto& [function, digest] : digests) digest->Add(part.bytes());
   }
+  ConfirmRemoteVersion(file);
   for (const auto& [function, expected] : listed.digests) {
     const std::string found = digests[function]->Finish();
     if (found != expected) {

@@ -36,7 +36,8 @@ class ChunkFraming final : public Framing {
   }
 
   // No checksum covers the count, so it is believed only where the body is what is broken.
-  std::optional<uint64_t> CountLost(Bytes range, uint64_t /*offset*/, bool measured) const override {
+  std::optional<uint64_t> CountLost(Bytes range, uint64_t /*offset*/,
+                                    bool measured) const override {
     const auto header = measured ? PeekHeader(range) : std::nullopt;
     if (!header || BodyChecksum(header->dialect, range.subspan(kHeaderSize)) == header->checksum) {
       return std::nullopt;

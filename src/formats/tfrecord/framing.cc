@@ -95,7 +95,8 @@ size_t TfRecordFraming::FindFrame(Bytes bytes, uint64_t /*offset*/) const {
   return at;
 }
 
-std::optional<uint64_t> TfRecordFraming::CountLost(Bytes range, uint64_t /*offset*/, bool measured) const {
+std::optional<uint64_t> TfRecordFraming::CountLost(Bytes range, uint64_t /*offset*/,
+                                                   bool measured) const {
   // A sound payload that fills the range shows that only one header was hit.
   if (measured || (range.size() >= kOverhead && PayloadIsSound(range))) return 1;
   return std::nullopt;

@@ -33,7 +33,9 @@ TypePtr CommonType(const TypePtr& a, const TypePtr& b) {
 }
 
 /// A fixed axis is a fixed_size_list, whose size is a positive int32.
-int64_t AxisOfSize(int64_t size) { return size > 0 && size <= INT32_MAX ? size : Feature::kVarying; }
+int64_t AxisOfSize(int64_t size) {
+  return size > 0 && size <= INT32_MAX ? size : Feature::kVarying;
+}
 
 }  // namespace
 

@@ -18,8 +18,8 @@ class ArrayShape {
   /// Takes in a value that is no array of numbers.
   bool AddMisfit();
 
-  /// Whether no one Arrow type holds every array exactly: they differ in their number of axes, their
-  /// element types have no common type, or there was a misfit.
+  /// Whether no one Arrow type holds every array exactly: they differ in their number of axes,
+  /// their element types have no common type, or there was a misfit.
   bool mixed() const { return mixed_; }
   /// The narrowest type that holds all elements. Null if mixed(), or if no array was added.
   const TypePtr& element() const { return element_; }

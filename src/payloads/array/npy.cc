@@ -21,16 +21,16 @@ struct TypeCode {
 };
 
 constexpr TypeCode kTypeCodes[] = {
-    {"b1", arrow::boolean}, {"i1", arrow::int8},    {"i2", arrow::int16},
-    {"i4", arrow::int32},   {"i8", arrow::int64},   {"u1", arrow::uint8},
-    {"u2", arrow::uint16},  {"u4", arrow::uint32},  {"u8", arrow::uint64},
-    {"f2", arrow::float16}, {"f4", arrow::float32}, {"f8", arrow::float64}};
+    {"b1", arrow::boolean}, {"i1", arrow::int8},    {"i2", arrow::int16},   {"i4", arrow::int32},
+    {"i8", arrow::int64},   {"u1", arrow::uint8},   {"u2", arrow::uint16},  {"u4", arrow::uint32},
+    {"u8", arrow::uint64},  {"f2", arrow::float16}, {"f4", arrow::float32}, {"f8", arrow::float64}};
 
 /// Returns the text of a Python dict from the start of the value of `quoted_key` on.
 std::string_view ValueOf(std::string_view dict, std::string_view quoted_key) {
   // The names of a record's members come first in the text, and could be spelt like a key.
   const size_t key = quoted_key == "'descr'" ? dict.find(quoted_key) : dict.rfind(quoted_key);
-  const size_t value = key == dict.npos ? key : dict.find_first_not_of(": ", key + quoted_key.size());
+  const size_t value =
+      key == dict.npos ? key : dict.find_first_not_of(": ", key + quoted_key.size());
   if (value == dict.npos) Corrupt("its NumPy header has no {}", quoted_key);
   return dict.substr(value);
 }
