@@ -8,8 +8,6 @@ namespace recordmill {
 /// `deepest`.
 void RequireJson(std::string_view text, uint64_t deepest);
 
-/// For Feature::Encoding::kJson: one JSON text per row, from text or bytes under any lists. Each
-/// list becomes an array, and a null in one becomes `null`. Throws BadRow for what is not JSON.
 /// Implements Feature::Encoding::kJson. Turns a column of text or bytes, under any number of lists,
 /// into one JSON text per row. Each list becomes a JSON array, and a null inside it becomes `null`.
 /// Throws BadRow for a value that is not JSON.

@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "base/limits.h"
+#include "columns/merge.h"
 #include "columns/widen.h"
 #include "recordmill/options.h"
 
@@ -23,7 +24,7 @@ void ArrayBuilder::Add(const ArrayView& array) {
     return axis == size || axis == Feature::kVarying;
   };
   const bool same_type = array.type->id() == element_->id() || array.values.empty();
-  const TypePtr wider = same_type ? element_ : WiderType(array.type, element_);
+  const TypePtr wider = same_type ? element_ : MergeTypes(array.type, element_);
   if (!std::ranges::equal(axes_, array.shape, fits) || !wider || wider->id() != element_->id()) {
     Corrupt("an array of {} with the shape ({}) does not fit a column of {}", TypeName(array.type),
             fmt::join(array.shape, ", "), TypeName(ShapedType(element_, axes_)));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "columns/widen.h"
+#include "columns/merge.h"
 #include "payloads/array/npy.h"
 #include "recordmill/options.h"
 
@@ -27,7 +27,7 @@ TypePtr CommonType(const TypePtr& a, const TypePtr& b) {
   const auto is_long = [](const TypePtr& type) {
     return arrow::is_integer(type->id()) && type->bit_width() == 64;
   };
-  const TypePtr wider = WiderType(a, b);
+  const TypePtr wider = MergeTypes(a, b);
   const bool rounds = wider && arrow::is_floating(wider->id()) && (is_long(a) || is_long(b));
   return rounds ? nullptr : wider;
 }
