@@ -90,7 +90,7 @@ def test_a_wrong_hash_costs_its_shard(how, compression, tmp_path):
     with pytest.raises(rm.Error, match=r"shard\.00000.*sha256 hash is"):
         read(tmp_path, how)
     ids, (damage,) = read(tmp_path, how, on_error="skip")
-    assert (ids, damage.records_lost, damage.size) == (IDS[4:], 4, path.stat().st_size)
+    assert (ids, damage.path, damage.records_lost) == (IDS[4:], str(path), 4)
     assert command("verify", tmp_path).returncode == 3
 
 

@@ -12,7 +12,9 @@ using Type = FileInfo::Type;
 std::vector<FileInfo> ListIfPresent(const FileSystem& system, const std::string& folder) {
   const std::optional<FileInfo> info = system.Stat(folder);
   if (!info || info->type != Type::kFolder) return {};
-  return ListFolder(system, folder).entries;
+  std::vector<FileInfo> entries = system.List(folder);
+  SortNaturally(entries);
+  return entries;
 }
 
 const FileInfo* FindEntry(const std::vector<FileInfo>& entries, std::string_view name, Type type) {

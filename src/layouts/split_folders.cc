@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/fail.h"
 #include "base/muted_warnings.h"
 #include "layouts/listing.h"
 #include "layouts/splits.h"

@@ -61,7 +61,11 @@ class ChunkFraming final : public Framing {
   std::optional<uint64_t> CountLost(Bytes range, uint64_t offset, bool measured) const override {
     if (offset >= footer_offset_) return 0;
     const std::optional<ChunkHeader> header = PeekChunkHeader(range, offset);
-    return measured && header ? std::optional(header->records) : std::nullopt;
+    if (!measured || !header) return std::nullopt;
+    // Without a sound postscript, this chunk may be the postscript, whose records are not data.
+    const bool footer_unknown = footer_offset_ == UINT64_MAX;
+    if (footer_unknown && offset % kBlockSize == 0 && range.size() <= kKiB) return std::nullopt;
+    return header->records;
   }
 
  private:
