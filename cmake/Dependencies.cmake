@@ -53,6 +53,15 @@ require(HIGHWAYHASH_LIBRARY libhighwayhash-dev)
 # The system's, to match the headers that the compiler finds.
 find_library(CRYPTO_LIBRARY crypto NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
 require(CRYPTO_LIBRARY libssl-dev)
+# The system's, to match the headers that the compiler finds.
+find_library(WEBP_LIBRARY webp NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
+require(WEBP_LIBRARY libwebp-dev)
+find_library(WEBP_DEMUX_LIBRARY webpdemux NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
+require(WEBP_DEMUX_LIBRARY libwebp-dev)
+find_library(GIF_LIBRARY gif NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
+require(GIF_LIBRARY libgif-dev)
+find_file(STB_IMAGE_HEADER stb/stb_image.h)
+require(STB_IMAGE_HEADER libstb-dev)
 # Only its header is used, so nothing is linked.
 find_path(XXHASH_INCLUDE_DIR xxhash.h)
 require(XXHASH_INCLUDE_DIR libxxhash-dev)
@@ -64,4 +73,5 @@ target_link_libraries(recordmill_internals INTERFACE
   Parquet::parquet_shared Threads::Threads ${ISAL_LIBRARY} ZLIB::ZLIB fmt::fmt
   ${HIGHWAYHASH_LIBRARY} ${CRYPTO_LIBRARY}
   ${ZSTD_LIBRARY} ${SIMDJSON_LIBRARY} ${YAML_LIBRARY}
+  ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ${GIF_LIBRARY}
   $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> JPEG::JPEG PNG::PNG)

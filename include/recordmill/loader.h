@@ -3,12 +3,14 @@
 #include <arrow/type_fwd.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "recordmill/dataset.h"
+#include "recordmill/images.h"
 
 namespace recordmill {
 
@@ -49,6 +51,9 @@ struct LoaderOptions {
   std::string length{};
   /// The version of the ordering rules, 1 or 2. Loading a version 1 state switches to version 1.
   int order = 2;
+  /// Recipes by column. Such a column holds image files, as bytes or as structs with a member
+  /// `bytes`, or it is declared with Feature::Encoding::kImage.
+  std::map<std::string, ImageRecipe> images{};
 };
 
 /// How a Mixture lays out the columns of its data sets.
