@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from arrow_files import class_label, with_features, write_saved_dict
 from arrayrecord_files import write_arrayrecord
+from arrow_files import class_label, with_features, write_saved_dict
 from helpers import example, write_jsonl, write_tfrecord
 from mds_files import write_mds
 from recordio_files import fluid_record, fluid_tensor, image_record, paddle_chunk, write_rec

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import recordmill as rm
-from arrow_files import write_arrow
 from arrayrecord_files import write_arrayrecord
+from arrow_files import write_arrow
 from helpers import example, write_jsonl, write_tfrecord
 from mds_files import write_mds
 from recordio_files import (

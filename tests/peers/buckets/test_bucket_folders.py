@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import recordmill as rm
-from arrow_files import write_arrow, write_saved_dict
 from arrayrecord_files import write_arrayrecord
+from arrow_files import write_arrow, write_saved_dict
 from mds_files import write_index, write_shard
 from peers.samples import ids_of
 
