@@ -156,7 +156,7 @@ def test_each_shard_may_declare_its_own_columns(tmp_path):
     for clashing in ("int", "json"):
         third = write_shard(tmp_path, "c.mds", {"id": "int", "x": clashing}, [{"id": 3, "x": 3}])
         write_index(tmp_path, [first, third])
-        with pytest.raises(rm.Error, match="column 'x' is .* leave it out"):
+        with pytest.raises(rm.Error, match=r"column 'x' is .* leave it out"):
             rm.open(tmp_path)
         assert ids(rm.open(tmp_path, columns=["id"])) == [1, 3]
 

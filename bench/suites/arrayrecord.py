@@ -3,9 +3,9 @@
 A shuffled epoch of one file that `ArrayRecordWriter` wrote, delivered as undecoded records. `words`
 has records of 200 words, as in ArrayRecord's own benchmark, and `images` 80 to 140 KB of
 incompressible bytes. There is one record per chunk, as Grain asks, unless a group size is given.
-Recordmill runs with its defaults, and verifies every hash. `ArrayRecordReader.read` gets slices of a
-permutation. It is tried with slices of one batch and of 4,096, with and without its thread pool and
-read-ahead, and with two sizes of read buffer. It is timed on a part of an epoch.
+Recordmill runs with its defaults, and verifies every hash. `ArrayRecordReader.read` gets slices of
+a permutation. It is tried with slices of one batch and of 4,096, with and without its thread pool
+and read-ahead, and with two sizes of read buffer. It is timed on a part of an epoch.
 """
 
 import itertools
