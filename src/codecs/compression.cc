@@ -19,7 +19,7 @@ constexpr Codec kCodecs[] = {
     // Nothing is compressed, but a writer's `compression_level` is still checked.
     {.name = "none", .default_level = 6, .highest_level = 9},
     {.name = "gzip",
-     .extensions = {".gz"},
+     .extensions = {".gz", ".tgz"},
      .best_ratio = 1032,
      .default_level = 6,
      .highest_level = 9,

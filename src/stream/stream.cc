@@ -6,6 +6,7 @@
 #include "base/skip_log.h"
 #include "dataset/open.h"
 #include "io/local.h"
+#include "layouts/brace_sources.h"
 #include "layouts/find_layout.h"
 #include "stream/batch_feed.h"
 #include "views/partition_columns.h"
@@ -28,9 +29,14 @@ class FunctionInput final : public Input {
 };
 
 bool HasPipe(const std::vector<std::string>& sources, const StorageOptions& storage) {
-  return std::ranges::any_of(sources, [&](const std::string& source) {
-    const std::optional<FileInfo> info = LocalFileSystem(storage)->Stat(source);
+  const auto is_pipe = [&](const std::string& path) {
+    const std::optional<FileInfo> info = LocalFileSystem(storage)->Stat(path);
     return info && info->type == FileInfo::Type::kPipe;
+  };
+  return std::ranges::any_of(sources, [&](const std::string& source) {
+    if (IsUrl(source)) return false;
+    return std::ranges::any_of(ExpandSource(source, storage).value_or(std::vector{source}),
+                               is_pipe);
   });
 }
 

@@ -53,9 +53,10 @@ Compression CompressionNamed(std::string_view name) {
 class IndexReader {
  public:
   IndexReader(const Folder& folder, std::string path, const OpenOptions& options)
-      : folder_(folder), path_(std::move(path)), options_(options) {
-    for (const FileInfo& entry : folder.entries) listings_[""][BaseName(entry.path)] = entry;
-  }
+      : folder_(folder),
+        path_(std::move(path)),
+        options_(options),
+        files_(folder.system, folder.path, folder.entries) {}
 
   Layout Read(const Json& index) {
     if (Member(index, "version") != kIndexVersion) {
@@ -133,30 +134,21 @@ class IndexReader {
     return digests;
   }
 
-  /// The file that the index calls `name`, or null. Each folder is listed once, since asking about
-  /// each file would cost a request per shard in an object store.
+  /// The file that the index calls `name`, or null.
   const FileInfo* Find(const std::string& name) {
-    const std::string path = PathInside(folder_.path, name, path_);
-    const auto [listing, fresh] = listings_.try_emplace(FolderOf(name));
-    if (fresh) {
-      for (FileInfo& entry : ListIfPresent(folder_.system, FolderOf(path))) {
-        listing->second[BaseName(entry.path)] = std::move(entry);
-      }
-    }
-    const auto found = listing->second.find(BaseName(name));
-    if (found == listing->second.end()) return nullptr;
-    return found->second.type == FileInfo::Type::kFile ? &found->second : nullptr;
+    PathInside(folder_.path, name, path_);  // Throws for a name that leads out of the folder.
+    return files_.Find(name.starts_with("./") ? name.substr(2) : name);
   }
 
   const Folder& folder_;
   const std::string path_;  // Of index.json.
   const OpenOptions& options_;
+  FileFinder files_;
 
   Layout layout_;
   std::vector<std::string> missing_;
   std::shared_ptr<const Columns> columns_;  // Of the latest shard.
   std::map<std::string, bool> functions_;   // The hash functions met, and whether each is known.
-  std::map<std::string, std::map<std::string, FileInfo>> listings_;  // By subfolder, then by name.
 };
 
 bool HoldsShards(const Folder& folder) {
