@@ -5,9 +5,11 @@
 #include <map>
 
 #include "base/fail.h"
+#include "formats/arrayrecord/format.h"
 #include "formats/arrow/format.h"
 #include "formats/ctf/format.h"
 #include "formats/jsonl/format.h"
+#include "formats/mds/format.h"
 #include "formats/mxnet/format.h"
 #include "formats/paddle/format.h"
 #include "formats/parquet/format.h"
@@ -31,6 +33,8 @@ std::span<const Format* const> AllFormats() {
       &PaddleFormat(),
       &MxNetFormat(),
       &VorFormat(),
+      &ArrayRecordFormat(),
+      &MdsFormat(),
       &TokensFormat(),
       &JsonLinesFormat(),
       &CtfFormat(),

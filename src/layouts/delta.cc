@@ -153,7 +153,7 @@ std::optional<Layout> ReadDeltaTable(const Folder& table, const OpenOptions& opt
   RefuseUnreadable(snapshot, folder);
 
   Layout layout{.declared = snapshot.schema};
-  FileFinder finder(table);
+  FileFinder finder(table.system, table.path, table.entries);
   std::vector<std::string> missing;
   for (const auto& [relative, file] : snapshot.files) {
     const std::string path = PathInside(folder, relative, log);

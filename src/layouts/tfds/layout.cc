@@ -268,7 +268,7 @@ std::vector<const Format*> TfdsFormats() {
 }
 
 std::optional<Layout> ReadTfdsFolder(const Folder& folder, const OpenOptions& options) {
-  FileFinder listing(folder);
+  FileFinder listing(folder.system, folder.path, folder.entries);
   if (listing.Find(kInfoFile) != nullptr) return ReadVersion(listing, options);
 
   std::vector<std::string> versions;
@@ -279,7 +279,7 @@ std::optional<Layout> ReadTfdsFolder(const Folder& folder, const OpenOptions& op
     Fail(Kind::kInvalidArgument, {folder.path}, "open one of the TFDS data sets in it: {}",
          ListNames(versions));
   }
-  FileFinder version(ListFolder(folder.system, versions.front()));
+  FileFinder version(folder.system, versions.front(), folder.system.List(versions.front()));
   return ReadVersion(version, options);
 }
 
