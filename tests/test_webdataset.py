@@ -1,5 +1,6 @@
 """Reading WebDataset: dialects of tar, samples and fields, and folders of shards."""
 
+import bz2
 import gzip
 import io
 import json
@@ -84,6 +85,12 @@ def test_long_and_foreign_names_in_every_dialect(dialect, compression, tmp_path)
     expected = [{"cls": n, "x": b"%d" % n, "_key": key} for n, key in enumerate(keys)]
     assert rows(rm.open(path)) == expected
     assert next(iter(rm.stream(path, output="arrow"))).to_pylist() == expected
+
+
+def test_bzip2_is_told_by_the_name(tmp_path):
+    (path := tmp_path / "a.tar.bz2").write_bytes(bz2.compress(archive(column("cls", [b"4", b"5"]))))
+    assert rm.open(tmp_path).take([1, 0])["cls"].tolist() == [5, 4]
+    assert next(iter(rm.stream(path)))["cls"].tolist() == [4, 5]
 
 
 def test_rare_forms_of_a_header(open_tar):

@@ -31,6 +31,7 @@ class WebDataset final : public RecordFormat {
                       .extensions = {".tar", ".tgz"},
                       // img2dataset lists its downloads in one of these per shard.
                       .side_files = {".parquet"},
+                      .unmarked_codecs = {{".bz2", Compression::kBzip2}},
                       .payloads = {"sample"},
                       .options = {"bytes", "text", "json"},
                       .own_schema = true,
@@ -40,6 +41,12 @@ class WebDataset final : public RecordFormat {
     if (head.size() < tar::kBlock) return Match::kNo;
     if (tar::ChecksumMatches(head.data()) && tar::SizeField(head.data())) return Match::kYes;
     return tar::HasMagic(head.data()) ? Match::kDamaged : Match::kNo;
+  }
+
+  // Detect() never sees the content of these files, so their names have to tell.
+  std::optional<std::string> DataFileOf(const std::string& path,
+                                        const OpenOptions& /*options*/) const override {
+    return path.ends_with(".tar.bz2") ? std::optional(path) : std::nullopt;
   }
 
   std::unique_ptr<Framing> MakeFraming(const Shard&, const OpenOptions&) const override {
