@@ -1,5 +1,7 @@
 #include "index/locate.h"
 
+#include <arrow/buffer.h>
+
 #include "base/checksum.h"
 #include "base/interruptible.h"
 #include "base/limits.h"
