@@ -1,5 +1,8 @@
 import io
+import os
 import struct
+import subprocess
+import sys
 import zlib
 
 import numpy as np
@@ -295,3 +298,39 @@ def test_bmp_top_down_and_compressed(images):
     with pytest.raises(rm.Error, match="BMP image is compressed") as caught:
         images([bytes(file)])[0]
     assert caught.value.kind == "unsupported"
+
+
+OUTCOMES = """
+import sys, zlib
+import recordmill as rm
+
+ds = rm.open(sys.argv[1], features={"image": rm.Feature(encoding="image")})
+for i in range(len(ds)):
+    try:
+        print("pixels", zlib.crc32(ds[i]["image"]))
+    except rm.Error as error:
+        print("error", error)
+"""
+
+
+def test_our_huffman_decoder_agrees_with_libjpeg_on_sound_and_damaged_files(tmp_path):
+    rng = np.random.default_rng(0)
+    harsh = Image.fromarray(rng.integers(0, 2, (45, 61, 3), np.uint8) * 255)
+    files = []
+    for picture in (PHOTO, harsh, harsh.convert("L"), harsh.convert("CMYK")):
+        for quality, optimize in [(5, False), (75, True), (100, False), (100, True)]:
+            file = encode(picture, "JPEG", quality=quality, optimize=optimize)
+            damaged = np.tile(np.frombuffer(file, np.uint8), (40, 1))
+            damaged[range(40), rng.integers(170, len(file), 40)] = rng.integers(0, 256, 40)
+            files += [file, *(file[:-cut] for cut in (1, 2, 3)), *map(bytes, damaged)]
+    path = write_tfrecord(tmp_path / "a.tfrecord", [{"image": file} for file in files])
+    ours, libjpegs = (
+        subprocess.check_output(
+            [sys.executable, "-c", OUTCOMES, path],
+            env=os.environ | {"RECORDMILL_PORTABLE": portable},
+            text=True,
+        ).splitlines()
+        for portable in "01"
+    )
+    assert ours == libjpegs and len(ours) == len(files)
+    assert {line.split()[0] for line in ours} == {"pixels", "error"}

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/buffer.h"
+#include "base/cpu.h"
 #include "base/limits.h"
 #include "images/raster.h"
 
@@ -60,7 +61,8 @@ std::unique_ptr<ImageDecoder> OpenImage(Bytes file, uint64_t max_pixels);
 DecodedImage DecodePixels(ImageDecoder& decoder, const DecodeRequest& request, Buffer& out);
 
 // The decoders that OpenImage() chooses from. Of an animation they give the first frame.
-std::unique_ptr<ImageDecoder> OpenJpeg(Bytes file);
+// Without `own_huffman`, JPEG files are left to libjpeg alone; the results are the same.
+std::unique_ptr<ImageDecoder> OpenJpeg(Bytes file, bool own_huffman = UseAvx2());
 std::unique_ptr<ImageDecoder> OpenPng(Bytes file);
 std::unique_ptr<ImageDecoder> OpenWebp(Bytes file);
 std::unique_ptr<ImageDecoder> OpenGif(Bytes file);

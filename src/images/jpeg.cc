@@ -2,17 +2,21 @@
 #include <cstdio>
 // Then the library itself,
 #include <jpeglib.h>
-// and its message codes.
+// its message codes, and the interface of its entropy decoder.
 #include <jerror.h>
+#include <jpegint.h>
 
 #include <algorithm>
 #include <array>
 #include <csetjmp>
+#include <map>
+#include <optional>
 #include <string_view>
 
 #include "base/buffer.h"
 #include "base/fail.h"
 #include "images/codec.h"
+#include "images/jpeg_scan.h"
 
 namespace recordmill {
 namespace {
@@ -38,11 +42,62 @@ void CmykToRgb(const uint8_t* cmyk, size_t pixels, uint8_t* out) {
   }
 }
 
+/// Stands in for libjpeg's Huffman decoder, with a JpegScan. libjpeg does all the rest, so the
+/// pixels are the same. Its hook is `decode_mcu` in jpegint.h, which has not changed since libjpeg
+/// 6b. A libjpeg that stopped calling it would decode by itself, and only be slower.
+class ScanReader {
+ public:
+  /// Whether the file has one plain Huffman scan, of which libjpeg has read nothing so far.
+  static bool Suits(jpeg_decompress_struct& info) {
+    return jpeg_has_multiple_scans(&info) == FALSE && info.arith_code == FALSE &&
+           info.restart_interval == 0 && info.Ss == 0 && info.Se == DCTSIZE2 - 1;
+  }
+
+  /// Only the blocks in the columns of `part`, which is in decoded pixels, get coefficients.
+  ScanReader(const jpeg_decompress_struct& info, const Region& part, int shrink)
+      : scan_({info.src->next_input_byte, info.src->bytes_in_buffer}) {
+    for (int i = 0; i < info.comps_in_scan; ++i) {
+      components_[i].dc = Prepare(info.dc_huff_tbl_ptrs[info.cur_comp_info[i]->dc_tbl_no]);
+      components_[i].ac = Prepare(info.ac_huff_tbl_ptrs[info.cur_comp_info[i]->ac_tbl_no]);
+    }
+    const int blocks_across = info.comps_in_scan == 1 ? 1 : info.max_h_samp_factor;
+    const int64_t mcu_width = blocks_across * DCTSIZE / shrink;
+    first_column_ = part.left / mcu_width;
+    end_column_ = CeilDiv(part.left + part.width, mcu_width);
+  }
+
+  /// Reads one MCU, which is the blocks of all components for one tile. `blocks` is null in the
+  /// rows that libjpeg skips.
+  void ReadMcu(const jpeg_decompress_struct& info, JBLOCKROW* blocks) {
+    const bool needed = blocks != nullptr && column_ >= first_column_ && column_ < end_column_;
+    for (int i = 0; i < info.blocks_in_MCU; ++i) {
+      scan_.ReadBlock(components_[info.MCU_membership[i]], needed ? *blocks[i] : nullptr);
+    }
+    if (++column_ == info.MCUs_per_row) column_ = 0;
+  }
+
+  bool failed() const { return scan_.failed(); }
+
+ private:
+  const JpegHuffmanTable* Prepare(const JHUFF_TBL* table) {
+    const auto counts = std::span(table->bits).subspan<1>();
+    return &tables_.try_emplace(table, counts, table->huffval).first->second;
+  }
+
+  JpegScan scan_;
+  std::map<const JHUFF_TBL*, JpegHuffmanTable> tables_;  // Components may share one.
+  std::array<JpegScan::Component, MAX_COMPS_IN_SCAN> components_{};
+  // These count MCUs within a row.
+  int64_t first_column_;
+  int64_t end_column_;
+  int64_t column_ = 0;
+};
+
 /// Each file gets a new libjpeg object: a reused one would lend its tables to a file that lacks its
 /// own.
 class JpegDecoder final : public ImageDecoder {
  public:
-  explicit JpegDecoder(Bytes file) : file_(file) {
+  JpegDecoder(Bytes file, bool own_huffman) : file_(file), own_huffman_(own_huffman) {
     info_.err = jpeg_std_error(&errors_);
     info_.client_data = this;
     errors_.error_exit = Abandon;
@@ -82,15 +137,23 @@ class JpegDecoder final : public ImageDecoder {
     const int shrink = ChooseShrink(request.max_shrink);
     info_.scale_denom = shrink;
     Region part;
+    bool suits = false;
     Run([&] {
       jpeg_start_decompress(&info_);
       part = {0, 0, info_.output_width, info_.output_height};
       // A file without its end marker may be cut short. It is decoded to the end, so that it fails
       // whichever region is asked for.
       if (request.region && AsText(file_).ends_with("\xFF\xD9")) {
-        part = SeekTo(*request.region, shrink);
+        part = NarrowTo(*request.region, shrink);
       }
+      suits = ScanReader::Suits(info_);
     });
+    if (own_huffman_ && suits) {
+      scan_reader_.emplace(info_, part, shrink);
+      info_.entropy->decode_mcu = ReadMcu;
+    }
+    // The bits of the rows above are still parsed, but nothing is transformed.
+    if (part.top > 0) Run([&] { jpeg_skip_scanlines(&info_, part.top); });
 
     const Raster raster{part.height, part.width, cmyk ? 3 : info_.output_components, 1};
     uint8_t* const pixels = out.Extend(raster.bytes());
@@ -101,14 +164,18 @@ class JpegDecoder final : public ImageDecoder {
     } else {
       Run([&] { ReadRows(part.height, pixels); });
     }
+    if (scan_reader_ && scan_reader_->failed()) {
+      // libjpeg knows which oddities do no harm, and names the others.
+      out.Resize(out.size() - raster.bytes());
+      return OpenJpeg(file_, false)->Decode(request, out);
+    }
     return {raster, shrink, part.left, part.top};
   }
 
  private:
-  /// Narrows the output to the columns around `region`, and skips the rows above it. The bits of
-  /// those are still parsed, but nothing is transformed. Returns what is left to read, in decoded
+  /// Narrows the output to the columns around `region`. Returns the part to read, in decoded
   /// pixels.
-  Region SeekTo(const Region& region, int shrink) {
+  Region NarrowTo(const Region& region, int shrink) {
     const int64_t margin = kMargin * info_.max_h_samp_factor;
     const int64_t right = CeilDiv<int64_t>(region.left + region.width, shrink) + margin;
     JDIMENSION left = std::max<int64_t>(region.left / shrink - margin, 0);
@@ -117,7 +184,6 @@ class JpegDecoder final : public ImageDecoder {
 
     const int64_t top = region.top / shrink;
     const int64_t bottom = CeilDiv<int64_t>(region.top + region.height, shrink);
-    if (top > 0) jpeg_skip_scanlines(&info_, top);
     return {left, top, width, bottom - top};
   }
 
@@ -142,6 +208,11 @@ class JpegDecoder final : public ImageDecoder {
     return *static_cast<JpegDecoder*>(info->client_data);
   }
 
+  static boolean ReadMcu(j_decompress_ptr info, JBLOCKROW* blocks) {
+    static_cast<JpegDecoder*>(info->client_data)->scan_reader_->ReadMcu(*info, blocks);
+    return TRUE;
+  }
+
   [[noreturn]] static void Abandon(j_common_ptr info) {
     info->err->format_message(info, Of(info).cause_.data());
     std::longjmp(Of(info).escape_, 1);
@@ -164,6 +235,8 @@ class JpegDecoder final : public ImageDecoder {
   }
 
   Bytes file_;
+  bool own_huffman_;
+  std::optional<ScanReader> scan_reader_;  // Set while it stands in for libjpeg's decoder.
   jpeg_decompress_struct info_{};
   jpeg_error_mgr errors_{};
   jpeg_progress_mgr progress_{};
@@ -173,8 +246,8 @@ class JpegDecoder final : public ImageDecoder {
 
 }  // namespace
 
-std::unique_ptr<ImageDecoder> OpenJpeg(Bytes file) {
-  auto decoder = std::make_unique<JpegDecoder>(file);
+std::unique_ptr<ImageDecoder> OpenJpeg(Bytes file, bool own_huffman) {
+  auto decoder = std::make_unique<JpegDecoder>(file, own_huffman);
   decoder->ReadHeader();
   return decoder;
 }
