@@ -103,7 +103,8 @@ def as_tensors(name: str, column: Any) -> Any:
     if isinstance(column, list):  # Images of several sizes.
         return [as_tensors(name, image) for image in column]
     if isinstance(column, Ragged | Sparse):
-        # Some writers' statistics count an empty list as a null, so items may only seem to lack.
+        # Parquet statistics without a histogram of levels count empty lists among the nulls. The
+        # schema must then allow null items, and they come with a mask even if none is null.
         if np.ma.isMaskedArray(column.values) and not np.ma.is_masked(column.values):
             column.values = column.values.data
         for part in ("values", "offsets", "mask", "indices", "sample_offsets"):

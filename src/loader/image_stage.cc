@@ -19,8 +19,8 @@ bool HasDecodedImages(const Source& source, const std::string& column) {
 /// `source` with one column left undecoded, if that is possible.
 SourcePtr WithFilesIn(const SourcePtr& source, const std::string& column,
                       const ImageRecipe& recipe) {
-  const auto* projected = dynamic_cast<const ProjectedSource*>(source.get());
-  if (projected == nullptr || !HasDecodedImages(*source, column)) return source;
+  const Layer top = source->TopLayer();
+  if (top.projection == nullptr || !HasDecodedImages(*source, column)) return source;
   const auto as_files = [&](const std::string& name, const Feature& feature,
                             const arrow::Field* stored) -> std::optional<Feature> {
     if (name != column || feature.encoding != Feature::Encoding::kImage) return std::nullopt;
@@ -31,9 +31,8 @@ SourcePtr WithFilesIn(const SourcePtr& source, const std::string& column,
     const std::vector<int64_t> lists(feature.shape->begin(), feature.shape->end() - kPixelAxes);
     return Feature{.shape = lists, .optional = feature.optional};
   };
-  const SourcePtr& stored = projected->stored();
-  return ProjectedSource::Make(stored,
-                               projected->projection().Redeclared(*stored->schema(), as_files));
+  const SourcePtr& stored = top.base;
+  return ProjectedSource::Make(stored, top.projection->Redeclared(*stored->schema(), as_files));
 }
 
 void CheckNames(const std::vector<SourcePtr>& parts, const ImageRecipes& recipes) {

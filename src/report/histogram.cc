@@ -11,13 +11,14 @@ namespace recordmill::report {
 
 void Histogram::Add(double value) {
   if (!std::isfinite(value)) {
-    ++odd_;
+    ++not_finite_;
     return;
   }
   if (finite_ == 0) {
-    // Wide enough that bins have numbers which a double holds exactly.
+    // Start at 2^-40 of the value, so that bin numbers stay small enough to be exact in a double.
     width_ = std::ldexp(1.0, std::max(std::ilogb(value), whole_ ? 40 : -900) - 40);
-    least_ = greatest_ = value;
+    least_ = value;
+    greatest_ = value;
     first_bin_ = std::floor(value / width_);
   } else if (value < least_ || value > greatest_) {
     least_ = std::min(least_, value);
@@ -55,7 +56,7 @@ std::string Histogram::ToJson() const {
       .Number("min", least_)
       .Number("max", greatest_)
       .Number("mean", sum_ / static_cast<double>(finite_))
-      .Add("nonFinite", std::to_string(odd_))
+      .Add("nonFinite", std::to_string(not_finite_))
       .Finish();
 }
 
