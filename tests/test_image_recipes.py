@@ -2,6 +2,9 @@
 
 import io
 import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -239,6 +242,26 @@ def test_declared_channels_are_kept(tmp_path):
         whole(data, rm.ImageRecipe(5, mean=MEAN))
 
 
+def test_a_mixture_of_grey_and_colour_keeps_the_colours(dataset):
+    grey, colour = (
+        dataset(PHOTOS[:2], name, features={"x": rm.Feature(shape=shape, encoding="image")})
+        for name, shape in [("a", (None, None, 1)), ("b", (None, None, 3))]
+    )
+    batch = whole(rm.mix([grey, colour]), RANDOM)
+    assert_like_pillow(batch, [pillow(PHOTOS[n]) for n in batch["n"]])
+
+
+def test_arrays_of_pixels_are_cropped_too(tmp_path):
+    pixels = photo(30, 40)
+    kind = pa.list_(pa.list_(pa.list_(pa.uint8(), 3)))
+    column = pa.array([pixels.tolist(), [[[1, 2, 3]], []], []], kind)
+    with pa.ipc.new_file(tmp_path / "a.arrow", pa.schema({"x": kind})) as writer:
+        writer.write(pa.table({"x": column}))
+    with pytest.warns(rm.DataWarning, match="differ in length|no pixels"):
+        batch = whole(rm.open(tmp_path / "a.arrow", on_error="skip"), RANDOM)
+    assert_like_pillow(batch, [Image.fromarray(pixels)])
+
+
 def test_the_frames_of_a_window_share_their_crop(tmp_path):
     write_robot(tmp_path)
     column = "steps/observation/image"
@@ -346,3 +369,9 @@ def test_a_recipe_that_does_not_fit_is_refused_before_any_batch(dataset, tmp_pat
         clashing.batches(1, images={"x": RANDOM})
     with pytest.raises(rm.Error, match=r"stream.*batches"):
         rm.stream(tmp_path / "a.parquet", images={"x": RANDOM})
+
+
+def test_the_example_learns_from_tar_shards():
+    script = Path(__file__).parents[1] / "examples" / "classify_images.py"
+    output = subprocess.check_output([sys.executable, script], text=True)
+    assert float(output.split()[-1]) > 0.9

@@ -122,6 +122,15 @@ def test_a_data_set_has_exact_distributions_and_thumbnails(report, tmp_path):
     assert (thumbnail.size, thumbnail.getpixel((4, 40))) == ((9, 96), (10, 200, 30))
 
 
+@pytest.mark.parametrize("format", ["WEBP", "GIF", "BMP"])
+def test_other_image_formats_have_thumbnails(report, tmp_path, format):
+    Image.new("RGB", (6, 4), (10, 200, 30)).save(file := io.BytesIO(), format, lossless=True)
+    (tmp_path / "a.tfrecord").write_bytes(tfrecord([example({"image": [file.getvalue()]})]))
+    ((cell,),) = (row["cells"] for row in report(tmp_path / "a.tfrecord")["dataset"]["samples"])
+    thumbnail = Image.open(io.BytesIO(base64.b64decode(cell["image"].split(",")[1])))
+    assert (thumbnail.size, thumbnail.getpixel((5, 3))) == ((6, 4), (10, 200, 30))
+
+
 def test_what_is_skipped_is_listed_on_the_page(report, tmp_path):
     head, *frames = capture_parts([{"frame_ms": 1}, {"frame_ms": 2}])
     (tmp_path / "a.vor").write_bytes(head + vor_frame(user=[(9, 1)]).join(frames))

@@ -15,6 +15,7 @@ namespace {
 
 constexpr const char* kImageKey = "image";
 
+/// The most that is reserved for a batch by the size of its first image.
 constexpr uint64_t kMostReserved = kGiB;
 
 struct PixelFormat {
@@ -44,22 +45,23 @@ std::vector<Raster> DecodeAll(const Nested& column, const ImageTarget& target, B
   const ImageFiles files(column.values);
   ImageReader reader(target);
   std::vector<Raster> rasters;
-  std::vector<size_t> starts;
-  std::unordered_map<size_t, int64_t> last_of_size;
+  std::vector<size_t> starts;                        // Of each image, in `pixels`.
+  std::unordered_map<size_t, int64_t> last_of_size;  // The latest file with that many bytes.
   for (int64_t at = 0; at < files.size(); ++at) {
     CheckInterrupt();
     starts.push_back(pixels.size());
     try {
       const Bytes file = files.At(at);
-      const int64_t twin =
-          std::exchange(last_of_size.try_emplace(file.size(), at).first->second, at);
-      if (twin != at && AsText(files.At(twin)) == AsText(file)) {
-        const size_t size = rasters.emplace_back(Raster(rasters[twin])).bytes();
-        uint8_t* copy = pixels.Extend(size);
-        std::memcpy(copy, pixels.data() + starts[twin], size);
+      const auto earlier = last_of_size.find(file.size());
+      if (earlier != last_of_size.end() && AsText(files.At(earlier->second)) == AsText(file)) {
+        const Raster raster = rasters[earlier->second];
+        uint8_t* copy = pixels.Extend(raster.bytes());
+        std::memcpy(copy, pixels.data() + starts[earlier->second], raster.bytes());
+        rasters.push_back(raster);
       } else {
         rasters.push_back(reader.Read(file, pixels));
       }
+      last_of_size[file.size()] = at;
     } catch (const BadData& bad) {
       throw BadRow(column.RowAt(column.axes.size(), at), bad);
     }
@@ -79,7 +81,8 @@ ArrayPtr WithPixelAxes(ArrayPtr samples, std::span<const Raster> rasters,
   heights.Push(lines);
   widths.Push(pixels);
   for (const Raster& raster : rasters) {
-    heights.Push(lines += raster.height);
+    lines += raster.height;
+    heights.Push(lines);
     for (int64_t y = 1; y <= raster.height && shape[1] == Feature::kVarying; ++y) {
       widths.Push(pixels + y * raster.width);
     }

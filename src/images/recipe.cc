@@ -12,9 +12,10 @@
 namespace recordmill {
 namespace {
 
-/// Whether both ends are finite, above 0 and in order.
-bool IsPositiveRange(std::pair<double, double> range) {
-  return range.first > 0 && range.first <= range.second && std::isfinite(range.second);
+/// Whether both ends are finite and in order, and the upper one is above 0.
+bool IsRange(std::pair<double, double> range) {
+  return range.first >= 0 && range.first <= range.second && range.second > 0 &&
+         std::isfinite(range.second);
 }
 
 void CheckGeometry(const ImageRecipe& recipe) {
@@ -27,13 +28,13 @@ void CheckGeometry(const ImageRecipe& recipe) {
               kMaxImagePixels.value(), kMaxImagePixels.variable);
   }
   // An upper end above 1 is allowed, as in torchvision: draws that do not fit are made again.
-  if (!IsPositiveRange(recipe.scale) || recipe.scale.first > 1) {
+  if (!IsRange(recipe.scale) || recipe.scale.first > 1) {
     WrongCall(
         "scale is the least and the most of an image's area that a crop takes, such as "
         "(0.08, 1), not ({}, {})",
         recipe.scale.first, recipe.scale.second);
   }
-  if (!IsPositiveRange(recipe.ratio)) {
+  if (!IsRange(recipe.ratio) || recipe.ratio.first == 0) {
     WrongCall(
         "ratio is the least and the most that a crop's width over its height may be, such as "
         "(0.75, 1.33), not ({}, {})",
@@ -58,15 +59,15 @@ void CheckNormalising(const ImageRecipe& recipe) {
               recipe.mean.size(), recipe.std.size());
   }
   // Values on the scale of 0 to 255 are a common mistake, and would train without any error.
+  constexpr double kFarAboveOne = 10;
   for (const double mean : recipe.mean) {
-    if (mean >= 0 && mean <= 1) continue;
+    if (std::abs(mean) <= kFarAboveOne) continue;
     WrongCall("mean is on the scale from 0 to 1, not {}; divide values of 0 to 255 by 255", mean);
   }
   for (const double deviation : recipe.std) {
-    if (deviation > 0 && deviation <= 2) continue;
+    if (deviation > 0 && deviation <= kFarAboveOne) continue;
     WrongCall(
-        "std is above 0 and on the scale from 0 to 1, not {}; divide values of 0 to 255 by "
-        "255",
+        "std is above 0 and on the scale from 0 to 1, not {}; divide values of 0 to 255 by 255",
         deviation);
   }
   const TypePtr type = SampleTypeOf(recipe);

@@ -32,6 +32,12 @@ bool CanHoldFiles(const arrow::DataType& type) {
   return arrow::is_binary(type.id()) || type.id() == arrow::Type::NA;
 }
 
+bool HoldsPixels(const TypePtr& type) {
+  const std::vector<int64_t> shape = ShapeOf(type);
+  return ElementType(type)->id() == arrow::Type::UINT8 && shape.size() >= kPixelAxes &&
+         shape.back() >= 1 && shape.back() <= 4;
+}
+
 /// A column of images, taken apart into the lists above them and the images themselves.
 class InputImages {
  public:
@@ -69,6 +75,10 @@ class InputImages {
     const int64_t first_pixel = columns.Start(rows.Start(image));
     const int64_t pixels = columns.Start(rows.Start(image + 1)) - first_pixel;
     if (pixels == 0) throw BadData(Kind::kSchema, "an image has no pixels");
+    for (int64_t row = rows.Start(image); row < rows.Start(image + 1); ++row) {
+      if ((columns.Start(row + 1) - columns.Start(row)) * height == pixels) continue;
+      throw BadData(Kind::kSchema, "the rows of an image differ in length");
+    }
     return {{height, pixels / height, static_cast<int>(channels), 1},
             lists_.values->GetValues<uint8_t>(1) + first_pixel * channels};
   }
@@ -118,26 +128,25 @@ ArrayPtr FlipArray(std::span<const CropBox> boxes) {
 
 }  // namespace
 
-RecipeColumn::RecipeColumn(const arrow::Field& input, const ImageRecipe& recipe, int channels)
-    : recipe_(Checked(recipe, input.name(), channels)),
-      channels_(channels),
-      decoded_(HoldsDecodedImages(input)),
+RecipeColumn::RecipeColumn(const arrow::Field& input, const ImageRecipe& recipe, int file_channels)
+    : decoded_(HoldsPixels(input.type())),
       list_shape_(ShapeOf(input.type())),
-      normalizer_(recipe_, channels) {
-  const TypePtr element = ElementType(input.type());
-  if (decoded_ && element->id() == arrow::Type::UINT8) {
+      channels_(decoded_ ? static_cast<int>(list_shape_.back()) : file_channels),
+      recipe_(Checked(recipe, input.name(), channels_)),
+      normalizer_(recipe_, channels_) {
+  if (decoded_) {
     list_shape_.resize(list_shape_.size() - kPixelAxes);
-  } else if (!CanHoldFiles(*ImageFileType(element))) {
+  } else if (!CanHoldFiles(*ImageFileType(ElementType(input.type())))) {
     WrongCall(
-        "column '{}' holds {}, but an image recipe needs image files, or images that are "
-        "declared as uint8",
+        "column '{}' holds {}, but an image recipe needs image files, or uint8 pixels whose last "
+        "axes are height, width and 1 to 4 channels",
         input.name(), TypeName(input.type()));
   }
   const auto add = [&](const std::string& suffix, const TypePtr& item) {
     fields_.push_back(
         arrow::field(input.name() + suffix, ShapedType(item, list_shape_), input.nullable()));
   };
-  add("", ShapedType(SampleTypeOf(recipe), ImageShape(recipe, channels)));
+  add("", ShapedType(SampleTypeOf(recipe), ImageShape(recipe, channels_)));
   if (recipe.boxes) {
     add("_box", ShapedType(BoxType(recipe), {&kBoxValues, 1}));
     add("_flipped", arrow::boolean());

@@ -11,11 +11,12 @@
 namespace recordmill {
 
 /// Applies a recipe to a column of images. A row holds one image or lists of them, and an image is
-/// a file or 8-bit pixels that a Feature has decoded. Immutable and thread-safe.
+/// a file or an array of 8-bit pixels. Immutable and thread-safe.
 class RecipeColumn {
  public:
-  /// Throws Error if the recipe is not valid, or does not fit `input`.
-  RecipeColumn(const arrow::Field& input, const ImageRecipe& recipe, int channels);
+  /// Files are decoded to `file_channels`; pixels keep their own. Throws Error if the recipe is not
+  /// valid, or does not fit `input`.
+  RecipeColumn(const arrow::Field& input, const ImageRecipe& recipe, int file_channels);
 
   /// The images, under the input's name. With ImageRecipe::boxes, their boxes and flips follow.
   const arrow::FieldVector& fields() const { return fields_; }
@@ -26,10 +27,10 @@ class RecipeColumn {
                               std::vector<BadRow>& bad_rows) const;
 
  private:
-  ImageRecipe recipe_;
-  int channels_;
   bool decoded_;                     // Whether the input holds pixels, not files.
   std::vector<int64_t> list_shape_;  // The axes of a row, above its images.
+  int channels_;
+  ImageRecipe recipe_;
   Normalizer normalizer_;
   arrow::FieldVector fields_;
 };

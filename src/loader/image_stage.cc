@@ -47,6 +47,23 @@ void CheckNames(const std::vector<SourcePtr>& parts, const ImageRecipes& recipes
   }
 }
 
+/// Where the data sets of a mixture differ, the most channels, so that none loses its colours.
+int DeclaredChannels(std::span<const SourcePtr> parts, const std::string& column) {
+  int channels = 1;
+  for (const SourcePtr& part : parts) {
+    const auto field = part->schema()->GetFieldByName(column);
+    if (!field) continue;
+    if (HasFloatImages(*field)) {
+      WrongCall(
+          "column '{}' holds float32 images, but a recipe works on 8-bit colours; resize them with "
+          "Feature(resize=), or crop them in a transform",
+          column);
+    }
+    channels = std::max(channels, ChannelsOf(*field));
+  }
+  return channels;
+}
+
 }  // namespace
 
 std::vector<SourcePtr> WithImageFiles(std::vector<SourcePtr> parts, MixedColumns columns,
@@ -71,37 +88,30 @@ ImageStage::ImageStage(const arrow::Schema& gathered, const std::vector<SourcePt
                        MixedColumns columns, const ImageRecipes& recipes) {
   CheckNames(parts, recipes);
   if (columns == MixedColumns::kMerged) {
-    *this = ImageStage(gathered, *parts[0]->schema(), recipes);
+    *this = ImageStage(gathered, std::span(parts), recipes);
     return;
   }
   arrow::FieldVector fields = gathered.fields();
   for (size_t part = 0; part < parts.size(); ++part) {
     const arrow::Schema own(ElementType(fields[part]->type())->fields());
-    parts_.push_back(ImageStage(own, *parts[part]->schema(), recipes));
+    parts_.push_back(ImageStage(own, std::span(parts).subspan(part, 1), recipes));
     const TypePtr row = arrow::struct_(parts_.back().schema()->fields());
     fields[part] = fields[part]->WithType(arrow::large_list(row));
   }
   schema_ = arrow::schema(std::move(fields));
 }
 
-ImageStage::ImageStage(const arrow::Schema& gathered, const arrow::Schema& declared,
+ImageStage::ImageStage(const arrow::Schema& gathered, std::span<const SourcePtr> declared,
                        const ImageRecipes& recipes) {
   arrow::FieldVector fields;
   for (const auto& field : gathered.fields()) {
     std::optional<RecipeColumn>& column = recipes_.emplace_back();
     const auto recipe = recipes.find(field->name());
-    const auto as_declared = declared.GetFieldByName(field->name());
-    if (recipe == recipes.end() || !as_declared) {
+    if (recipe == recipes.end()) {
       fields.push_back(field);
       continue;
     }
-    if (HasFloatImages(*as_declared)) {
-      WrongCall(
-          "column '{}' holds float32 images, but a recipe works on 8-bit colours; resize "
-          "them with Feature(resize=), or crop them in a transform",
-          field->name());
-    }
-    column.emplace(*field, recipe->second, ChannelsOf(*as_declared));
+    column.emplace(*field, recipe->second, DeclaredChannels(declared, field->name()));
     for (const auto& made : column->fields()) {
       if (made->name() != field->name() && gathered.GetFieldIndex(made->name()) >= 0) {
         WrongCall("boxes=True adds the column '{}', which the data has already", made->name());

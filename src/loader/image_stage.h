@@ -35,8 +35,8 @@ class ImageStage {
                  std::vector<BadRow>& bad_rows) const;
 
  private:
-  /// For the columns of one data set. `declared` is its schema before WithImageFiles().
-  ImageStage(const arrow::Schema& gathered, const arrow::Schema& declared,
+  /// For plain columns. `declared` are the data sets that they come from, before WithImageFiles().
+  ImageStage(const arrow::Schema& gathered, std::span<const SourcePtr> declared,
              const ImageRecipes& recipes);
 
   ArrayPtr ApplyToPart(const arrow::RecordBatch& batch, int part, std::span<const uint64_t> chances,
