@@ -59,7 +59,7 @@ class BitReader {
     Step step = table.FindQuickly(window_);
     if (__builtin_expect(step.bits == 0, 0)) {
       Refill();
-      step = table.Find(window_);
+      step = table.FindSlowly(window_);
       Take(step);
       Refill();
       return step;
@@ -133,7 +133,10 @@ JpegHuffmanTable::JpegHuffmanTable(std::span<const uint8_t, 16> counts,
   for (int length = 1; length <= 16; ++length, code *= 2) {
     to_symbol_[length] = symbol - code;
     for (int i = 0; i < counts[length - 1]; ++i, ++code, ++symbol) {
-      if (length >= kLookupBits || length + symbols[symbol] % 16 > kMostQuickBits) continue;
+      if (length >= kLookupBits || length + symbols[symbol] % 16 > kMostQuickBits) {
+        shortest_slow_code_ = std::min(shortest_slow_code_, length);
+        continue;
+      }
       const int half = 1 << (kLookupBits - length - 1);
       Step* const entries = &quick_steps_[code << (kLookupBits - length)];
       std::fill_n(entries, half, MakeStep(code, length, symbols[symbol], false));
@@ -143,8 +146,8 @@ JpegHuffmanTable::JpegHuffmanTable(std::span<const uint8_t, 16> counts,
   }
 }
 
-[[gnu::noinline]] Step JpegHuffmanTable::Find(uint64_t window) const {
-  for (int length = 1; length <= 16; ++length) {
+[[gnu::noinline]] Step JpegHuffmanTable::FindSlowly(uint64_t window) const {
+  for (int length = shortest_slow_code_; length <= 16; ++length) {
     const auto code = static_cast<int32_t>(window >> (64 - length));
     if (code >= ends_[length]) continue;
     const bool positive = window << length >> 63 != 0;

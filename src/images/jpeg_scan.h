@@ -37,12 +37,13 @@ class JpegHuffmanTable {
   /// `window` has the scan's next kLookupBits bits at its top. Gives 0 bits unless the code is
   /// short.
   Step FindQuickly(uint64_t window) const { return quick_steps_[window >> (64 - kLookupBits)]; }
-  /// For any code. `window` has 17 bits at least.
-  Step Find(uint64_t window) const;
+  /// For where FindQuickly() has failed. `window` has 17 bits at least.
+  Step FindSlowly(uint64_t window) const;
 
  private:
   // By the next bits, for each code that leaves room in them for the coefficient's first bit.
   std::array<Step, 1 << kLookupBits> quick_steps_{};
+  int shortest_slow_code_ = kLookupBits;  // No shorter code is missing from `quick_steps_`.
   // By length: the first number past its codes, and what turns a code into its place in `symbols_`.
   std::array<int32_t, 17> ends_{};
   std::array<int32_t, 17> to_symbol_{};

@@ -14,7 +14,7 @@ namespace {
 
 constexpr int64_t kBoxValues = 4;
 
-const ImageRecipe& Checked(const ImageRecipe& recipe, const std::string& column, int channels) {
+ImageRecipe Checked(const ImageRecipe& recipe, const std::string& column, int channels) {
   CheckImageRecipe(recipe);
   for (const size_t count : {recipe.mean.size(), recipe.std.size()}) {
     if (count <= 1 || std::cmp_equal(count, channels)) continue;
