@@ -371,7 +371,8 @@ def test_a_recipe_that_does_not_fit_is_refused_before_any_batch(dataset, tmp_pat
         rm.stream(tmp_path / "a.parquet", images={"x": RANDOM})
 
 
-def test_the_example_learns_from_tar_shards():
+def test_the_example_learns_from_tar_shards(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
     script = Path(__file__).parents[1] / "examples" / "classify_images.py"
-    output = subprocess.check_output([sys.executable, script], text=True)
+    output = subprocess.check_output([sys.executable, script, "--epochs=2"], text=True)
     assert float(output.split()[-1]) > 0.9
