@@ -10,7 +10,7 @@
 #include <chrono>
 #include <csignal>
 #include <deque>
-#include <mutex>
+#include <memory>
 #include <thread>
 #include <utility>
 
@@ -22,6 +22,11 @@ namespace {
 /// Longer than a request to an object store may take by default.
 constexpr std::chrono::seconds kLongestClosing{30};
 
+struct QueuedWarning {
+  std::string message;
+  QueuedWarning* earlier;
+};
+
 struct State {
   std::atomic<pthread_t> main_thread;   // The only one that runs signal handlers.
   std::atomic<pthread_t> closed_by{};   // Zero while the extension is open.
@@ -29,9 +34,9 @@ struct State {
   bool exit_handlers_ran = false;
   std::function<void()> stop_threads;
 
-  std::mutex warnings_mutex;
-  std::deque<std::string> warnings;  // Guarded by warnings_mutex.
-  std::atomic<bool> any_warnings = false;
+  // Any thread adds to this list. It needs no lock, so fork() cannot leave it locked.
+  std::atomic<QueuedWarning*> newest_warning = nullptr;
+  std::deque<std::string> warnings;  // Taken from that list, the oldest first. Guarded by the GIL.
 };
 
 /// Never destroyed, since parked threads outlive static destructors.
@@ -95,22 +100,23 @@ void CloseAfterExitHandlers() {
   nb::module_::import_("atexit").attr("register")(note, closer);
 }
 
-void BeforeFork() { TheState().warnings_mutex.lock(); }
-void InParent() { TheState().warnings_mutex.unlock(); }
 void InChild() {
   State& state = TheState();
-  state.warnings_mutex.unlock();
   state.main_thread = pthread_self();
   state.threads_inside = keep_open_depth > 0 ? 1 : 0;
 }
 
 std::optional<std::string> NextWarning() {
   State& state = TheState();
-  const std::lock_guard lock(state.warnings_mutex);
+  const auto older = std::ssize(state.warnings);
+  for (QueuedWarning* next = state.newest_warning.exchange(nullptr); next != nullptr;) {
+    const std::unique_ptr<QueuedWarning> queued(next);
+    state.warnings.insert(state.warnings.begin() + older, std::move(queued->message));
+    next = queued->earlier;
+  }
   if (state.warnings.empty()) return std::nullopt;
   std::string message = std::move(state.warnings.front());
   state.warnings.pop_front();
-  state.any_warnings = !state.warnings.empty();
   return message;
 }
 
@@ -124,7 +130,7 @@ void JoinInterpreter(std::function<void()> stop_threads) {
   SetWarningHandler(QueueWarning);
   SetInterruptCheck(CheckSignals);
   CopyEnvironment();
-  pthread_atfork(BeforeFork, InParent, InChild);
+  pthread_atfork(nullptr, nullptr, InChild);
   CloseAfterExitHandlers();
 }
 
@@ -176,13 +182,14 @@ void Park() {
 
 void QueueWarning(const std::string& message) {
   State& state = TheState();
-  const std::lock_guard lock(state.warnings_mutex);
-  state.warnings.push_back(message);
-  state.any_warnings = true;
+  auto* const queued = new QueuedWarning{message, state.newest_warning};
+  // A failed exchange sets `earlier` to the warning that another thread has added meanwhile.
+  while (!state.newest_warning.compare_exchange_weak(queued->earlier, queued)) {
+  }
 }
 
 void FlushWarnings() {
-  if (!TheState().any_warnings) return;
+  if (TheState().newest_warning == nullptr && TheState().warnings.empty()) return;
   const KeepOpen open;
   while (const std::optional<std::string> message = NextWarning()) {
     nb::module_::import_("recordmill._errors").attr("warn")(*message);

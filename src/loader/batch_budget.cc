@@ -7,7 +7,7 @@
 namespace recordmill {
 namespace {
 
-/// The seats, picks and references of a row, while its task is under way.
+/// The places, picks and references of a row, while its task is under way.
 constexpr uint64_t kBookkeepingPerRow = 160;
 constexpr uint64_t kRowsOfASample = 1024;
 
@@ -34,7 +34,8 @@ int64_t BatchBudget::rows_together() const {
 }
 
 int64_t BatchBudget::RowsThatFit(uint64_t row_bytes) const {
-  // Each task holds its rows twice while it puts them in order, and the consumer holds one more's.
+  // Each task holds its rows twice while it puts them in order, and the consumer holds one more
+  // task.
   const uint64_t per_row = limits_.most_tasks * (2 * row_bytes + kBookkeepingPerRow) + row_bytes;
   return static_cast<int64_t>(std::clamp<uint64_t>(
       limits_.bytes / per_row, 1, std::max<int64_t>(limits_.most_rows_together, 1)));

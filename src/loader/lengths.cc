@@ -84,7 +84,7 @@ void Measure(const Source& source, LengthReader read, int64_t most, std::span<ui
   });
 }
 
-/// Runs of whole chunks, of about equal weight. None ends inside a chain.
+/// Runs of whole chunks, of about equal size. None ends inside a chain.
 std::vector<RowRange> SegmentsOf(const Source& source) {
   constexpr uint64_t kLeastSegment = 256 * kMiB;
   constexpr uint64_t kMostSegments = 256;

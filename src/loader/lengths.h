@@ -9,7 +9,7 @@
 
 namespace recordmill {
 
-/// The length of a row that damage made the source skip.
+/// Stands for the length of a row that was skipped because of damage.
 inline constexpr uint32_t kLostLength = UINT32_MAX;
 
 /// Appends each row's length in the column `options.length`: its items along the first axis, its
@@ -21,8 +21,8 @@ inline constexpr uint32_t kLostLength = UINT32_MAX;
 void AppendLengths(const SourcePtr& source, const LoaderOptions& options,
                    std::vector<uint32_t>& out);
 
-/// Whether states without the field `unit_length_budget` took each row of such a column to have
-/// length 1.
+/// Whether early releases counted each row of such a column as length 1. Their states are those
+/// without the field `unit_length_budget`.
 bool HadUnitLengths(const std::shared_ptr<arrow::DataType>& type);
 
 }  // namespace recordmill

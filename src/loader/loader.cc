@@ -6,9 +6,9 @@
 #include "base/activity.h"
 #include "base/buffer.h"
 #include "base/threads.h"
-#include "loader/courses.h"
 #include "loader/pipeline.h"
 #include "loader/resources.h"
+#include "loader/sampler_factory.h"
 #include "loader/state.h"
 #include "source/gather.h"
 
@@ -35,91 +35,92 @@ void CheckEpoch(int64_t epoch) {
 class Loader::Impl {
  public:
   /// Where the loader stands. It is copied out and in whole, so that any thread sees one moment.
-  struct Place {
-    std::shared_ptr<const Course> course;  ///< For the epoch of `at`.
-    std::shared_ptr<const Course> later;   ///< For any other.
+  struct Status {
+    std::shared_ptr<const Sampler> sampler;  ///< For the epoch of `at`.
+    std::shared_ptr<const Sampler> later;    ///< For any other epoch.
     Bookmark at;
-    /// Whether the next pass starts from `at`, not from its epoch's start.
+    /// Whether the next Epoch starts from `at`, not from its epoch's start.
     bool resuming = false;
-    /// Counts the calls that have moved the loader. A pass that began before one moves it no more.
+    /// Counts the calls that have moved the loader. An Epoch from before such a call is stale.
     uint64_t moves = 0;
     std::optional<int64_t> steps{};  ///< Of the epoch of `at`, once they have been counted.
-    std::shared_ptr<const PoolPlans>
-        plans{};  ///< From that count, for a pass from the epoch's start.
+    /// Left by that count. They are valid only for an Epoch that begins at the epoch's start.
+    std::shared_ptr<const PoolPlans> plans{};
 
-    Bookmark StartOfNextPass() const { return resuming ? at : course->StartOf(at.epoch); }
+    Bookmark NextStart() const { return resuming ? at : sampler->StartOf(at.epoch); }
   };
 
-  /// No weights: one part, unmixed.
+  /// `weights` is empty for a single data set that is not mixed.
   Impl(const std::vector<SourcePtr>& parts, std::vector<uint64_t> weights, int64_t total,
        MixedColumns columns, const LoaderOptions& options)
-      : courses(WithImageFiles(parts, columns, options.images), std::move(weights), total, columns,
-                options),
+      : samplers(WithImageFiles(parts, columns, options.images), std::move(weights), total, columns,
+                 options),
         stage(std::make_shared<BatchStage>(source()->schema(), parts, columns, options)),
-        place_(StartOfFirstEpoch()) {}
+        status_(StartOfFirstEpoch()) {}
 
   Impl(const Impl& other, int64_t rank, int64_t world_size)
-      : courses(other.courses, rank, world_size),
+      : samplers(other.samplers, rank, world_size),
         stage(other.stage),
         totals(other.totals),
-        place_(StartOfFirstEpoch()) {}
+        status_(StartOfFirstEpoch()) {}
 
-  const SourcePtr& source() const { return courses.fresh()->data().source; }
+  const SourcePtr& source() const { return samplers.fresh()->data().source; }
 
-  Place place() const {
+  Status status() const {
     const MutexLock lock(mutex_);
-    return place_;
+    return status_;
   }
 
-  void MoveTo(Place place) {
+  void MoveTo(Status status) {
     const MutexLock lock(mutex_);
-    place.moves = place_.moves + 1;
-    std::swap(place_, place);  // The old course is freed after the lock, since that takes others.
+    status.moves = status_.moves + 1;
+    // The old sampler is freed outside the lock, since that can take long.
+    std::swap(status_, status);
   }
 
-  /// Does nothing if the loader has been moved since the pass began.
+  /// Does nothing if the loader has been moved since the Epoch that passes `moves` began.
   void Advance(uint64_t moves, const Bookmark& to) {
-    std::shared_ptr<const Course> ended;  // Freed after the lock.
+    std::shared_ptr<const Sampler> ended;  // Freed after the lock.
     const MutexLock lock(mutex_);
-    if (moves != place_.moves) return;
-    if (to.epoch != place_.at.epoch) {
-      place_.steps.reset();
-      place_.plans.reset();
-      ended = std::exchange(place_.course, place_.later);
+    if (moves != status_.moves) return;
+    if (to.epoch != status_.at.epoch) {
+      status_.steps.reset();
+      status_.plans.reset();
+      ended = std::exchange(status_.sampler, status_.later);
     }
-    place_.at = to;
-    place_.resuming = false;
+    status_.at = to;
+    status_.resuming = false;
   }
 
   int64_t CountSteps() {
-    const Place now = place();
+    const Status now = status();
     if (now.steps) return *now.steps;
     const auto plans = std::make_shared<PoolPlans>();
-    const int64_t steps = now.course->CountSteps(now.course->StartOf(now.at.epoch), plans.get());
+    const int64_t steps = now.sampler->CountSteps(now.sampler->StartOf(now.at.epoch), plans.get());
     const MutexLock lock(mutex_);
-    if (place_.moves == now.moves && place_.at.epoch == now.at.epoch) {
-      place_.steps = steps;
-      place_.plans = plans;
+    if (status_.moves == now.moves && status_.at.epoch == now.at.epoch) {
+      status_.steps = steps;
+      status_.plans = plans;
     }
     return steps;
   }
 
-  void ResumeAt(Courses::Resumption next) {
-    MoveTo({std::move(next.course), std::move(next.later), std::move(next.at), true});
+  void ResumeAt(SamplerFactory::Resumption next) {
+    MoveTo({std::move(next.sampler), std::move(next.later), std::move(next.at), true});
   }
 
-  const Courses courses;
+  const SamplerFactory samplers;
   const std::shared_ptr<const BatchStage> stage;
   std::shared_ptr<Totals> totals = std::make_shared<Totals>();
-  std::atomic<bool> warned = false;  ///< Of its resources, which each pass chooses anew.
+  std::atomic<bool> warned = false;  ///< Each Epoch chooses resources, but only one warns of them.
 
  private:
-  Place StartOfFirstEpoch() const {
-    return {courses.fresh(), courses.fresh(), courses.fresh()->StartOf(0)};
+  Status StartOfFirstEpoch() const {
+    return {samplers.fresh(), samplers.fresh(), samplers.fresh()->StartOf(0)};
   }
 
   mutable BriefMutex mutex_;
-  Place place_ GUARDED_BY(mutex_);
+  Status status_ GUARDED_BY(mutex_);
   PoolLease lease_;
 };
 
@@ -136,34 +137,34 @@ struct Epoch::Impl {
     pipeline.reset();
   }
 
-  /// If it throws, the pass is as it was, and the next call tries again.
+  /// If it throws, nothing has changed, and the next call tries again.
   void Start() {
-    const Loader::Impl::Place place = loader->place();
-    course = place.course;
-    const LoaderData& data = course->data();
-    const Bookmark from = place.StartOfNextPass();
+    const Loader::Impl::Status status = loader->status();
+    sampler = status.sampler;
+    const LoaderData& data = sampler->data();
+    const Bookmark from = status.NextStart();
     const Resources resources =
-        ChooseResources(data, course->options(), from, *loader->stage->schema());
+        ChooseResources(data, sampler->options(), from, *loader->stage->schema());
     if (!resources.warning.empty() && !loader->warned.exchange(true)) Warn(resources.warning);
     auto planner =
-        std::make_unique<Planner>(*data.source, course->MakeSequence(from),
-                                  course->MakeSchedule(from, resources.budget.task_rows,
-                                                       place.resuming ? nullptr : place.plans),
+        std::make_unique<Planner>(*data.source, sampler->MakeSequence(from),
+                                  sampler->MakeSchedule(from, resources.budget.task_rows,
+                                                        status.resuming ? nullptr : status.plans),
                                   resources.budget);
     pipeline = std::make_unique<Pipeline>(
-        Pipeline::Setup{data.source, loader->stage, course->options().seed, from.epoch,
+        Pipeline::Setup{data.source, loader->stage, sampler->options().seed, from.epoch,
                         resources.threads, resources.fetchers, resources.batches,
                         &loader->totals->threads},
         std::move(planner));
     process = getpid();
-    moves = place.moves;
+    moves = status.moves;
     epoch = from.epoch;
   }
 
   std::shared_ptr<Loader::Impl> loader;
   bool ended = false;
   // These are set by Start().
-  std::shared_ptr<const Course> course;  // Outlives the pipeline.
+  std::shared_ptr<const Sampler> sampler;  // Outlives the pipeline.
   std::unique_ptr<Pipeline> pipeline;
   pid_t process = 0;
   uint64_t moves = 0;
@@ -187,37 +188,37 @@ Loader Loader::OnRank(int64_t rank, int64_t world_size) const {
 std::shared_ptr<arrow::Schema> Loader::schema() const { return impl_->stage->schema(); }
 
 int64_t Loader::size() const { return impl_->CountSteps(); }
-int64_t Loader::epoch() const { return impl_->place().at.epoch; }
+int64_t Loader::epoch() const { return impl_->status().at.epoch; }
 
-int Loader::threads() const { return ChooseThreads(impl_->courses.fresh()->options()); }
+int Loader::threads() const { return ChooseThreads(impl_->samplers.fresh()->options()); }
 
 int64_t Loader::StepsIn(int64_t epoch) const {
   CheckEpoch(epoch);
-  const Impl::Place now = impl_->place();
+  const Impl::Status now = impl_->status();
   return epoch == now.at.epoch ? size() : now.later->CountSteps(now.later->StartOf(epoch));
 }
 
 int64_t Loader::StepsLeft() const {
-  const Impl::Place now = impl_->place();
-  return now.resuming ? now.course->CountSteps(now.at) : size();
+  const Impl::Status now = impl_->status();
+  return now.resuming ? now.sampler->CountSteps(now.at) : size();
 }
 
 void Loader::SetEpoch(int64_t epoch) {
   CheckEpoch(epoch);
-  const Impl::Place now = impl_->place();
+  const Impl::Status now = impl_->status();
   if (epoch != now.at.epoch) impl_->MoveTo({now.later, now.later, now.later->StartOf(epoch)});
 }
 
 Epoch Loader::Begin() { return Epoch(std::make_unique<Epoch::Impl>(impl_)); }
 
 std::string Loader::SaveState() const {
-  const Impl::Place now = impl_->place();
-  return WriteState(now.course->data(), now.course->options(), now.course->ToSave(now.at));
+  const Impl::Status now = impl_->status();
+  return WriteState(now.sampler->data(), now.sampler->options(), now.sampler->ToSave(now.at));
 }
 
-void Loader::LoadState(const std::string& state) { impl_->ResumeAt(impl_->courses.Resume(state)); }
+void Loader::LoadState(const std::string& state) { impl_->ResumeAt(impl_->samplers.Resume(state)); }
 
-void Loader::Remix(const std::string& state) { impl_->ResumeAt(impl_->courses.Remix(state)); }
+void Loader::Remix(const std::string& state) { impl_->ResumeAt(impl_->samplers.Remix(state)); }
 
 std::vector<Damage> Loader::skipped() const { return SkippedIn(*impl_->source()); }
 

@@ -39,10 +39,11 @@ LoaderData::LoaderData(const std::vector<SourcePtr>& given, std::vector<uint64_t
     const ChunkTable& table = parts.back()->chunks();
     population.tables.push_back(&table);
     part_hashes.push_back({parts.back()->Fingerprint(), ChunkSizesOf(table)});
-    uint64_t& largest = largest_chunks.emplace_back(0);
+    uint64_t largest = 0;
     for (int64_t chunk = 0; chunk < table.size(); ++chunk) {
       largest = std::max(largest, table.bytes(chunk));
     }
+    largest_chunks.push_back(largest);
   }
   source = weights.empty() ? parts[0] : Concatenate(parts, columns);
   fingerprint = source->Fingerprint();
@@ -55,7 +56,8 @@ LoaderData::LoaderData(const std::vector<SourcePtr>& given, std::vector<uint64_t
   chunk_sizes = ChunkSizesOf(source->chunks());
 }
 
-std::shared_ptr<const LoaderData> Recut(std::shared_ptr<const LoaderData> data, ChunkRules rules) {
+std::shared_ptr<const LoaderData> UnderRules(std::shared_ptr<const LoaderData> data,
+                                             ChunkRules rules) {
   assert(IsVersion1(rules) == IsVersion1(data->rules));
   std::vector<SourcePtr> parts;
   for (const SourcePtr& part : data->parts) parts.push_back(part->Under(rules));

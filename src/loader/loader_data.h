@@ -22,12 +22,14 @@ struct Remixed {
   std::vector<ChunkRules> rules;
 };
 
-/// A hash of the rows and the weight of each chunk, by which windows are cut.
+/// A hash of each chunk's number of rows and size in bytes, which is all that the order knows of
+/// them.
 uint64_t ChunkSizesOf(const ChunkTable& chunks);
 
 /// What a loader draws from, in the chunks that one set of rules gives it. Immutable.
 struct LoaderData {
-  /// No weights: one part, unmixed. `total` is the number of records per epoch.
+  /// `weights` is empty for a single data set that is not mixed. `total` is the number of records
+  /// per epoch.
   LoaderData(const std::vector<SourcePtr>& given, std::vector<uint64_t> weights, int64_t total,
              MixedColumns columns, bool shuffle, ChunkRules rules, const Remixed& remixed = {});
 
@@ -38,13 +40,15 @@ struct LoaderData {
   bool shuffled;
   ChunkRules rules;
   Population population;
-  /// Of the records, the views and the weights.
+  /// Identifies the records, the views and the weights.
   uint64_t fingerprint = 0;
   uint64_t chunk_sizes = 0;              ///< ChunkSizesOf() `source`.
-  std::vector<uint64_t> largest_chunks;  ///< The weight of each part's heaviest.
+  std::vector<uint64_t> largest_chunks;  ///< For each part, the bytes of its largest chunk.
 };
 
-/// The same rows in the chunks of other rules of the same version; `data` itself if they are alike.
-std::shared_ptr<const LoaderData> Recut(std::shared_ptr<const LoaderData> data, ChunkRules rules);
+/// Returns the same rows in the chunks of other rules, which must be of the same version of the
+/// order. Returns `data` itself if its chunks do not change.
+std::shared_ptr<const LoaderData> UnderRules(std::shared_ptr<const LoaderData> data,
+                                             ChunkRules rules);
 
 }  // namespace recordmill

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <cassert>
 #include <set>
 
 #include "base/checksum.h"
@@ -13,9 +14,10 @@
 namespace recordmill {
 namespace {
 
-constexpr size_t kQuicklyLoaded = 16;  // Chunks.
+/// A window of up to this many chunks loads so quickly that the first batch may wait for it.
+constexpr size_t kQuicklyLoaded = 16;
 
-/// About what a step takes. Each array has some overhead, which adds up in small batches.
+/// Estimates a step's memory. Each array has some overhead, which adds up in small batches.
 uint64_t MemoryOf(const Step& step) {
   constexpr uint64_t kBytesPerArray = 512;
   if (!step.batch) return 0;
@@ -24,16 +26,17 @@ uint64_t MemoryOf(const Step& step) {
   return step.bytes + columns * (kBytesPerArray + step.rows * sizeof(int32_t));
 }
 
-/// Each seat's RowRef::chance. A mixture meets a record again only in another pass over its data
-/// set, so a repeat draws anew. Seed 0 starts with the draws that random access makes.
-std::vector<uint64_t> ChancesAt(std::span<const Seat> seats, uint64_t seed, int64_t epoch) {
+/// Returns each row's RowRef::chance. A mixture meets a record again only in another pass over its
+/// data set, so a repeat draws anew. Seed 0, epoch 0 and pass 0 give the chance 0, as random access
+/// does.
+std::vector<uint64_t> ChancesAt(std::span<const WindowPlace> places, uint64_t seed, int64_t epoch) {
   const auto hash = [](uint64_t seed, int64_t epoch, int64_t pass) {
     return HashCombine(HashCombine(Scramble(seed), epoch), pass);
   };
-  std::vector<uint64_t> chances(seats.size());
-  for (size_t i = 0; i < seats.size(); ++i) {
-    const int64_t pass = seats[i].window->pass;
-    const bool as_before = i > 0 && seats[i - 1].window->pass == pass;
+  std::vector<uint64_t> chances(places.size());
+  for (size_t i = 0; i < places.size(); ++i) {
+    const int64_t pass = places[i].window->pass;
+    const bool as_before = i > 0 && places[i - 1].window->pass == pass;
     chances[i] = as_before ? chances[i - 1] : hash(seed, epoch, pass) ^ hash(0, 0, 0);
   }
   return chances;
@@ -66,11 +69,11 @@ Pipeline::~Pipeline() { Stop(); }
 
 void Pipeline::Stop() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     stop_ = true;
   }
-  work_ready_.notify_all();
-  slot_loaded_.notify_all();
+  work_ready_.NotifyAll();
+  slot_loaded_.NotifyAll();
   for (std::thread& thread : threads_) thread.join();
 }
 
@@ -86,21 +89,27 @@ std::optional<Step> Pipeline::Next() {
 }
 
 Pipeline::Outcome Pipeline::AwaitOutcome() {
-  std::unique_lock lock(mutex_);
-  while (!outcome_ready_.wait_for(lock, kInterruptPeriod,
-                                  [&] { return outcomes_.contains(taken_); })) {
-    lock.unlock();
-    CheckInterrupt();
-    lock.lock();
+  Outcome outcome;
+  {
+    const MutexLock lock(mutex_);
+    auto check_at = std::chrono::steady_clock::now() + kInterruptPeriod;
+    while (!outcomes_.contains(tasks_taken_)) {
+      // Other tasks' outcomes wake this thread too, and must not put the check off.
+      if (outcome_ready_.WaitFor(mutex_, check_at - std::chrono::steady_clock::now())) continue;
+      const MutexUnlock unlock(mutex_);
+      CheckInterrupt();
+      check_at += kInterruptPeriod;
+    }
+    assert(outcomes_.size() <= under_way_);
+    outcome = std::move(outcomes_.extract(tasks_taken_).mapped());
+    ++tasks_taken_;
+    --under_way_;
   }
-  Outcome outcome = std::move(outcomes_.extract(taken_++).mapped());
-  --under_way_;
-  lock.unlock();
   // A thread that only fetches cannot take up the next task, so waking one thread may not do.
   if (setup_.fetchers > 0) {
-    work_ready_.notify_all();
+    work_ready_.NotifyAll();
   } else {
-    work_ready_.notify_one();
+    work_ready_.NotifyOne();
   }
   return outcome;
 }
@@ -109,18 +118,17 @@ void Pipeline::Work(bool decodes) {
   pthread_setname_np(pthread_self(), "recordmill");
   const WorkerScope scope(stop_);
   const ActivityScope idle(Activity::kIdle, setup_.times);
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (!stop_) {
     if (decodes && !planned_all_ && under_way_ < budget_.tasks()) {
       ++under_way_;
       const int64_t rows_together = budget_.rows_together();
-      lock.unlock();
+      const MutexUnlock unlock(mutex_);
       RunNextTask(rows_together);
-      lock.lock();
     } else if (!to_load_.empty()) {
-      LoadNext(lock);
+      LoadNext();
     } else {
-      work_ready_.wait(lock);
+      work_ready_.Wait(mutex_);
     }
   }
 }
@@ -129,54 +137,67 @@ void Pipeline::RunNextTask(int64_t rows_together) {
   Outcome outcome;
   uint64_t number = 0;
   try {
-    std::vector<std::weak_ptr<Slot>> wanted;
-    std::unique_lock planning(planner_mutex_);
-    number = planned_++;
-    std::optional<Task> task = planner_->Next(rows_together, wanted);
-    planning.unlock();
-    if (!wanted.empty()) {
-      const std::lock_guard lock(mutex_);
-      while (!to_load_.empty() && to_load_.front().expired()) to_load_.pop_front();
-      to_load_.insert(to_load_.end(), wanted.begin(), wanted.end());
-      work_ready_.notify_all();
-    }
+    std::optional<Task> task = PlanTask(rows_together, number);
     if (task) Decode(*task, number == 0, rows_together > 0, outcome);
   } catch (...) {
     outcome.emplace_back().failure = std::current_exception();
   }
+  Publish(number, std::move(outcome));
+}
+
+std::optional<Task> Pipeline::PlanTask(int64_t rows_together, uint64_t& number) {
+  std::optional<Task> task;
+  std::vector<std::weak_ptr<ChunkSlot>> wanted;
+  {
+    const MutexLock lock(planner_mutex_);
+    number = tasks_planned_++;
+    task = planner_->Next(rows_together, wanted);
+  }
+  if (!wanted.empty()) {
+    const MutexLock lock(mutex_);
+    // Threads that are never idle load only their own chunks, so nothing else shortens the queue.
+    while (!to_load_.empty() && to_load_.front().expired()) to_load_.pop_front();
+    to_load_.insert(to_load_.end(), wanted.begin(), wanted.end());
+    work_ready_.NotifyAll();
+  }
+  return task;
+}
+
+void Pipeline::Publish(uint64_t number, Outcome outcome) {
   int64_t rows = 0;
   uint64_t bytes = 0;
   for (const DecodedStep& decoded : outcome) {
     rows += decoded.step.rows;
     bytes += MemoryOf(decoded.step);
   }
-  std::unique_lock lock(mutex_);
-  const size_t allowed = budget_.tasks();
-  budget_.Note(rows, bytes);
-  if (budget_.tasks() > allowed) work_ready_.notify_all();
-  planned_all_ |= outcome.empty() || outcome.back().failure;
-  outcomes_.emplace(number, std::move(outcome));
-  lock.unlock();
-  outcome_ready_.notify_one();
+  {
+    const MutexLock lock(mutex_);
+    const size_t allowed_before = budget_.tasks();
+    budget_.Note(rows, bytes);
+    if (budget_.tasks() > allowed_before) work_ready_.NotifyAll();
+    if (outcome.empty() || outcome.back().failure) planned_all_ = true;
+    outcomes_.emplace(number, std::move(outcome));
+  }
+  outcome_ready_.NotifyOne();
 }
 
-void Pipeline::Decode(Task& task, bool first, bool together, Outcome& outcome) {
+void Pipeline::Decode(Task& task, bool is_first_task, bool together, Outcome& outcome) {
   const ActivityScope decoding(Activity::kDecoding);
-  std::vector<Pick> picks(task.seats.size());
-  std::vector<int64_t> pieces(picks.size());
-  FindPicks(task.seats, picks, pieces);
-  std::vector<Slot*> slots(picks.size());
+  std::vector<Pick> picks(task.places.size());
+  std::vector<int64_t> chunk_indexes(picks.size());
+  FindPicks(task.places, picks, chunk_indexes);
+  std::vector<ChunkSlot*> slots(picks.size());
   for (size_t i = 0; i < picks.size(); ++i) {
-    if (task.homes[i]->slots.empty()) continue;
+    if (task.windows[i]->slots.empty()) continue;
     // The first batch does not wait for a whole shuffle window where its rows can be read singly.
-    if (first && task.homes[i]->slots.size() > kQuicklyLoaded && !setup_.source->remote() &&
-        setup_.source->CanLoadRows(picks[i].chunk)) {
+    if (is_first_task && task.windows[i]->slots.size() > kQuicklyLoaded &&
+        !setup_.source->remote() && setup_.source->CanLoadRows(picks[i].chunk)) {
       continue;
     }
-    slots[i] = task.homes[i]->slots[pieces[i]].get();
-    if (slots[i]->state.load(std::memory_order_relaxed) == Slot::kWanted) Load(*slots[i]);
+    slots[i] = task.windows[i]->slots[chunk_indexes[i]].get();
+    if (slots[i]->state.load(std::memory_order_relaxed) == ChunkSlot::kWanted) Load(*slots[i]);
   }
-  const std::vector<uint64_t> chances = ChancesAt(task.seats, setup_.seed, setup_.epoch);
+  const std::vector<uint64_t> chances = ChancesAt(task.places, setup_.seed, setup_.epoch);
   const Rows rows{picks, slots, chances};
   if (together) {
     DecodeTogether(task.steps, rows, outcome);
@@ -251,22 +272,24 @@ bool Pipeline::DecodeTogether(std::span<PlannedStep> steps, const Rows& rows, Ou
 Gathered Pipeline::GatherFromSlots(const Rows& rows, DeferredDamage& damage) {
   const auto& [picks, slots, chances] = rows;
   const DeferredDamage::Collector collector(damage);
-  std::set<const Slot*> damaged_slots;
+  std::set<const ChunkSlot*> damaged_slots;
   std::vector<RowRef> refs(picks.size());
   bool all_loaded = true;
   for (size_t i = 0; i < picks.size(); ++i) {
-    Slot* const slot = slots[i];
+    ChunkSlot* const slot = slots[i];
     all_loaded &= slot != nullptr;
     if (slot == nullptr) continue;
-    if (slot->state.load(std::memory_order_acquire) != Slot::kLoaded) Await(*slot);
+    if (slot->state.load(std::memory_order_acquire) != ChunkSlot::kLoaded) Await(*slot);
     if (!slot->damage.empty() && damaged_slots.insert(slot).second) damage.Append(slot->damage);
     if (slot->failure) std::rethrow_exception(slot->failure);
     refs[i] = {slot->data.get(), picks[i].row, chances[i]};
   }
   const Source& source = *setup_.source;
   if (all_loaded) return GatherRows(source, picks, refs);
-  std::unordered_map<int64_t, const Slot*> loaded;
-  for (const Slot* slot : slots) {
+
+  // Some rows must be read from their files. The others still come from their slots.
+  std::unordered_map<int64_t, const ChunkSlot*> loaded;
+  for (const ChunkSlot* slot : slots) {
     if (slot != nullptr) loaded.emplace(slot->chunk, slot);
   }
   const auto in_slot = [&](int64_t chunk, bool /*cached_only*/) -> ChunkPtr {
@@ -276,31 +299,31 @@ Gathered Pipeline::GatherFromSlots(const Rows& rows, DeferredDamage& damage) {
   return ReadRows(source, picks, true, in_slot, chances);
 }
 
-void Pipeline::Await(const Slot& slot) {
+void Pipeline::Await(const ChunkSlot& slot) {
   const ActivityScope idle(Activity::kIdle);
-  std::unique_lock lock(mutex_);
-  while (!stop_ && slot.state != Slot::kLoaded) {
+  const MutexLock lock(mutex_);
+  while (!stop_ && slot.state != ChunkSlot::kLoaded) {
     if (setup_.fetchers == 0 && !to_load_.empty()) {
-      LoadNext(lock);
+      LoadNext();
     } else {
-      slot_loaded_.wait(lock);
+      slot_loaded_.Wait(mutex_);
     }
   }
   CheckCancelled();
 }
 
-void Pipeline::LoadNext(std::unique_lock<std::mutex>& lock) {
-  std::shared_ptr<Slot> slot = to_load_.front().lock();
+void Pipeline::LoadNext() {
+  const std::weak_ptr<ChunkSlot> next = std::move(to_load_.front());
   to_load_.pop_front();
-  lock.unlock();
-  if (slot) Load(*slot);
-  slot.reset();
-  lock.lock();
+  const MutexUnlock unlock(mutex_);
+  // The slot has expired if all its windows are done. If this is its last owner, it is freed here,
+  // outside the lock.
+  if (const std::shared_ptr<ChunkSlot> slot = next.lock()) Load(*slot);
 }
 
-void Pipeline::Load(Slot& slot) {
-  std::vector<std::shared_ptr<Slot>> pending;  // The latest first.
-  for (auto earlier = slot.earlier.lock(); earlier && earlier->state != Slot::kLoaded;
+void Pipeline::Load(ChunkSlot& slot) {
+  std::vector<std::shared_ptr<ChunkSlot>> pending;  // The latest first.
+  for (auto earlier = slot.earlier.lock(); earlier && earlier->state != ChunkSlot::kLoaded;
        earlier = earlier->earlier.lock()) {
     pending.push_back(earlier);
   }
@@ -308,15 +331,15 @@ void Pipeline::Load(Slot& slot) {
   for (; !pending.empty(); pending.pop_back()) {
     LoadAlone(*pending.back());
     const ActivityScope idle(Activity::kIdle);
-    std::unique_lock lock(mutex_);
-    slot_loaded_.wait(lock, [&] { return stop_ || pending.back()->state == Slot::kLoaded; });
+    const MutexLock lock(mutex_);
+    while (!stop_ && pending.back()->state != ChunkSlot::kLoaded) slot_loaded_.Wait(mutex_);
   }
   LoadAlone(slot);
 }
 
-void Pipeline::LoadAlone(Slot& slot) {
-  Slot::State wanted = Slot::kWanted;
-  if (!slot.state.compare_exchange_strong(wanted, Slot::kLoading)) return;
+void Pipeline::LoadAlone(ChunkSlot& slot) {
+  ChunkSlot::State wanted = ChunkSlot::kWanted;
+  if (!slot.state.compare_exchange_strong(wanted, ChunkSlot::kLoading)) return;
   try {
     CheckCancelled();
     const ActivityScope reading(Activity::kReading);
@@ -326,10 +349,10 @@ void Pipeline::LoadAlone(Slot& slot) {
     slot.failure = std::current_exception();
   }
   {
-    const std::lock_guard lock(mutex_);
-    slot.state = Slot::kLoaded;
+    const MutexLock lock(mutex_);
+    slot.state = ChunkSlot::kLoaded;
   }
-  slot_loaded_.notify_all();
+  slot_loaded_.NotifyAll();
 }
 
 }  // namespace recordmill

@@ -1,5 +1,6 @@
 #include "loader/planner.h"
 
+#include <cassert>
 #include <utility>
 
 #include "base/fail.h"
@@ -15,25 +16,26 @@ void MoveAppend(std::vector<T>& from, std::vector<T>& to) {
 }  // namespace
 
 Planner::Planner(const Source& source, Sequence sequence, std::unique_ptr<Schedule> schedule,
-                 Budget budget)
+                 ChunkBudget budget)
     : source_(source),
       sequence_(std::move(sequence)),
       schedule_(std::move(schedule)),
       budget_(std::move(budget)) {}
 
-std::optional<Task> Planner::Next(int64_t rows, std::vector<std::weak_ptr<Slot>>& wanted) {
+std::optional<Task> Planner::Next(int64_t rows, std::vector<std::weak_ptr<ChunkSlot>>& wanted) {
   if (!PlanAhead()) return std::nullopt;
   Task task = std::move(tasks_.front());
   tasks_.pop_front();
-  for (; std::ssize(task.seats) < rows && PlanAhead(); tasks_.pop_front()) {
+  while (std::ssize(task.places) < rows && PlanAhead()) {
     CheckInterrupt();
     Task& more = tasks_.front();
     MoveAppend(more.steps, task.steps);
-    MoveAppend(more.seats, task.seats);
-    MoveAppend(more.homes, task.homes);
+    MoveAppend(more.places, task.places);
+    MoveAppend(more.windows, task.windows);
     MoveAppend(more.held, task.held);
+    tasks_.pop_front();
   }
-  for (Track& track : tracks_) ReadAhead(track);
+  for (CursorWindows& windows : cursors_) ReadAhead(windows);
   wanted = std::exchange(wanted_, {});
   return task;
 }
@@ -48,107 +50,119 @@ bool Planner::PlanAhead() {
 }
 
 void Planner::PlanRound(Round round) {
-  std::vector<Seat> seats(round.positions.size());
-  std::vector<const Residence*> homes(seats.size());
-  std::vector<std::shared_ptr<const Residence>> held;
-  std::vector<const Residence*> held_of_track(tracks_.size());
-  for (size_t i = 0; i < seats.size(); ++i) {
-    Sequence::Cursor& cursor = sequence_.Seek(round.positions[i], seats[i].place);
-    if (cursor.number == held_of_track.size()) {
-      tracks_.emplace_back(&cursor);
-      held_of_track.push_back(nullptr);
+  // First find each position's window. The positions ascend, so each cursor only moves forwards.
+  std::vector<WindowPlace> places(round.positions.size());
+  std::vector<const WindowSlots*> row_windows(places.size());
+  std::vector<std::shared_ptr<const WindowSlots>> held;
+  std::vector<const WindowSlots*> last_held(cursors_.size());  // By cursor.
+  for (size_t i = 0; i < places.size(); ++i) {
+    Sequence::Cursor& cursor = sequence_.Seek(round.positions[i], places[i].place);
+    assert(cursor.number <= cursors_.size());
+    if (cursor.number == last_held.size()) {
+      cursors_.emplace_back(&cursor);
+      last_held.push_back(nullptr);
     }
-    Track& track = tracks_[cursor.number];
-    if (!track.current || track.current->window != cursor.window) Enter(track, round.scattered);
-    seats[i].window = cursor.window.get();
-    homes[i] = track.current.get();
-    if (std::exchange(held_of_track[cursor.number], homes[i]) != homes[i])
-      held.push_back(track.current);
+    CursorWindows& windows = cursors_[cursor.number];
+    if (!windows.current || windows.current->window != cursor.window) {
+      FollowCursor(windows, round.scattered);
+    }
+    places[i].window = cursor.window.get();
+    row_windows[i] = windows.current.get();
+    if (last_held[cursor.number] != row_windows[i]) {
+      last_held[cursor.number] = row_windows[i];
+      held.push_back(windows.current);
+    }
   }
+  // A scattered round holds no chunks. The next round must enter its windows anew, to get them.
   if (round.scattered) {
-    for (Track& track : tracks_) track.current = nullptr;
+    for (CursorWindows& windows : cursors_) windows.current = nullptr;
   }
 
-  for (bool fresh = true; PlannedStep& step : round.steps) {
-    if (fresh) tasks_.push_back({.held = held});
+  // Then hand the rows to their steps, and the steps to tasks.
+  bool starts_task = true;
+  for (PlannedStep& step : round.steps) {
+    if (starts_task) tasks_.push_back({.held = held});
     Task& task = tasks_.back();
     for (const uint32_t member : step.members) {
-      task.seats.push_back(seats[member]);
-      task.homes.push_back(homes[member]);
+      task.places.push_back(places[member]);
+      task.windows.push_back(row_windows[member]);
     }
     task.steps.push_back(std::move(step));
-    fresh = std::ssize(task.seats) >= budget_.task_rows;
+    starts_task = std::ssize(task.places) >= budget_.task_rows;
   }
 }
 
-void Planner::Enter(Track& track, bool scattered) {
-  const std::shared_ptr<const Window>& window = track.cursor->window;
-  track.previous = track.current;
-  // A window that was read ahead is still held here, so its slots are found again.
-  track.current = Settle(window, !scattered && KeepsInMemory(track, *window));
-  while (!track.ahead.empty() && track.ahead.front()->window->begin <= window->begin)
-    track.ahead.pop_front();
-  if (!track.ahead.empty() && track.ahead.front()->window->begin != window->end)
-    track.ahead.clear();
-  track.exhausted = false;
+void Planner::FollowCursor(CursorWindows& windows, bool scattered) {
+  const std::shared_ptr<const Window>& window = windows.cursor->window;
+  windows.previous = windows.current;
+  // If the window was read ahead, `ahead` still holds its slots, so they are found again.
+  windows.current = WithSlots(window, !scattered && KeepsInMemory(windows.cursor->table, *window));
+  auto& ahead = windows.ahead;
+  while (!ahead.empty() && ahead.front()->window->begin <= window->begin) ahead.pop_front();
+  // The cursor has jumped, as to another lane, so what was read ahead is of no use.
+  if (!ahead.empty() && ahead.front()->window->begin != window->end) ahead.clear();
+  windows.exhausted = false;
 }
 
-void Planner::ReadAhead(Track& track) {
-  if (!track.current || track.current->slots.empty()) return;
+void Planner::ReadAhead(CursorWindows& windows) {
+  if (!windows.current || windows.current->slots.empty()) return;
+  const Window& current = *windows.current->window;
   // A window over the whole table has the chunks of the next already.
-  if (track.current->window->chunks.empty()) return;
-  uint64_t ahead = 0;
-  for (const auto& residence : track.ahead) ahead += residence->window->bytes;
-  // While tasks still hold a large previous window, the next would make three.
-  const uint64_t current = track.current->window->bytes;
-  if (current > budget_.read_ahead && !track.previous.expired()) return;
-  while (!track.exhausted && ahead < budget_.read_ahead) {
-    const Window& last = *(track.ahead.empty() ? track.current : track.ahead.back())->window;
-    std::shared_ptr<const Window> next = sequence_.WindowAfter(*track.cursor, last);
-    track.exhausted = !next || !KeepsInMemory(track, *next);
-    if (track.exhausted) return;
-    ahead += next->bytes;
-    track.ahead.push_back(Settle(std::move(next), true));
+  if (current.chunks.empty()) return;
+  // While tasks still hold a large previous window, the next would make three in memory.
+  if (current.bytes > budget_.read_ahead && !windows.previous.expired()) return;
+  uint64_t bytes_ahead = 0;
+  for (const auto& ahead : windows.ahead) bytes_ahead += ahead->window->bytes;
+  while (!windows.exhausted && bytes_ahead < budget_.read_ahead) {
+    const Window& last = windows.ahead.empty() ? current : *windows.ahead.back()->window;
+    std::shared_ptr<const Window> next = sequence_.WindowAfter(*windows.cursor, last);
+    windows.exhausted = !next || !KeepsInMemory(windows.cursor->table, *next);
+    if (windows.exhausted) return;
+    bytes_ahead += next->bytes;
+    windows.ahead.push_back(WithSlots(std::move(next), true));
   }
 }
 
-bool Planner::KeepsInMemory(const Track& track, const Window& window) const {
-  const Holding holding = budget_.holding[track.cursor->table];
+bool Planner::KeepsInMemory(size_t table, const Window& window) const {
+  const Holding holding = budget_.holding[table];
   if (holding != Holding::kUnlessRowsLoad) return holding == Holding::kAlways;
-  // Some of the table's files may be compressed.
   return !window.chunks.empty() && !source_.CanLoadRows(window.chunks[0]);
 }
 
-std::shared_ptr<const Residence> Planner::Settle(std::shared_ptr<const Window> window,
-                                                 bool in_memory) {
-  if (slots_.size() >= slots_to_sweep_at_) {
-    const auto expired = [](const auto& entry) { return entry.second.expired(); };
-    std::erase_if(slots_, expired);
-    std::erase_if(chain_ends_, expired);
-    slots_to_sweep_at_ = 2 * slots_.size() + 64;
+std::shared_ptr<const WindowSlots> Planner::WithSlots(std::shared_ptr<const Window> window,
+                                                      bool in_memory) {
+  if (slots_.size() >= slots_to_sweep_at_) ForgetFreedSlots();
+  auto result = std::make_shared<WindowSlots>();
+  if (in_memory && window->chunks.empty()) {
+    for (int64_t chunk = 0; chunk < window->table->size(); ++chunk) {
+      result->slots.push_back(SlotOf(window->first_chunk + chunk));
+    }
+  } else if (in_memory) {
+    for (const int64_t chunk : window->chunks) result->slots.push_back(SlotOf(chunk));
   }
-  auto residence = std::make_shared<Residence>();
-  const int64_t pieces = !in_memory               ? 0
-                         : window->chunks.empty() ? window->table->size()
-                                                  : std::ssize(window->chunks);
-  for (int64_t piece = 0; piece < pieces; ++piece) {
-    const int64_t chunk =
-        window->chunks.empty() ? window->first_chunk + piece : window->chunks[piece];
-    std::shared_ptr<Slot> slot = slots_[chunk].lock();
-    if (!slot) wanted_.push_back(slots_[chunk] = slot = NewSlot(chunk));
-    residence->slots.push_back(std::move(slot));
-  }
-  residence->window = std::move(window);
-  return residence;
+  result->window = std::move(window);
+  return result;
 }
 
-std::shared_ptr<Slot> Planner::NewSlot(int64_t chunk) {
-  auto slot = std::make_shared<Slot>(chunk);
-  const Chain chain = source_.chunks().ChainOf(chunk);
-  if (chain.end - chain.begin == 1) return slot;
-  const std::shared_ptr<Slot> last = std::exchange(chain_ends_[chain.begin], slot).lock();
-  if (last && last->chunk < chunk) slot->earlier = last;
+std::shared_ptr<ChunkSlot> Planner::SlotOf(int64_t chunk) {
+  if (std::shared_ptr<ChunkSlot> existing = slots_[chunk].lock()) return existing;
+  auto slot = std::make_shared<ChunkSlot>(chunk);
+  slots_[chunk] = slot;
+  wanted_.push_back(slot);
+  if (const Chain chain = source_.chunks().ChainOf(chunk); chain.end - chain.begin > 1) {
+    const std::shared_ptr<ChunkSlot> newest = newest_of_chain_[chain.begin].lock();
+    if (newest && newest->chunk < chunk) slot->earlier = newest;
+    newest_of_chain_[chain.begin] = slot;
+  }
   return slot;
+}
+
+// It runs each time the map has doubled, so its cost per slot is constant.
+void Planner::ForgetFreedSlots() {
+  const auto expired = [](const auto& entry) { return entry.second.expired(); };
+  std::erase_if(slots_, expired);
+  std::erase_if(newest_of_chain_, expired);
+  slots_to_sweep_at_ = 2 * slots_.size() + 64;
 }
 
 }  // namespace recordmill

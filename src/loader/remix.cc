@@ -3,19 +3,21 @@
 #include <set>
 
 #include "base/fail.h"
+#include "loader/settings.h"
 
 namespace recordmill {
 namespace {
 
-/// The saved mixture's data may be gone, and tables of the same sizes do as well.
+/// Works out what each part of the saved mixture had left. Its data may be gone by now, but only
+/// the numbers of rows matter, so tables of one chunk stand in for it.
 std::vector<Backlog> BacklogsOf(const SavedMixture& saved, const LoaderOptions& options) {
   std::vector<ChunkTable> tables(saved.parts.size());
-  std::vector<Cutting> cuttings;
+  std::vector<Windowing> windowings;
   Population population{.total = saved.total, .first_epoch = saved.first_epoch};
   for (size_t i = 0; i < tables.size(); ++i) {
     const SavedPart& part = saved.parts[i];
     tables[i].Add(part.records, 1);
-    cuttings.push_back(part.cutting);
+    windowings.push_back(part.windowing);
     population.tables.push_back(&tables[i]);
     population.weights.push_back(part.weight);
     if (part.backlog) population.backlogs.push_back(*part.backlog);
@@ -24,17 +26,16 @@ std::vector<Backlog> BacklogsOf(const SavedMixture& saved, const LoaderOptions& 
   const std::vector<Cut> cuts = saved.at.cuts.empty() ? std::vector<Cut>(1) : saved.at.cuts;
   Sequence sequence(
       population, {options.shuffle, options.seed, saved.at.epoch, kWholeData, cuts, options.order});
-  return sequence.BacklogsAt(saved.at.position, cuttings);
+  return sequence.BacklogsAt(saved.at.position, windowings);
 }
 
-/// The rules under which part `i` has the chunks that it was saved with. If there are none, those
-/// of `data` do, unless the chunks are `needed`.
+/// Returns the rules under which part `i` has the chunks that it was saved with. If no rules give
+/// those, it throws if the chunks are `needed`, and otherwise returns the rules of `data`.
 ChunkRules RulesOf(const LoaderData& data, size_t i, const SavedPart& saved, bool needed) {
   if (data.part_hashes[i].chunk_sizes == saved.hashes.chunk_sizes) return data.rules;
-  for (const ChunkRules rules :
-       {ChunkRules::kLargePieces, ChunkRules::kSmallPieces, ChunkRules::kSmallIndexedPieces}) {
-    if (ChunkSizesOf(data.parts[i]->Under(rules)->chunks()) == saved.hashes.chunk_sizes)
-      return rules;
+  for (const ChunkRules rules : kVersion2Rules) {
+    const SourcePtr part = data.parts[i]->Under(rules);
+    if (ChunkSizesOf(part->chunks()) == saved.hashes.chunk_sizes) return rules;
   }
   if (!needed) return data.rules;
   WrongCall(
@@ -43,8 +44,9 @@ ChunkRules RulesOf(const LoaderData& data, size_t i, const SavedPart& saved, boo
       i);
 }
 
+/// Whether the backlog's places mean other records if the chunks change.
 bool NeedsChunks(const LoaderData& data, const Backlog& backlog) {
-  const auto by_windows = [](const LaneSpan& span) { return span.cutting.window != kWholeData; };
+  const auto by_windows = [](const LaneSpan& span) { return span.windowing.window != kWholeData; };
   return data.shuffled && std::ranges::any_of(backlog.spans, by_windows);
 }
 
@@ -53,7 +55,7 @@ bool IsSamePart(const LoaderData& data, size_t i, const SavedPart& saved) {
          saved.records == data.parts[i]->num_rows();
 }
 
-/// For each part of `data`, its number in `saved`. Equal parts match in order.
+/// For each part of `data`, its number in `saved` if it has one. Equal parts are matched in order.
 std::vector<std::optional<size_t>> MatchParts(const LoaderData& data, const SavedMixture& saved) {
   std::vector<std::optional<size_t>> matches(data.parts.size());
   std::vector<bool> taken(saved.parts.size());
@@ -67,7 +69,7 @@ std::vector<std::optional<size_t>> MatchParts(const LoaderData& data, const Save
   return matches;
 }
 
-std::shared_ptr<const LoaderData> With(const LoaderData& data, const Remixed& remixed) {
+std::shared_ptr<const LoaderData> WithBacklogs(const LoaderData& data, const Remixed& remixed) {
   return std::make_shared<LoaderData>(data.parts, data.population.weights, data.population.total,
                                       data.columns, data.shuffled, data.rules, remixed);
 }
@@ -85,8 +87,7 @@ std::shared_ptr<const LoaderData> Remix(const LoaderData& data, const SavedMixtu
   if (streams.empty()) {
     Warn(
         "the remix keeps no source of the state, so all start at their beginning; a source is "
-        "known "
-        "by its records, its views and the arguments of pack()");
+        "known by its records, its views and the arguments of pack()");
   }
 
   Remixed remixed{.first_epoch = saved.at.epoch + (saved.at.position > 0 ? 1 : 0)};
@@ -99,12 +100,13 @@ std::shared_ptr<const LoaderData> Remix(const LoaderData& data, const SavedMixtu
       if (NeedsChunks(data, backlog)) rules = RulesOf(data, i, saved.parts[*old], true);
     } else {
       // Two tables of one size that shared a stream would be permuted alike.
-      while (!streams.insert(backlog.stream).second) ++backlog.stream;
+      while (streams.contains(backlog.stream)) ++backlog.stream;
+      streams.insert(backlog.stream);
     }
     remixed.backlogs.push_back(std::move(backlog));
     remixed.rules.push_back(rules);
   }
-  return With(data, remixed);
+  return WithBacklogs(data, remixed);
 }
 
 std::shared_ptr<const LoaderData> AsRemixed(const LoaderData& data, const SavedMixture& saved) {
@@ -116,11 +118,11 @@ std::shared_ptr<const LoaderData> AsRemixed(const LoaderData& data, const SavedM
   Remixed remixed{.first_epoch = saved.first_epoch};
   for (size_t i = 0; i < saved.parts.size(); ++i) {
     const SavedPart& part = saved.parts[i];
-    const bool by_windows = data.shuffled && part.cutting.window != kWholeData;
+    const bool by_windows = data.shuffled && part.windowing.window != kWholeData;
     remixed.backlogs.push_back(*part.backlog);
     remixed.rules.push_back(RulesOf(data, i, part, by_windows || NeedsChunks(data, *part.backlog)));
   }
-  return With(data, remixed);
+  return WithBacklogs(data, remixed);
 }
 
 }  // namespace recordmill

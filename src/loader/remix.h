@@ -6,13 +6,14 @@
 
 namespace recordmill {
 
-// `data` is a mixture of order version 2. These give it with a backlog for each of its parts.
+// Both functions take a mixture of order version 2, and return it with a backlog for each part.
 
-/// With what the parts that `saved` has too had left there. Its first epoch is a new one.
+/// Starts a remix. A part that is also in `saved` gets what it had left there, and a new part gets
+/// an empty backlog. The result begins with a new epoch.
 std::shared_ptr<const LoaderData> Remix(const LoaderData& data, const SavedMixture& saved,
                                         const LoaderOptions& options);
 
-/// As it was when a state of this very mixture was saved, after a remix.
+/// Restores an earlier remix. `saved` is a state of this same mixture, and holds its backlogs.
 std::shared_ptr<const LoaderData> AsRemixed(const LoaderData& data, const SavedMixture& saved);
 
 }  // namespace recordmill

@@ -18,7 +18,7 @@ constexpr int kMostArraysPerTask = 8192;
 /// Records this large are read singly from a local disk even when shuffled. That costs no more
 /// than reading them in chunks, and they reach the batch while still in the CPU's cache.
 constexpr uint64_t kLargeRecord = 64 * kKiB;
-/// Where a pass can do without holding its data, it takes no more than this by default.
+/// Where a loader can do without holding its data, it takes no more than this by default.
 constexpr uint64_t kModestMemory = 2 * kDefaultWindowBytes;
 /// The chunks that ReadRows() holds at a time.
 constexpr uint64_t kChunksOfARead = 32 * kMiB;
@@ -26,7 +26,8 @@ constexpr int64_t kMostRowsInBulk = int64_t{1} << 22;
 /// Each source of a mixture is decoded by a call of its own, which is worth it for this many rows.
 constexpr int64_t kRowsPerSource = 64;
 
-/// As far as the types tell, with one item on each varying axis. Images are far larger than stored.
+/// Estimates a decoded row's size from the types, with one item on each varying axis. The stored
+/// size is no guide for images, which grow a lot.
 uint64_t DecodedRowBytes(const arrow::FieldVector& fields) {
   double row = 1;
   for (const auto& field : fields) {
@@ -41,28 +42,28 @@ uint64_t DecodedRowBytes(const arrow::FieldVector& fields) {
   return static_cast<uint64_t>(std::min<double>(row, 4 * kGiB));
 }
 
-/// What holding one table's windows takes.
-struct Need {
+/// The memory that it takes to hold one table's windows.
+struct WindowNeed {
   uint64_t bytes = 0;
   bool whole = false;  ///< Whether it is one window, which all lanes and passes share.
-  bool chained =
-      false;  ///< Whether loading a window again would decode its files from their start.
+  /// Whether loading a window again would decode its files from their start.
+  bool chained = false;
   bool large_records = false;  ///< Whether its rows are better read singly. `bytes` is then 0.
 };
 
-std::vector<Need> NeedsOf(const LoaderData& data, const LoaderOptions& options,
-                          const Bookmark& from) {
+std::vector<WindowNeed> NeedsOf(const LoaderData& data, const LoaderOptions& options,
+                                const Bookmark& from) {
   const Population& population = data.population;
   std::vector<uint64_t> windows = WindowsOfTables(population, from.window, options.order);
   // After a remix a table finishes its pass in the windows that it had, which may be larger.
   for (size_t table = 0; table < population.backlogs.size(); ++table) {
     for (const LaneSpan& span : population.backlogs[table].spans) {
-      windows[table] = std::max(windows[table], span.cutting.window);
+      windows[table] = std::max(windows[table], span.windowing.window);
     }
   }
   const uint64_t lanes_per_rank = LanesPerRank(from.cuts.back().lanes, options);
   const bool mixed = !population.weights.empty();
-  std::vector<Need> needs(windows.size());
+  std::vector<WindowNeed> needs(windows.size());
   for (size_t table = 0; table < needs.size(); ++table) {
     if (mixed && population.weights[table] == 0) continue;
     const Source& part = *data.parts[table];
@@ -86,11 +87,11 @@ std::vector<Need> NeedsOf(const LoaderData& data, const LoaderOptions& options,
   return needs;
 }
 
-/// Chooses the resources of one pass.
-class Chooser {
+/// The steps of ChooseResources().
+class ResourceChooser {
  public:
-  Chooser(const LoaderData& data, const LoaderOptions& options, const Bookmark& from,
-          const arrow::Schema& delivered)
+  ResourceChooser(const LoaderData& data, const LoaderOptions& options, const Bookmark& from,
+                  const arrow::Schema& delivered)
       : data_(data),
         delivered_(delivered),
         source_(*data.source),
@@ -98,7 +99,7 @@ class Chooser {
         memory_(options.memory.value_or(ShareOfRank(options.world_size).memory / 2)),
         cursors_(LanesPerRank(from.cuts.back().lanes, options) * std::ssize(data.parts)),
         needs_(NeedsOf(data, options, from)) {
-    for (const Need& need : needs_) needed_ += need.bytes;
+    for (const WindowNeed& need : needs_) needed_ += need.bytes;
   }
 
   Resources Choose() && {
@@ -115,7 +116,7 @@ class Chooser {
                       needed_ <= 3 * std::ranges::max(data_.largest_chunks);
     if (fits && !scattered) {
       HoldWindows();
-    } else if (!fits && std::ranges::any_of(needs_, &Need::chained)) {
+    } else if (!fits && std::ranges::any_of(needs_, &WindowNeed::chained)) {
       HoldWindows();
       out_.warning = fmt::format(
           "a zstd frame can be decoded only from its start, so the windows of these files are held "
@@ -129,6 +130,7 @@ class Chooser {
   }
 
  private:
+  /// Whether window="all" was asked for, on tables whose rows can all be read singly.
   bool AreWholeAndReadAlone() const {
     for (size_t table = 0; table < needs_.size(); ++table) {
       if (needs_[table].bytes == 0) continue;
@@ -152,7 +154,7 @@ class Chooser {
   }
 
   void HoldWindows() {
-    for (const Need& need : needs_) {
+    for (const WindowNeed& need : needs_) {
       out_.budget.holding.push_back(need.large_records ? Holding::kUnlessRowsLoad
                                                        : Holding::kAlways);
     }
@@ -166,6 +168,7 @@ class Chooser {
     out_.budget.read_ahead = std::max<uint64_t>(read_ahead / cursors_, 1);
     out_.batches.bytes = std::max(spare - read_ahead, memory_ / 8);
 
+    // In a mixture of many sources, a small batch has only a few rows of each.
     const int64_t rows = kRowsPerSource * std::ssize(data_.parts);
     const bool small_rows = out_.batches.guessed_row_bytes < 4 * kKiB;
     if (small_rows && options_.batch_size > 0 && rows > 2 * options_.batch_size &&
@@ -174,7 +177,8 @@ class Chooser {
     }
   }
 
-  /// `windows_fit`: it is the views that make single batches slow, not a lack of memory.
+  /// Holds no windows, and has each task read the rows of many steps at once. `windows_fit` says
+  /// that the reason is a view that reads out of order, and not a lack of memory.
   void ReadInBulk(uint64_t limit, bool windows_fit) {
     // Small tables that are one window are still held, in up to half of the memory.
     std::vector<size_t> by_size(needs_.size());
@@ -182,10 +186,12 @@ class Chooser {
     std::ranges::stable_sort(by_size, {}, [&](size_t table) { return needs_[table].bytes; });
     out_.budget.holding.assign(needs_.size(), Holding::kNever);
     uint64_t held = 0;
+    // Whether the rows of every table that is not held can be read singly, and whether at full
+    // speed.
     bool at_full_speed = !windows_fit;
     bool alone = !windows_fit;
     for (const size_t table : by_size) {
-      const Need& need = needs_[table];
+      const WindowNeed& need = needs_[table];
       if (need.whole && held + need.bytes <= limit / 2) {
         out_.budget.holding[table] = Holding::kAlways;
         held += need.bytes;
@@ -216,8 +222,8 @@ class Chooser {
                BatchBudget(out_.batches).RowsThatFit(out_.batches.guessed_row_bytes));
   }
 
-  /// Finding a record takes a walk through its chunk's map, which a task makes once for all its
-  /// rows.
+  /// The warning for rows that are read singly, if they need one. Finding a record takes a walk
+  /// through its chunk's map, which a task makes once for all its rows.
   std::string SlownessOfTinyRows() const {
     constexpr int64_t kRowsWalkedPerRead = 2000;  // As many as take the time of a few system calls.
     const ChunkTable& chunks = source_.chunks();
@@ -229,6 +235,7 @@ class Chooser {
            "give `window` a number of bytes that fits in `memory`, or raise `memory`";
   }
 
+  /// The warning for a read in bulk that loads whole chunks. It is empty if that costs little.
   std::string SlownessOfChunks(uint64_t limit, bool windows_fit) const {
     if (!windows_fit) {
       return fmt::format(
@@ -252,7 +259,7 @@ class Chooser {
   const LoaderOptions& options_;
   const uint64_t memory_;
   const int64_t cursors_;
-  const std::vector<Need> needs_;
+  const std::vector<WindowNeed> needs_;
   uint64_t needed_ = 0;
   Resources out_;
 };
@@ -266,7 +273,7 @@ int ChooseThreads(const LoaderOptions& options) {
 
 Resources ChooseResources(const LoaderData& data, const LoaderOptions& options,
                           const Bookmark& from, const arrow::Schema& delivered) {
-  return Chooser(data, options, from, delivered).Choose();
+  return ResourceChooser(data, options, from, delivered).Choose();
 }
 
 }  // namespace recordmill

@@ -19,7 +19,7 @@ constexpr int64_t kFewLanes = 8;
 
 int64_t LanesOf(const LoaderOptions& options) { return options.lanes.value_or(options.world_size); }
 
-/// Of the tables that are drawn from.
+/// The size of all tables that are drawn from.
 uint64_t TotalBytes(const Population& population) {
   uint64_t bytes = 0;
   for (size_t table = 0; table < population.tables.size(); ++table) {
@@ -29,7 +29,7 @@ uint64_t TotalBytes(const Population& population) {
   return bytes;
 }
 
-/// A lane that starts inside a chain has to decode that from its start. Gives whether it warned.
+/// A lane that starts inside a chain has to decode that from its start. Returns whether it warned.
 bool WarnOfLongChains(const std::vector<const ChunkTable*>& tables, int64_t lanes) {
   double repeated = 0;
   double total = 0;
@@ -40,8 +40,9 @@ bool WarnOfLongChains(const std::vector<const ChunkTable*>& tables, int64_t lane
       const Chain chain = table->ChainOf(chunk);
       double bytes = 0;
       for (; chunk + 1 < chain.end; ++chunk) bytes += static_cast<double>(table->bytes(chunk));
-      ++chunk;
-      // Each of the cuts between lanes falls into this chain by the chance of its share.
+      chunk = chain.end;
+      // Each boundary between two lanes falls into this chain with the probability of its share of
+      // the table, and then up to all but its last chunk is decoded twice.
       repeated += static_cast<double>(lanes - 1) * bytes / table_bytes * bytes;
     }
   }
@@ -54,12 +55,12 @@ bool WarnOfLongChains(const std::vector<const ChunkTable*>& tables, int64_t lane
   return true;
 }
 
-/// Of what follows from cutting the tables into lanes, and those into `window`.
+/// Warns if this number of lanes makes the ranks read data several times, or shuffle it badly.
 void WarnOfLanes(const Population& population, const LoaderOptions& options, uint64_t window) {
   const int64_t lanes = LanesOf(options);
   if (lanes % options.world_size != 0) {
     Warn(fmt::format(
-        "lanes={} is no multiple of world_size={}, so the ranks together read the data about {} "
+        "lanes={} is not a multiple of world_size={}, so the ranks together read the data about {} "
         "times",
         lanes, options.world_size, options.world_size / std::gcd(lanes, options.world_size)));
   }
@@ -68,7 +69,8 @@ void WarnOfLanes(const Population& population, const LoaderOptions& options, uin
   int64_t chunks = 0;
   for (size_t table = 0; table < windows.size(); ++table) {
     if (options.shuffle && windows[table] == kWholeData) continue;
-    chunks += cut.emplace_back(population.tables[table])->size();
+    cut.push_back(population.tables[table]);
+    chunks += cut.back()->size();
   }
   if (WarnOfLongChains(cut, lanes) || !options.shuffle) return;
   if (lanes > 1 && chunks > 0 && chunks < 4 * lanes) {
@@ -79,7 +81,7 @@ void WarnOfLanes(const Population& population, const LoaderOptions& options, uin
   }
 }
 
-/// A window, and what it would be with more memory.
+/// A window's size, and the size that it would have with enough memory.
 struct CappedWindow {
   uint64_t bytes;
   uint64_t wanted;

@@ -1,3 +1,18 @@
+// A state is one JSON object. Fields that are marked "later" are absent from some released states.
+//
+//     version               The version of the order.
+//     epoch, position       Where the run stands. See Bookmark.
+//     window, cuts          How the epoch is ordered. Each cut is [position, lanes].
+//     pool                  Only inside a pool of token batches: its end, visits and checksum.
+//     world_size, options   What the loader was made with.
+//     records, fingerprint  Identify the data.
+//     chunk_sizes           Later. A hash that tells which ChunkRules the order needs.
+//     unit_length_budget    Later, with max_tokens. Its presence says that lengths were read right.
+//     sources               From version 2 on. Each part's size, weight, window and backlog.
+//     remix_epoch           Only after a remix: the epoch that it began.
+//
+// A state may have been edited or cut, so every number is checked before it is used.
+
 #include "loader/state.h"
 
 #include <nlohmann/json.hpp>
@@ -49,6 +64,7 @@ std::string Hex(uint64_t number) { return fmt::format("{:016x}", number); }
   WrongCall("this is not a loader's state: {}", what);
 }
 
+/// Returns `value` if it is an integer from `least` to `most`. `name` is for the message otherwise.
 int64_t NumberIn(const Json& value, std::string_view name, int64_t least, int64_t most) {
   if (!value.is_number_integer() || value.get<int64_t>() < least || value.get<int64_t>() > most) {
     Malformed(fmt::format("its {} is impossible", name));
@@ -56,9 +72,11 @@ int64_t NumberIn(const Json& value, std::string_view name, int64_t least, int64_
   return value.get<int64_t>();
 }
 
+/// Formats a value for a message.
 std::string Show(const Json& value) {
   if (value.is_structured()) return "?";
-  return value.is_null() ? "unset" : value.is_string() ? value.get<std::string>() : value.dump();
+  if (value.is_null()) return "unset";
+  return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
 int VersionOf(const Json& state) {
@@ -69,22 +87,30 @@ int VersionOf(const Json& state) {
        Show(state.at("version")), kNewestOrder);
 }
 
-/// Throws Json::exception.
-Json Parse(const std::string& text) {
-  return Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
+/// Parses a state, and returns what `read` makes of it.
+template <typename Read>
+auto ParseAnd(const std::string& text, Read read) {
+  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
     if (depth > 8) Malformed("it is nested too deeply");
     return true;
-  });
+  };
+  try {
+    return read(Json::parse(text, limit_depth));
+  } catch (const Json::exception& error) {
+    // This also covers a field that `read` finds missing or of the wrong type.
+    Malformed(error.what());
+  }
 }
 
 void CheckData(const Json& state, const LoaderData& data) {
   std::string difference;
   if (state.at("records") != data.population.total) {
-    difference = fmt::format("that had {} records an epoch, and this has {}",
+    difference = fmt::format("that had {} records per epoch, and this has {}",
                              Show(state.at("records")), data.population.total);
   } else if (state.at("fingerprint") != Hex(data.fingerprint)) {
     difference = fmt::format(
-        "as many records, but its fingerprint is {} and not {}, so the files, their order, or a "
+        "it has as many records, but its fingerprint is {} and not {}, so the files, their order, "
+        "or a "
         "view or weight differ",
         Show(state.at("fingerprint")), Hex(data.fingerprint));
   } else {
@@ -99,17 +125,18 @@ void CheckData(const Json& state, const LoaderData& data) {
   WrongCall("the state is from other data: {}", difference);
 }
 
-/// `free` lists the options that may differ in any case.
-void CheckOptions(const Json& state, const LoaderOptions& options, std::set<std::string> free) {
+/// Throws unless the state's options equal `options`, apart from those named in `may_differ`.
+void CheckOptions(const Json& state, const LoaderOptions& options,
+                  std::set<std::string> may_differ) {
   // A job that changes its size often changes the batch size too, to keep the global one.
   if (state.at("world_size") != options.world_size && !options.max_tokens) {
-    free.insert("batch_size");
+    may_differ.insert("batch_size");
   }
   const Json own = OptionsJson(options);
   std::vector<std::string> differences;
   for (const auto& [name, value] : own.items()) {
     const Json& saved = state.at("options").at(name);
-    if (saved == value || free.contains(name)) continue;
+    if (saved == value || may_differ.contains(name)) continue;
     differences.push_back(fmt::format("{} was {} and is now {}", name, Show(saved), Show(value)));
   }
   if (!differences.empty()) {
@@ -147,7 +174,7 @@ Bookmark ReadBookmark(const Json& state, int64_t records, const LoaderOptions& o
     }
   }
   for (const Json& cut : state.at("cuts")) {
-    // A mixture can have a second cut at 0.
+    // The first cut is at 0, and a mixture that carries over can have a second one there.
     const int64_t least = at.cuts.size() < 2 ? 0 : at.cuts.back().position + 1;
     const int64_t most = at.cuts.empty() ? 0 : std::max(at.position, at.pool_end);
     at.cuts.push_back(
@@ -172,11 +199,11 @@ uint64_t HexIn(const Json& value) {
   return number;
 }
 
-Json CuttingJson(const Cutting& cutting) {
-  return {WindowJson(cutting.window), cutting.most_chains};
+Json WindowingJson(const Windowing& windowing) {
+  return {WindowJson(windowing.window), windowing.most_chains};
 }
 
-Cutting CuttingIn(const Json& value) {
+Windowing WindowingIn(const Json& value) {
   return {WindowIn(value.at(0), 1), NumberIn(value.at(1), "window", 1, INT32_MAX)};
 }
 
@@ -184,7 +211,7 @@ Json BacklogJson(const Backlog& backlog) {
   Json spans = Json::array();
   for (const LaneSpan& span : backlog.spans) {
     spans.push_back(
-        {span.first_row, span.end_row, span.begin, span.end, CuttingJson(span.cutting)});
+        {span.first_row, span.end_row, span.begin, span.end, WindowingJson(span.windowing)});
   }
   return {
       {"stream", backlog.stream}, {"next_pass", backlog.next_pass}, {"spans", std::move(spans)}};
@@ -202,7 +229,7 @@ Backlog BacklogIn(const Json& value, int64_t records) {
     span.begin = NumberIn(fields.at(2), "backlog", 0, kMostPlaces);
     span.end = NumberIn(fields.at(3), "backlog", span.begin + 1,
                         std::min(backlog.next_pass * span.lane_size(), span.begin + room));
-    span.cutting = CuttingIn(fields.at(4));
+    span.windowing = WindowingIn(fields.at(4));
     room -= span.size();
   }
   return backlog;
@@ -211,9 +238,9 @@ Backlog BacklogIn(const Json& value, int64_t records) {
 /// What a remix needs in order to follow this mixture without its data.
 Json SourcesJson(const LoaderData& data, const LoaderOptions& options, const Bookmark& at) {
   const Population& population = data.population;
-  // Between two epochs the window may be open. No pass is under way then, so any will do.
+  // Between two epochs no window may have been chosen. No pass is under way then, so any will do.
   const uint64_t window = at.cuts.empty() ? kWholeData : at.window;
-  const std::vector<Cutting> cuttings = CuttingsOfTables(
+  const std::vector<Windowing> windowings = WindowingOfTables(
       population, {.shuffle = options.shuffle, .window = window, .version = options.order});
   Json sources = Json::array();
   for (size_t i = 0; i < data.parts.size(); ++i) {
@@ -221,14 +248,14 @@ Json SourcesJson(const LoaderData& data, const LoaderOptions& options, const Boo
                 {kChunkSizes, Hex(data.part_hashes[i].chunk_sizes)},
                 {"records", population.tables[i]->num_rows()},
                 {"weight", population.weights.empty() ? 1 : population.weights[i]},
-                {"window", CuttingJson(cuttings[i])}};
+                {"window", WindowingJson(windowings[i])}};
     if (!population.backlogs.empty()) source["backlog"] = BacklogJson(population.backlogs[i]);
     sources.push_back(std::move(source));
   }
   return sources;
 }
 
-/// Leaves `at` to the caller, who knows the options that it has to fit.
+/// Does not fill in SavedMixture::at, since only the caller knows the options that it has to fit.
 SavedMixture MixtureIn(const Json& state) {
   SavedMixture mixture{.total = NumberIn(state.at("records"), "records", 0, kMostPlaces)};
   const bool remixed = state.contains(kRemixEpoch);
@@ -245,7 +272,7 @@ SavedMixture MixtureIn(const Json& state) {
     part.weight =
         NumberIn(source.at("weight"), "weight", 0, may_be_drawn ? kMostPlaces - weights : 0);
     weights += static_cast<int64_t>(part.weight);
-    part.cutting = CuttingIn(source.at("window"));
+    part.windowing = WindowingIn(source.at("window"));
     if (remixed) part.backlog = BacklogIn(source.at("backlog"), part.records);
   }
   if (mixture.parts.empty() || (weights == 0 && mixture.total > 0)) Malformed("it has no sources");
@@ -270,10 +297,10 @@ SavedMixture ReadForRemix(const Json& state, const LoaderOptions& options) {
   return mixture;
 }
 
-SavedState Read(const Json& state, const LoaderData& data, const LoaderOptions& options) {
+SavedState ReadForResume(const Json& state, const LoaderData& data, const LoaderOptions& options) {
   assert(VersionOf(state) == options.order);
   CheckData(state, data);
-  // Such a program may have had to change these two, since its column now means something else.
+  // If lengths were misread, the user may have had to change `max_tokens` and `length` since.
   const bool misread = MisreadLengths(state, data, options);
   CheckOptions(state, options,
                misread ? std::set<std::string>{"max_tokens", "length"} : std::set<std::string>());
@@ -322,29 +349,15 @@ std::string WriteState(const LoaderData& data, const LoaderOptions& options, con
   return state.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-int VersionOfState(const std::string& text) {
-  try {
-    return VersionOf(Parse(text));
-  } catch (const Json::exception& error) {
-    Malformed(error.what());
-  }
-}
+int VersionOfState(const std::string& text) { return ParseAnd(text, VersionOf); }
 
 SavedMixture ReadMixture(const std::string& text, const LoaderOptions& options) {
-  try {
-    return ReadForRemix(Parse(text), options);
-  } catch (const Json::exception& error) {
-    Malformed(error.what());
-  }
+  return ParseAnd(text, [&](const Json& state) { return ReadForRemix(state, options); });
 }
 
 SavedState ReadState(const std::string& text, const LoaderData& data,
                      const LoaderOptions& options) {
-  try {
-    return Read(Parse(text), data, options);
-  } catch (const Json::exception& error) {
-    Malformed(error.what());
-  }
+  return ParseAnd(text, [&](const Json& state) { return ReadForResume(state, data, options); });
 }
 
 }  // namespace recordmill

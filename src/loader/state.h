@@ -8,8 +8,8 @@
 
 namespace recordmill {
 
-/// A state as JSON. Users keep these, so every one that was ever written stays readable: a new fact
-/// goes in a new field, whose absence means the behaviour from before it.
+/// Returns a saved state as JSON. Users keep their states, so every one that was ever written must
+/// stay readable. Put a new fact in a new field, and let its absence mean the earlier behaviour.
 std::string WriteState(const LoaderData& data, const LoaderOptions& options, const Bookmark& at);
 
 /// One part of the data, as a state of version 2 knows it.
@@ -17,7 +17,7 @@ struct SavedPart {
   PartHashes hashes;
   int64_t records = 0;
   uint64_t weight = 0;             ///< 1 for a data set that is not mixed.
-  Cutting cutting;                 ///< Of the passes that the saved mixture began itself.
+  Windowing windowing;             ///< For the passes that do not come from `backlog`.
   std::optional<Backlog> backlog;  ///< Set after a remix.
 };
 
@@ -29,8 +29,9 @@ struct SavedMixture {
   Bookmark at;
 };
 
+/// What a state says besides its options and its fingerprint, which reading has already checked.
 struct SavedState {
-  /// Its cuts are still those of the world that saved it.
+  /// Its cuts have not been fitted to the present world size yet.
   Bookmark at;
   /// As LoaderData::chunk_sizes, in hexadecimal. Unset in states from before that field.
   std::optional<std::string> chunk_sizes;
@@ -38,6 +39,7 @@ struct SavedState {
   /// Set if the state is from after a remix.
   std::optional<SavedMixture> remixed{};
 
+  /// Whether the state is known to have been saved with the chunks that `data` has.
   bool HasChunksOf(const LoaderData& data) const;
 };
 
@@ -45,11 +47,12 @@ struct SavedState {
 int VersionOfState(const std::string& text);
 
 /// Throws, naming the difference, unless the state belongs to these records and these options.
-/// Both must be those of the state's version.
+/// `data` and `options` must be those for the state's version of the order.
 SavedState ReadState(const std::string& state, const LoaderData& data,
                      const LoaderOptions& options);
 
-/// For a remix. Throws unless the state has version 2, and the seed and shuffling of `options`.
+/// Reads a state for a remix. Throws unless the state has version 2, and the seed and shuffling of
+/// `options`.
 SavedMixture ReadMixture(const std::string& state, const LoaderOptions& options);
 
 }  // namespace recordmill

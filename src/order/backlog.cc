@@ -8,9 +8,8 @@
 namespace recordmill {
 namespace {
 
-/// The spans, cut where their passes end, in the order of the passes. A tiny table that is read
-/// very often in each epoch can have too many for that, and then the last passes of a span stay in
-/// one.
+/// Splits the spans where their passes end, and sorts the parts by pass. A tiny table that is read
+/// very often in each epoch can have too many passes for that. The last ones then stay in one part.
 std::vector<LaneSpan> ByPass(const std::vector<LaneSpan>& spans) {
   constexpr size_t kMostParts = 4096;
   constexpr size_t kLeastPasses = 3;
@@ -28,10 +27,10 @@ std::vector<LaneSpan> ByPass(const std::vector<LaneSpan>& spans) {
   return parts;
 }
 
-/// Joins the spans that go on from each other, which an earlier sharing-out had cut apart.
+/// Joins adjacent spans of the same lane, which an earlier remix had split among several lanes.
 std::vector<LaneSpan> Joined(std::vector<LaneSpan> spans) {
   const auto lane_of = [](const LaneSpan& s) {
-    return std::tuple(s.first_row, s.end_row, s.cutting);
+    return std::tuple(s.first_row, s.end_row, s.windowing);
   };
   std::ranges::sort(spans, {},
                     [&](const LaneSpan& s) { return std::tuple(lane_of(s), s.begin, s.end); });
@@ -66,15 +65,17 @@ void AddPlaces(const std::vector<LaneSpan>& spans, int64_t begin, int64_t end,
   }
 }
 
-std::vector<LaneSpan> ShareOf(const Backlog& backlog, int64_t first, int64_t end, int64_t draws) {
+std::vector<LaneSpan> ShareOfBacklog(const Backlog& backlog, int64_t first, int64_t end,
+                                     int64_t draws) {
   std::vector<LaneSpan> share;
   const std::vector<LaneSpan> parts = ByPass(backlog.spans);
   for (auto next = parts.begin(); next != parts.end();) {
     std::vector<LaneSpan> pass;
     __uint128_t places = 0;
-    for (const int64_t number = next->first_pass();
-         next != parts.end() && next->first_pass() == number; ++next) {
-      places += pass.emplace_back(*next).size();
+    const int64_t number = next->first_pass();
+    for (; next != parts.end() && next->first_pass() == number; ++next) {
+      pass.push_back(*next);
+      places += next->size();
     }
     AddPlaces(pass, static_cast<int64_t>(places * first / draws),
               static_cast<int64_t>(places * end / draws), share);
@@ -86,6 +87,7 @@ Backlog MakeBacklog(int64_t stream, std::vector<LaneSpan> unread) {
   Backlog backlog{stream};
   unread = Joined(std::move(unread));
   for (const LaneSpan& span : unread) {
+    // A running lane has begun the places before its span. An earlier backlog's are all owed.
     const int64_t last_begun = span.end == LaneSpan::kEndless ? span.begin : span.end;
     backlog.next_pass = std::max(backlog.next_pass, CeilDiv(last_begun, span.lane_size()));
   }

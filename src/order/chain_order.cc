@@ -7,8 +7,8 @@
 namespace recordmill {
 namespace {
 
-/// Which of `parts` equal shares of `whole` bytes the byte at `offset` lies in.
-uint64_t ShareOf(uint64_t offset, uint64_t whole, uint64_t parts) {
+/// If `whole` bytes are divided into `parts` equal shares, returns the share that has `offset`.
+uint64_t EqualPartAt(uint64_t offset, uint64_t whole, uint64_t parts) {
   return static_cast<uint64_t>(static_cast<__uint128_t>(offset) * parts / whole);
 }
 
@@ -39,12 +39,14 @@ std::pair<std::vector<int64_t>, int64_t> ChainOrder::ChunksOf(int64_t begin, int
   std::vector<int64_t> chunks;
   int64_t chunk = first.chunk;
   int64_t chain_end = table_.ChainOf(chunk).end;
-  for (int64_t row = begin - first.row; row < end; row += table_.rows(chunk++)) {
+  for (int64_t row = begin - first.row; row < end; ++chunk) {
     if (chunk == chain_end) {
-      chunk = chains_[++chain];
+      ++chain;
+      chunk = chains_[chain];
       chain_end = table_.ChainOf(chunk).end;
     }
     chunks.push_back(chunk);
+    row += table_.rows(chunk);
   }
   return {std::move(chunks), -first.row};
 }
@@ -55,11 +57,13 @@ std::vector<int64_t> ChainOrder::Interleave(const std::vector<int64_t>& chunks,
   std::vector<size_t> strand_starts;
   uint64_t before = 0;
   uint64_t strand = 0;
-  for (size_t i = 0; i < chunks.size(); before += table_.bytes(chunks[i++])) {
-    const uint64_t share = ShareOf(before, bytes, strands_);
-    if (i > 0 && (share == strand || table_.ChainOf(chunks[i]).begin != chunks[i])) continue;
-    strand_starts.push_back(i);
-    strand = share;
+  for (size_t i = 0; i < chunks.size(); ++i) {
+    const uint64_t share = EqualPartAt(before, bytes, strands_);
+    if (i == 0 || (share != strand && table_.ChainOf(chunks[i]).begin == chunks[i])) {
+      strand_starts.push_back(i);
+      strand = share;
+    }
+    before += table_.bytes(chunks[i]);
   }
   strand_starts.push_back(chunks.size());
 
@@ -95,7 +99,7 @@ ChainOrder::Lane ChainOrder::MakeLane(int64_t begin, int64_t end) const {
   uint64_t before = 0;
   uint64_t window = 0;
   for (size_t i = 0; i < lane.chunks.size(); ++i) {
-    const uint64_t share = ShareOf(before, bytes, windows);
+    const uint64_t share = EqualPartAt(before, bytes, windows);
     if (i == 0 || share != window) {
       lane.window_starts.push_back(i);
       lane.window_rows.push_back(row);
@@ -108,7 +112,7 @@ ChainOrder::Lane ChainOrder::MakeLane(int64_t begin, int64_t end) const {
   return lane;
 }
 
-ChainOrder::Stretch ChainOrder::StretchAt(int64_t lane_begin, int64_t lane_end, int64_t place) {
+ChainOrder::LaneWindow ChainOrder::WindowAt(int64_t lane_begin, int64_t lane_end, int64_t place) {
   assert(place >= 0 && place < lane_end - lane_begin);
   Lane& lane = lanes_[{lane_begin, lane_end}];
   if (lane.chunks.empty()) lane = MakeLane(lane_begin, lane_end);

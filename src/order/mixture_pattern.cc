@@ -32,15 +32,17 @@ MixturePattern::Dealt MixturePattern::Deal(size_t low, size_t high, int64_t draw
   const size_t middle = (low + high) / 2;
   const int64_t all = before_[high] - before_[low];
   const int64_t lower = before_[middle] - before_[low];
+  // DrawsBefore() may ask about the end.
   if (draw == all) return {lower, false};
   const int64_t fewer = std::min(lower, all - lower);
 
-  // Run r has the draws from r * all / fewer on, rounded down.
+  // Run r starts at draw r * all / fewer, rounded down. With 3 of 8 due, the runs start at 0, 2 and
+  // 5, and draw 4 is in run (5 * 3 - 1) / 8 = 1.
   const auto run = static_cast<int64_t>((static_cast<__uint128_t>(draw + 1) * fewer - 1) / all);
   const int64_t begin = Scale(run, all, fewer);
   const int64_t end = Scale(run + 1, all, fewer);
   assert(begin <= draw && draw < end);
-  // No two halvings have the same middle.
+  // No two nodes have the same middle, so each has random numbers of its own.
   const uint64_t chance = HashCombine(key_ + middle, run);
   const int64_t chosen =
       begin + static_cast<int64_t>(static_cast<__uint128_t>(chance) * (end - begin) >> 64);

@@ -10,22 +10,23 @@ namespace recordmill {
 /// Which table each place of one lane draws from, in a shuffled mixture of order version 2. Saved
 /// states depend on it. Immutable.
 ///
-/// The tables are shuffled, and then halved again and again. Each halving is stratified sampling:
-/// its draws are cut into as many equal runs as the smaller side is due, and that side gets one
-/// draw of each run, at random. With 2 of 8 due, `..x.|x...` and `x...|...x` are both possible. So
-/// the pattern differs with the key, while any run of places has nearly each table's share.
+/// The tables are shuffled, and become the leaves of a binary tree. Each node of the tree divides
+/// its draws between its two halves by stratified sampling: the draws are cut into as many equal
+/// runs as the smaller half is due, and that half gets one draw of each run, at random. With 2 of 8
+/// due, `..x.|x...` and `x...|...x` are both possible. So the pattern differs with the key, while
+/// any run of places has nearly each table's share.
 class MixturePattern {
  public:
   /// Table t gets exactly `counts[t]` of the lane's places.
   MixturePattern(const std::vector<int64_t>& counts, uint64_t key);
 
-  /// The table of a place, and how many places before it draw from that table too.
+  /// Returns the table of a place, and how many places before it draw from that table too.
   std::pair<size_t, int64_t> Draw(int64_t place) const;
   /// How many places before `place`, which may be the lane's size, draw from `table`.
   int64_t DrawsBefore(size_t table, int64_t place) const;
 
  private:
-  /// What the halving of leaves [low, high) does with one of its draws.
+  /// What the node over the leaves [low, high) does with one of its draws.
   struct Dealt {
     int64_t lower_before;  ///< Of the draws before it, how many go to the lower half.
     bool goes_lower;
@@ -35,7 +36,7 @@ class MixturePattern {
   uint64_t key_;
   std::vector<size_t> tables_;   // By leaf. Tables without draws have none.
   std::vector<size_t> leaves_;   // By table.
-  std::vector<int64_t> before_;  // The draws of the leaves before each, and then of all.
+  std::vector<int64_t> before_;  // For each leaf, the draws of those before it; then all draws.
 };
 
 }  // namespace recordmill

@@ -6,6 +6,7 @@
 namespace recordmill {
 namespace {
 
+/// The number of positions that all ranks together take in one step.
 int64_t StepSize(const LoaderOptions& options) {
   int64_t size = 0;
   return __builtin_mul_overflow(options.batch_size, options.world_size, &size) ? INT64_MAX : size;
@@ -32,19 +33,22 @@ class RowSchedule final : public Schedule {
     const int64_t ranks = options_.world_size;
     const int64_t begin = at_.position;
     int64_t end = begin + std::min(StepSize(options_), total_ - begin);
-    // A last step that would leave a rank empty borrows a row a rank from this one.
+    // If the last step would leave a rank empty, this one leaves it one row per rank. With 7 rows
+    // left for 3 ranks and batches of 2, the steps take 3 and 4 rows, instead of 6 and 1.
     if (options_.last == Last::kKeep && steps_left_ == 2 && total_ - end < ranks &&
         options_.batch_size > 1) {
       end -= ranks;
     }
+    // The first position from `begin` on with position % ranks == rank.
     const int64_t first = begin + ((options_.rank - begin) % ranks + ranks) % ranks;
     PlannedStep& step = round.steps.emplace_back();
     step.label = first;
     step.valid = first < end ? CeilDiv(end - first, ranks) : 0;
     step.members.resize(step.valid);
     std::iota(step.members.begin(), step.members.end(), round.positions.size());
-    for (int64_t position = first; position < end; position += ranks)
+    for (int64_t position = first; position < end; position += ranks) {
       round.positions.push_back(position);
+    }
 
     if (options_.last == Last::kPad) {
       // A rank repeats its own rows, which it has at hand. With none, it takes its previous row.
@@ -52,11 +56,13 @@ class RowSchedule final : public Schedule {
         step.members.push_back(round.positions.size());
         round.positions.push_back(first >= ranks ? first - ranks : first % total_);
       }
-      for (size_t i = 0; std::ssize(step.members) < options_.batch_size; ++i)
+      for (size_t i = 0; std::ssize(step.members) < options_.batch_size; ++i) {
         step.members.push_back(step.members[i]);
+      }
     }
     at_.position = end;
-    step.after = --steps_left_ > 0 ? at_ : Bookmark{at_.epoch + 1};
+    --steps_left_;
+    step.after = steps_left_ > 0 ? at_ : Bookmark{at_.epoch + 1};
   }
 
   LoaderOptions options_;

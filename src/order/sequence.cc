@@ -5,14 +5,7 @@
 namespace recordmill {
 namespace {
 
-/// Of the first `count` draws, how many go to the side that has `part` of `whole`.
-int64_t Share(int64_t count, uint64_t part, uint64_t whole) {
-  return whole == 0
-             ? 0
-             : static_cast<int64_t>((static_cast<__uint128_t>(count) * part + whole / 2) / whole);
-}
-
-/// A source that fills its window with fewer bytes than this per chain keeps fewer chains open.
+/// A table of a mixture may keep one chain open per this many bytes of its window.
 constexpr uint64_t kWindowPerChain = 4 * kMiB;
 
 }  // namespace
@@ -48,79 +41,99 @@ std::vector<uint64_t> WindowsOfTables(const Population& population, uint64_t win
   return windows;
 }
 
-std::vector<Cutting> CuttingsOfTables(const Population& population, const OrderKey& key) {
-  // Each open chain takes a decoder, so the sources of a mixture share those too.
+std::vector<Windowing> WindowingOfTables(const Population& population, const OrderKey& key) {
+  // Each open chain takes a decompressor, so the tables of a mixture share those too.
   const bool shared = !population.weights.empty() && key.shuffle && key.version >= 2;
-  std::vector<Cutting> cuttings;
+  std::vector<Windowing> windowings;
   for (const uint64_t window : WindowsOfTables(population, key.window, key.version)) {
     const uint64_t chains = shared ? CeilDiv(window, kWindowPerChain) : UINT64_MAX;
-    cuttings.push_back({window, static_cast<int64_t>(std::min<uint64_t>(chains, INT32_MAX))});
+    windowings.push_back({window, static_cast<int64_t>(std::min<uint64_t>(chains, INT32_MAX))});
   }
-  return cuttings;
+  return windowings;
 }
 
 Sequence::Sequence(const Population& population, OrderKey key)
     : population_(population),
       key_(std::move(key)),
-      cuttings_(CuttingsOfTables(population, key_)),
+      windowings_(WindowingOfTables(population, key_)),
       weight_before_{0},
       first_chunk_{0} {
-  for (const uint64_t weight : population.weights)
+  for (const uint64_t weight : population.weights) {
     weight_before_.push_back(weight_before_.back() + weight);
-  for (const ChunkTable* table : population.tables)
+  }
+  for (const ChunkTable* table : population.tables) {
     first_chunk_.push_back(first_chunk_.back() + table->size());
+  }
 }
 
-// The tables are halved again and again, and each halving deals its draws by a straight line. So
-// every table stays within a few records of its share in every run of draws.
-std::pair<size_t, int64_t> Sequence::Draw(int64_t draw) const {
+// The count times the lower half's part of the weight, rounded to the nearest. With weights 3 and
+// 1, the counts 0 to 4 give 0, 1, 2, 2, 3. A draw goes to the lower half where that number rises,
+// so the cycle is lower, lower, upper, lower.
+int64_t Sequence::DrawsOfLowerHalf(size_t low, size_t high, int64_t count) const {
+  const uint64_t part = weight_before_[(low + high) / 2] - weight_before_[low];
+  const uint64_t whole = weight_before_[high] - weight_before_[low];
+  if (whole == 0) return 0;
+  return static_cast<int64_t>((static_cast<__uint128_t>(count) * part + whole / 2) / whole);
+}
+
+// The tables are halved until one is left. So every table stays within a few records of its share
+// in every run of draws.
+std::pair<size_t, int64_t> Sequence::EpochDraw(int64_t draw) const {
   size_t low = 0;
-  for (size_t high = population_.tables.size(); high - low > 1;) {
-    const size_t middle = (low + high) / 2;
-    const uint64_t part = weight_before_[middle] - weight_before_[low];
-    const uint64_t whole = weight_before_[high] - weight_before_[low];
-    const int64_t lower = Share(draw, part, whole);
-    const bool goes_lower = Share(draw + 1, part, whole) > lower;
-    draw = goes_lower ? lower : draw - lower;
-    (goes_lower ? high : low) = middle;
+  size_t high = population_.tables.size();
+  // Invariant: `draw` counts only the draws of the tables [low, high).
+  while (high - low > 1) {
+    const int64_t lower_before = DrawsOfLowerHalf(low, high, draw);
+    if (DrawsOfLowerHalf(low, high, draw + 1) > lower_before) {
+      draw = lower_before;
+      high = (low + high) / 2;
+    } else {
+      draw -= lower_before;
+      low = (low + high) / 2;
+    }
   }
   return {low, draw};
 }
 
-int64_t Sequence::DrawsBefore(size_t table, int64_t draw) const {
-  for (size_t low = 0, high = population_.tables.size(); high - low > 1;) {
+int64_t Sequence::EpochDrawsBefore(size_t table, int64_t draw) const {
+  size_t low = 0;
+  size_t high = population_.tables.size();
+  while (high - low > 1) {
     const size_t middle = (low + high) / 2;
-    const int64_t lower = Share(draw, weight_before_[middle] - weight_before_[low],
-                                weight_before_[high] - weight_before_[low]);
-    draw = table < middle ? lower : draw - lower;
-    (table < middle ? high : low) = middle;
+    const int64_t lower_before = DrawsOfLowerHalf(low, high, draw);
+    if (table < middle) {
+      draw = lower_before;
+      high = middle;
+    } else {
+      draw -= lower_before;
+      low = middle;
+    }
   }
   return draw;
 }
 
 const MixturePattern& Sequence::PatternOf(int64_t lane) {
   if (const auto found = patterns_.find(lane); found != patterns_.end()) return found->second;
-  const int64_t first = LaneStart(population_.total, key_.cuts[0].lanes, lane);
-  const int64_t end = LaneStart(population_.total, key_.cuts[0].lanes, lane + 1);
   std::vector<int64_t> counts(population_.tables.size());
   for (size_t table = 0; table < counts.size(); ++table) {
-    counts[table] = DrawsBefore(table, end) - DrawsBefore(table, first);
+    counts[table] =
+        EpochDrawsBefore(table, StartOfLane(lane + 1)) - EpochDrawsBefore(table, StartOfLane(lane));
   }
   const uint64_t key = HashCombine(HashCombine(HashText(key_.seed, "mixture"), key_.epoch), lane);
   return patterns_.try_emplace(lane, counts, key).first->second;
 }
 
-std::pair<size_t, int64_t> Sequence::DrawAt(const Spot& spot) {
-  if (keyed()) return PatternOf(spot.lane).Draw(spot.place);
-  const int64_t first = LaneStart(population_.total, key_.cuts[0].lanes, spot.lane);
-  const auto [table, draw] = Draw(first + spot.place);
-  return {table, draw - DrawsBefore(table, first)};
+std::pair<size_t, int64_t> Sequence::DrawAt(int64_t lane, int64_t place) {
+  if (has_random_pattern()) return PatternOf(lane).Draw(place);
+  const int64_t first = StartOfLane(lane);
+  const auto [table, draws_before] = EpochDraw(first + place);
+  return {table, draws_before - EpochDrawsBefore(table, first)};
 }
 
-int64_t Sequence::EndOfDraws(const Cursor& cursor, const Spot& spot) {
-  if (keyed()) return PatternOf(spot.lane).DrawsBefore(cursor.table, spot.end);
-  const int64_t first = LaneStart(population_.total, key_.cuts[0].lanes, spot.lane);
-  return DrawsBefore(cursor.table, first + spot.end) - DrawsBefore(cursor.table, first);
+int64_t Sequence::LaneDrawsBefore(size_t table, int64_t lane, int64_t place) {
+  if (has_random_pattern()) return PatternOf(lane).DrawsBefore(table, place);
+  const int64_t first = StartOfLane(lane);
+  return EpochDrawsBefore(table, first + place) - EpochDrawsBefore(table, first);
 }
 
 int64_t Sequence::StreamOf(size_t table) const {
@@ -130,18 +143,18 @@ int64_t Sequence::StreamOf(size_t table) const {
 
 void Sequence::EnterLane(Cursor& cursor, int64_t lane) const {
   cursor.lane = lane;
-  LaneSpan own{.first_row = LaneStart(population_.total, key_.cuts[0].lanes, lane),
-               .end_row = LaneStart(population_.total, key_.cuts[0].lanes, lane + 1),
+  LaneSpan own{.first_row = StartOfLane(lane),
+               .end_row = StartOfLane(lane + 1),
                .end = LaneSpan::kEndless,
-               .cutting = cuttings_[cursor.table]};
+               .windowing = windowings_[cursor.table]};
   cursor.spans.clear();
   if (mixed()) {
-    const int64_t first = DrawsBefore(cursor.table, own.first_row);
-    const int64_t end = DrawsBefore(cursor.table, own.end_row);
+    const int64_t first = EpochDrawsBefore(cursor.table, own.first_row);
+    const int64_t end = EpochDrawsBefore(cursor.table, own.end_row);
     // A lane goes on from where the epochs before left it, so that none of its records comes again
     // before the others have.
-    cursor.shift = (key_.epoch - population_.first_epoch) * (end - first);
-    // It has as large a part of the table as of the draws, and one record at least.
+    cursor.epoch_start = (key_.epoch - population_.first_epoch) * (end - first);
+    // The lane owns the same fraction of the table's rows as of its draws, and one row at least.
     const auto row_at = [&](int64_t draw) {
       const __uint128_t rows = population_.tables[cursor.table]->num_rows();
       return static_cast<int64_t>(rows * draw / Draws(cursor.table));
@@ -150,7 +163,7 @@ void Sequence::EnterLane(Cursor& cursor, int64_t lane) const {
     own.end_row = std::max(row_at(end), own.first_row + 1);
     if (!population_.backlogs.empty()) {
       const Backlog& backlog = population_.backlogs[cursor.table];
-      cursor.spans = ShareOf(backlog, first, end, Draws(cursor.table));
+      cursor.spans = ShareOfBacklog(backlog, first, end, Draws(cursor.table));
       own.begin = backlog.next_pass * own.lane_size();
     }
   }
@@ -158,23 +171,26 @@ void Sequence::EnterLane(Cursor& cursor, int64_t lane) const {
 }
 
 Sequence::Cursor& Sequence::Seek(int64_t position, int64_t& place) {
-  Spot spot = TraceToFirstCut(key_.cuts, population_.total, position);
-  size_t table = 0;
-  if (mixed()) std::tie(table, spot.place) = DrawAt(spot);
-  const int64_t name =
-      spot.reading_lane * std::ssize(population_.tables) + static_cast<int64_t>(table);
-  if (last_cursor_.first != name) {
-    last_cursor_ = {name,
-                    &cursors_.try_emplace(name, Cursor{cursors_.size(), table}).first->second};
+  const LanePlace at = TraceToFirstCut(key_.cuts, population_.total, position);
+  const auto [table, place_in_epoch] =
+      mixed() ? DrawAt(at.lane, at.place) : std::pair<size_t, int64_t>(0, at.place);
+
+  const int64_t cursor_key =
+      at.reading_lane * std::ssize(population_.tables) + static_cast<int64_t>(table);
+  if (cursor_key != last_cursor_key_) {
+    const auto entry = cursors_.try_emplace(cursor_key, Cursor{cursors_.size(), table}).first;
+    last_cursor_key_ = cursor_key;
+    last_cursor_ = &entry->second;
   }
-  Cursor& cursor = *last_cursor_.second;
-  const bool entering = cursor.lane != spot.lane;
-  if (entering) EnterLane(cursor, spot.lane);
-  place = spot.place + cursor.shift;
-  if (entering || cursor.spot_end != spot.end) {
-    cursor.spot_end = spot.end;
-    cursor.end = (mixed() ? EndOfDraws(cursor, spot) : spot.end) + cursor.shift;
+  Cursor& cursor = *last_cursor_;
+
+  const bool entering = cursor.lane != at.lane;
+  if (entering) EnterLane(cursor, at.lane);
+  if (entering || cursor.traced_end != at.end) {
+    cursor.traced_end = at.end;
+    cursor.end = cursor.epoch_start + (mixed() ? LaneDrawsBefore(table, at.lane, at.end) : at.end);
   }
+  place = cursor.epoch_start + place_in_epoch;
   if (entering || place < cursor.window->begin || place >= cursor.window->end) {
     cursor.window = MakeWindow(cursor, place);
   }
@@ -185,8 +201,21 @@ std::shared_ptr<const Window> Sequence::WindowAfter(Cursor& cursor, const Window
   return window.end < cursor.end ? MakeWindow(cursor, window.end) : nullptr;
 }
 
+std::shared_ptr<const ChunkOrder> Sequence::OrderOf(size_t table, int64_t pass,
+                                                    const Windowing& windowing) {
+  std::erase_if(orders_, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<const ChunkOrder>& known = orders_[{table, pass}];
+  if (std::shared_ptr<const ChunkOrder> order = known.lock()) return order;
+  std::optional<uint64_t> key;
+  if (key_.shuffle) key = HashCombine(HashCombine(Scramble(key_.seed), StreamOf(table)), pass);
+  auto order = std::make_shared<const ChunkOrder>(*population_.tables[table], key, windowing.window,
+                                                  windowing.most_chains);
+  known = order;
+  return order;
+}
+
 std::shared_ptr<const Window> Sequence::MakeWindow(Cursor& cursor, int64_t place) {
-  const ChunkTable& table = *population_.tables[cursor.table];
+  // The last span is endless, so the search stops there at the latest.
   auto span = cursor.spans.begin();
   int64_t span_start = 0;  // Among the cursor's places.
   while (place - span_start >= span->size()) {
@@ -197,18 +226,10 @@ std::shared_ptr<const Window> Sequence::MakeWindow(Cursor& cursor, int64_t place
   const int64_t in_pass = in_span_lane % span->lane_size();
   const int64_t pass = mixed() ? in_span_lane / span->lane_size() : key_.epoch;
 
-  std::erase_if(orders_, [](const auto& entry) { return entry.second.expired(); });
-  std::weak_ptr<const ChunkOrder>& known = orders_[{cursor.table, pass}];
-  cursor.order = known.lock();
-  if (!cursor.order) {
-    const uint64_t key =
-        HashCombine(HashCombine(Scramble(key_.seed), StreamOf(cursor.table)), pass);
-    known = cursor.order =
-        std::make_shared<ChunkOrder>(table, key_.shuffle ? std::optional(key) : std::nullopt,
-                                     span->cutting.window, span->cutting.most_chains);
-  }
+  cursor.order = OrderOf(cursor.table, pass, span->windowing);
   auto window =
       std::make_shared<Window>(cursor.order->WindowAt(span->first_row, span->end_row, in_pass));
+  // ChunkOrder counts places from the start of the pass, and the cursor from its first span.
   window->begin += place - in_pass;
   window->end += place - in_pass;
   // A span of the backlog may have only a part of the window.
@@ -218,25 +239,26 @@ std::shared_ptr<const Window> Sequence::MakeWindow(Cursor& cursor, int64_t place
   window->pass = pass;
   window->first_chunk = first_chunk_[cursor.table];
   for (int64_t& chunk : window->chunks) chunk += window->first_chunk;
+  assert(window->begin <= place && place < window->end);
   return window;
 }
 
-std::vector<std::vector<std::pair<int64_t, int64_t>>> Sequence::UnreadPlaces(
-    int64_t position) const {
-  std::vector<std::vector<std::pair<int64_t, int64_t>>> unread(key_.cuts[0].lanes);
-  // Each reading lane has one of the next so many positions, and every so manyth after it.
+std::vector<Sequence::PlaceRanges> Sequence::UnreadPlaces(int64_t position) const {
+  std::vector<PlaceRanges> unread(key_.cuts[0].lanes);
+  // Each reading lane has one of the next `stride` positions, and then goes on in steps of
+  // `stride`. It is followed one whole run of places at a time.
   const int64_t stride = key_.cuts.back().lanes;
   for (int64_t first = position; first < position + stride; ++first) {
     for (int64_t next = first; next < population_.total;) {
-      const Spot spot = TraceToFirstCut(key_.cuts, population_.total, next);
-      unread[spot.lane].emplace_back(spot.place, spot.end);
-      next += (spot.end - spot.place) * stride;
+      const LanePlace at = TraceToFirstCut(key_.cuts, population_.total, next);
+      unread[at.lane].emplace_back(at.place, at.end);
+      next += (at.end - at.place) * stride;
     }
   }
   return unread;
 }
 
-std::vector<Backlog> Sequence::BacklogsAt(int64_t position, std::span<const Cutting> cuttings) {
+std::vector<Backlog> Sequence::BacklogsAt(int64_t position, std::span<const Windowing> windowings) {
   assert(mixed() && position >= key_.cuts.back().position);
   const auto unread_places = UnreadPlaces(position);
   std::vector<Backlog> backlogs;
@@ -249,18 +271,17 @@ std::vector<Backlog> Sequence::BacklogsAt(int64_t position, std::span<const Cutt
     std::vector<LaneSpan> unread;
     for (int64_t lane = 0; lane < std::ssize(unread_places); ++lane) {
       Cursor cursor{.table = table};
-      const auto draws_before = [&](int64_t place) {
-        return EndOfDraws(cursor, {.lane = lane, .end = place});
-      };
+      const auto draws_before = [&](int64_t place) { return LaneDrawsBefore(table, lane, place); };
       const int64_t size = LaneSize(population_.total, key_.cuts[0].lanes, lane);
       if (size == 0 || draws_before(size) == 0) continue;
       EnterLane(cursor, lane);
-      cursor.spans.back().cutting = cuttings[table];
+      cursor.spans.back().windowing = windowings[table];
       for (const auto& [begin, end] : unread_places[lane]) {
-        AddPlaces(cursor.spans, cursor.shift + draws_before(begin),
-                  cursor.shift + draws_before(end), unread);
+        AddPlaces(cursor.spans, cursor.epoch_start + draws_before(begin),
+                  cursor.epoch_start + draws_before(end), unread);
       }
-      AddPlaces(cursor.spans, cursor.shift + draws_before(size), LaneSpan::kEndless, unread);
+      // Later epochs would have gone on from here.
+      AddPlaces(cursor.spans, cursor.epoch_start + draws_before(size), LaneSpan::kEndless, unread);
     }
     backlogs.push_back(MakeBacklog(StreamOf(table), std::move(unread)));
   }
@@ -268,16 +289,17 @@ std::vector<Backlog> Sequence::BacklogsAt(int64_t position, std::span<const Cutt
 }
 
 std::vector<Pick> Sequence::PicksAt(std::span<const int64_t> positions) {
-  std::vector<Seat> seats(positions.size());
+  std::vector<WindowPlace> places(positions.size());
   std::vector<std::shared_ptr<const Window>> held;
   for (size_t i = 0; i < positions.size(); ++i) {
-    const Cursor& cursor = Seek(positions[i], seats[i].place);
-    seats[i].window = cursor.window.get();
+    const Cursor& cursor = Seek(positions[i], places[i].place);
+    places[i].window = cursor.window.get();
+    // A window must stay alive after its cursor has moved on. Each is added only once.
     if (cursor.window.use_count() == 1) held.push_back(cursor.window);
   }
   std::vector<Pick> picks(positions.size());
-  std::vector<int64_t> pieces(positions.size());
-  FindPicks(seats, picks, pieces);
+  std::vector<int64_t> chunk_indexes(positions.size());
+  FindPicks(places, picks, chunk_indexes);
   return picks;
 }
 

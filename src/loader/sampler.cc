@@ -1,4 +1,4 @@
-#include "loader/course.h"
+#include "loader/sampler.h"
 
 #include "base/fail.h"
 #include "base/muted_warnings.h"
@@ -7,16 +7,16 @@
 
 namespace recordmill {
 
-Course::Course(std::shared_ptr<const LoaderData> data, LoaderOptions options, Lengths lengths)
+Sampler::Sampler(std::shared_ptr<const LoaderData> data, LoaderOptions options, Lengths lengths)
     : data_(std::move(data)),
       options_(std::move(options)),
       lengths_(std::move(lengths)),
       first_lanes_(lanes()),
       window_(ChooseWindow(data_->population, options_)) {
-  if (!data_->population.weights.empty()) WeighMixture();
+  if (!data_->population.weights.empty()) CheckMixtureShares();
 }
 
-void Course::WeighMixture() {
+void Sampler::CheckMixtureShares() {
   const Population& population = data_->population;
   const Sequence sequence = MakeSequence(StartOf(population.first_epoch));
   carries_over_ = !population.backlogs.empty();
@@ -29,32 +29,37 @@ void Course::WeighMixture() {
   }
 }
 
-Course Course::On(std::shared_ptr<const LoaderData> data) const {
+Sampler Sampler::WithData(std::shared_ptr<const LoaderData> data) const {
   const MutedWarnings already_given;
   return {std::move(data), options_, lengths_};
 }
 
-Course Course::Resumed(Bookmark& saved) const {
-  if (saved.pool_lengths) MakeSchedule(saved, 1)->Next();  // Throws if they have changed.
-  Course next = *this;
+Sampler Sampler::Resumed(Bookmark& saved) const {
+  // Planning the pool throws if the lengths of its records have changed since the state was saved.
+  if (saved.pool_lengths) MakeSchedule(saved, 1)->Next();
+  // A pool that has been begun is finished in the old lanes, so a new cut can come only after it.
   const int64_t position = std::max(saved.position, saved.pool_end);
-  if (carries_over_ && !saved.cuts.empty() &&
-      (saved.epoch > data_->population.first_epoch || position > 0)) {
+
+  Sampler next = *this;
+  const bool run_has_begun = saved.epoch > data_->population.first_epoch || position > 0;
+  if (carries_over_ && !saved.cuts.empty() && run_has_begun) {
     next.first_lanes_ = saved.cuts[0].lanes;
     next.window_ = saved.window;
   }
-  const bool fits =
+  // The old lanes stay if the user has fixed them, or if each rank gets whole lanes.
+  const bool lanes_fit =
       !saved.cuts.empty() && (options_.lanes || saved.cuts.back().lanes % options_.world_size == 0);
-  if (position == 0 && (!fits || carries_over_)) {
+  if (position == 0 && (!lanes_fit || carries_over_)) {
     saved = next.StartOf(saved.epoch);
-  } else if (!fits) {
+  } else if (!lanes_fit) {
+    // A cut under which nothing was read can be replaced.
     if (saved.cuts.back().position == position) saved.cuts.pop_back();
     saved.cuts.push_back({position, options_.world_size});
   }
   return next;
 }
 
-Bookmark Course::StartOf(int64_t epoch) const {
+Bookmark Sampler::StartOf(int64_t epoch) const {
   if (const int64_t first = data_->population.first_epoch; epoch < first) {
     WrongCall(
         "this mixture began with a remix in epoch {}, so it has no epoch {}; count epochs from "
@@ -66,11 +71,11 @@ Bookmark Course::StartOf(int64_t epoch) const {
   return start;
 }
 
-Bookmark Course::ToSave(const Bookmark& at) const {
+Bookmark Sampler::ToSave(const Bookmark& at) const {
   return carries_over_ && at.cuts.empty() ? StartOf(at.epoch) : at;
 }
 
-Sequence Course::MakeSequence(const Bookmark& from) const {
+Sequence Sampler::MakeSequence(const Bookmark& from) const {
   const Population& population = data_->population;
   if (!population.weights.empty() && population.total > INT64_MAX / (from.epoch + 1)) {
     WrongCall("total={} is too large to count up to epoch {}", population.total, from.epoch);
@@ -79,8 +84,8 @@ Sequence Course::MakeSequence(const Bookmark& from) const {
           {options_.shuffle, options_.seed, from.epoch, from.window, from.cuts, options_.order}};
 }
 
-std::unique_ptr<Schedule> Course::MakeSchedule(const Bookmark& from, int64_t round_rows,
-                                               std::shared_ptr<const PoolPlans> plans) const {
+std::unique_ptr<Schedule> Sampler::MakeSchedule(const Bookmark& from, int64_t round_rows,
+                                                std::shared_ptr<const PoolPlans> plans) const {
   const int64_t total = data_->population.total;
   if (!options_.max_tokens) return MakeRowSchedule(options_, total, from, round_rows);
 
@@ -104,7 +109,7 @@ std::unique_ptr<Schedule> Course::MakeSchedule(const Bookmark& from, int64_t rou
   return MakeTokenSchedule(options, total, from, lengths_at, std::move(plans));
 }
 
-int64_t Course::CountSteps(const Bookmark& from, PoolPlans* plans) const {
+int64_t Sampler::CountSteps(const Bookmark& from, PoolPlans* plans) const {
   if (!options_.max_tokens) return CountRowSteps(options_, data_->population.total - from.position);
   const auto schedule = MakeSchedule(from, 1);
   int64_t steps = 0;

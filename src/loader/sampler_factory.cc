@@ -1,4 +1,4 @@
-#include "loader/courses.h"
+#include "loader/sampler_factory.h"
 
 #include <arrow/type.h>
 
@@ -10,8 +10,8 @@
 namespace recordmill {
 namespace {
 
-/// The length of each row of `data.source`; null without a token budget.
-Course::Lengths LengthsOf(const LoaderData& data, const LoaderOptions& options) {
+/// Returns the length of each row of `data.source`, or null without a token budget.
+Sampler::Lengths LengthsOf(const LoaderData& data, const LoaderOptions& options) {
   if (!options.max_tokens) return nullptr;
   // A merged column may have another type than in some part, and other lengths with that.
   const auto as_merged = [&](const SourcePtr& part) {
@@ -42,8 +42,8 @@ bool RecordsAtStake(const Bookmark& at, const LoaderData& data) {
 
 }  // namespace
 
-Courses::Courses(std::vector<SourcePtr> parts, std::vector<uint64_t> weights, int64_t total,
-                 MixedColumns columns, const LoaderOptions& options)
+SamplerFactory::SamplerFactory(std::vector<SourcePtr> parts, std::vector<uint64_t> weights,
+                               int64_t total, MixedColumns columns, const LoaderOptions& options)
     : parts_(std::move(parts)) {
   CheckLoaderOptions(options);
   const ChunkRules rules = options.order == 1 ? ChunkRules::kVersion1 : ChunkRules::kLargePieces;
@@ -52,7 +52,7 @@ Courses::Courses(std::vector<SourcePtr> parts, std::vector<uint64_t> weights, in
   fresh_ = MakeFresh(options, LengthsOf(*data_, options));
 }
 
-Courses::Courses(const Courses& other, int64_t rank, int64_t world_size)
+SamplerFactory::SamplerFactory(const SamplerFactory& other, int64_t rank, int64_t world_size)
     : parts_(other.parts_), data_(other.data_) {
   LoaderOptions options = other.fresh_->options();
   std::optional<MutedWarnings> already_given;
@@ -63,37 +63,40 @@ Courses::Courses(const Courses& other, int64_t rank, int64_t world_size)
   fresh_ = MakeFresh(options, other.fresh_->lengths());
 }
 
-Courses::CoursePtr Courses::MakeFresh(const LoaderOptions& options, Course::Lengths lengths) const {
-  auto data = options.order == 1 ? data_ : Recut(data_, ChooseRules(*data_, options));
-  return std::make_shared<Course>(std::move(data), options, std::move(lengths));
+SamplerFactory::SamplerPtr SamplerFactory::MakeFresh(const LoaderOptions& options,
+                                                     Sampler::Lengths lengths) const {
+  auto data = options.order == 1 ? data_ : UnderRules(data_, ChooseRules(*data_, options));
+  return std::make_shared<Sampler>(std::move(data), options, std::move(lengths));
 }
 
-Courses::Resumption Courses::Resume(const std::string& state) const {
+SamplerFactory::Resumption SamplerFactory::Resume(const std::string& state) const {
   const int version = VersionOfState(state);
   if (version > fresh_->options().order) {
     WrongCall("the state is from other options: order was {} and is now {}", version,
               fresh_->options().order);
   }
-  const Course& own = version == 1 ? Version1() : *fresh_;
+  const Sampler& own = version == 1 ? Version1() : *fresh_;
   SavedState saved = ReadState(state, own.data(), own.options());
-  const Course found = version == 1 ? InVersion1Chunks(saved) : InVersion2Chunks(saved);
-  const auto course = std::make_shared<const Course>(found.Resumed(saved.at));
-  const bool lasts = version == 1 || course->carries_over();
-  return {std::move(saved.at), course, lasts ? course : fresh_};
+  const Sampler found = version == 1 ? InVersion1Chunks(saved) : InVersion2Chunks(saved);
+  const auto sampler = std::make_shared<const Sampler>(found.Resumed(saved.at));
+  // A run stays in version 1 for good, and one that carries over keeps its chunks and its lanes.
+  // Any other goes back to the loader's own choices with the next epoch.
+  const bool lasts = version == 1 || sampler->carries_over();
+  return {std::move(saved.at), sampler, lasts ? sampler : fresh_};
 }
 
-Courses::Resumption Courses::Remix(const std::string& state) const {
+SamplerFactory::Resumption SamplerFactory::Remix(const std::string& state) const {
   if (data_->population.weights.empty()) {
     WrongCall("only a mixture can be remixed; mix() takes a single data set too");
   }
   const LoaderOptions& options = fresh_->options();
   auto data = recordmill::Remix(fresh_->data(), ReadMixture(state, options), options);
   const int64_t epoch = data->population.first_epoch;
-  const auto course = std::make_shared<const Course>(fresh_->On(std::move(data)));
-  return {course->StartOf(epoch), course, course};
+  const auto sampler = std::make_shared<const Sampler>(fresh_->WithData(std::move(data)));
+  return {sampler->StartOf(epoch), sampler, sampler};
 }
 
-const Course& Courses::Version1() const {
+const Sampler& SamplerFactory::Version1() const {
   if (fresh_->options().order == 1) return *fresh_;
   return version1_.Get([&] {
     const MutedWarnings given_when_the_run_began;
@@ -104,22 +107,24 @@ const Course& Courses::Version1() const {
                                      data_->columns, options.shuffle, ChunkRules::kVersion1);
     // Only version 2 puts the rows under a join in storage order, which changes the fingerprint.
     const bool same_rows = data->fingerprint == data_->fingerprint;
-    Course::Lengths lengths = same_rows ? fresh_->lengths() : LengthsOf(*data, options);
-    return Course(std::move(data), options, std::move(lengths));
+    Sampler::Lengths lengths = same_rows ? fresh_->lengths() : LengthsOf(*data, options);
+    return Sampler(std::move(data), options, std::move(lengths));
   });
 }
 
-Course Courses::InVersion1Chunks(const SavedState& saved) const {
-  const Course& own = Version1();
+Sampler SamplerFactory::InVersion1Chunks(const SavedState& saved) const {
+  const Sampler& own = Version1();
   const LoaderData& data = own.data();
   if (!DependsOnChunks(own.options()) || saved.HasChunksOf(data)) return own;
 
   const bool at_stake = RecordsAtStake(saved.at, data);
+  // Try the chunks of the first release. Their warning, that a join's order may have changed,
+  // applies only if the state has no hash to check them by and records could be lost.
   std::optional<MutedWarnings> muted;
   if (saved.chunk_sizes || !at_stake) muted.emplace();
   auto older = std::make_shared<LoaderData>(parts_, data.population.weights, data.population.total,
                                             data.columns, true, ChunkRules::kJoinsByReader);
-  if (!saved.chunk_sizes || saved.HasChunksOf(*older)) return own.On(std::move(older));
+  if (!saved.chunk_sizes || saved.HasChunksOf(*older)) return own.WithData(std::move(older));
   if (!at_stake) return own;
   WrongCall(
       "the state is from a run that began in an earlier release, where a join's order depends on "
@@ -128,18 +133,17 @@ Course Courses::InVersion1Chunks(const SavedState& saved) const {
       saved.at.epoch);
 }
 
-Course Courses::InVersion2Chunks(const SavedState& saved) const {
-  if (saved.remixed) return fresh_->On(AsRemixed(fresh_->data(), *saved.remixed));
+Sampler SamplerFactory::InVersion2Chunks(const SavedState& saved) const {
+  if (saved.remixed) return fresh_->WithData(AsRemixed(fresh_->data(), *saved.remixed));
   // Without cuts, the state leaves its epoch's order to this loader.
   if (!DependsOnChunks(fresh_->options()) || saved.at.cuts.empty() ||
       saved.HasChunksOf(fresh_->data())) {
     return *fresh_;
   }
-  // The run that saved it had another `memory`, or another number of ranks.
-  for (const ChunkRules rules :
-       {ChunkRules::kLargePieces, ChunkRules::kSmallPieces, ChunkRules::kSmallIndexedPieces}) {
-    std::shared_ptr<const LoaderData> data = Recut(data_, rules);
-    if (saved.HasChunksOf(*data)) return fresh_->On(std::move(data));
+  // The run that saved it may have had another `memory`, or another number of ranks.
+  for (const ChunkRules rules : kVersion2Rules) {
+    std::shared_ptr<const LoaderData> data = UnderRules(data_, rules);
+    if (saved.HasChunksOf(*data)) return fresh_->WithData(std::move(data));
   }
   if (!RecordsAtStake(saved.at, *data_)) return *fresh_;
   WrongCall(
