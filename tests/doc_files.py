@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from arrayrecord_files import write_arrayrecord
 from arrow_files import class_label, with_features, write_saved_dict
-from helpers import write_jsonl, write_tfrecord
+from helpers import example, write_jsonl, write_tfrecord
+from mds_files import write_mds
 from recordio_files import fluid_record, fluid_tensor, image_record, paddle_chunk, write_rec
 from run_files import flame_frame, losses, scope, write_capture, write_events
+from tar_files import write_tar
 from tfds_files import encode, photo, write_robot
 from token_files import joined, write_megatron
 
@@ -25,6 +28,12 @@ def write_doc_files(folder):
     )
     write_robot(folder / "robot/1.0.0")
 
+    (folder / "shards").mkdir()
+    for shard in range(4):
+        fields = {"jpg": encode(photo(9, 8), "JPEG"), "cls": b"3", "json": b'{"width": 8}'}
+        members = [(f"{shard}{n}.{f}", data) for n in range(5) for f, data in fields.items()]
+        write_tar(folder / f"shards/train-{shard:06}.tar", members)
+
     (folder / "chats").mkdir()
     question = {"role": "user", "content": "Is it raining?"}
     call = {"role": "assistant", "tool_calls": [{"name": "weather", "arguments": {"days": 1}}]}
@@ -35,6 +44,11 @@ def write_doc_files(folder):
     documents = [[*range(1, 2 + n % 40), 50256] for n in range(300)]
     write_megatron(folder / "corpus_text_document", documents, "uint16")
     joined(documents, "uint16").tofile(folder / "train.bin")
+
+    pets = [{"image": encode(photo(9, 8), "JPEG"), "label": n % 2} for n in range(4)]
+    write_mds(folder / "pets-mds/train", {"image": "jpeg", "label": "int"}, pets)
+    pages = [example({"text": b"page %d" % n}) for n in range(20)]
+    write_arrayrecord(folder / "c4-train.array_record-00000-of-00001", pages)
 
     films = {"text": ["dull", "fine"], "label": [0, 1]}
     labelled = with_features(films, {"label": class_label("neg", "pos")})

@@ -63,6 +63,8 @@ class Writer {
   /// Whether the format stores a column of JSON text (see IsJsonText()) as JSON values, not
   /// strings.
   bool takes_json() const;
+  /// The same for one column. In WebDataset that depends on the column's name.
+  bool takes_json(const std::string& column) const;
   /// The number of records accepted so far.
   int64_t size() const;
   /// The data files that have been published. Companion files, such as MXNet's .idx, are not
