@@ -70,11 +70,12 @@ std::optional<Compression> FindCodec(const std::function<bool(const Codec&)>& ma
   return static_cast<Compression>(found - kCodecs);
 }
 
+/// Stage() may be called only once.
 class MemoryOutput final : public Output {
  public:
   explicit MemoryOutput(Buffer& bytes) : bytes_(bytes) {}
   void Write(Bytes bytes) override { bytes_.Append(bytes); }
-  void Stage(Bytes /*trailer*/, bool /*last*/) override {}
+  void Stage(Bytes trailer, bool /*last*/) override { bytes_.Append(trailer); }
   void Publish(const std::string& /*path*/) override {}
 
  private:
