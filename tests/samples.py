@@ -1,5 +1,6 @@
 """One small data set for each format and payload. test_conformance.py tests them all."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -8,8 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import recordmill as rm
+from arrayrecord_files import write_arrayrecord
 from arrow_files import write_arrow
-from helpers import write_jsonl, write_tfrecord
+from helpers import example, write_jsonl, write_tfrecord
+from mds_files import write_mds
 from recordio_files import (
     PNG,
     REC_MAGIC,
@@ -21,6 +24,7 @@ from recordio_files import (
     write_rec,
 )
 from run_files import event, simple_value, write_capture, write_events
+from tar_files import npy, write_tar
 
 SHARDS = [range(100), range(100, 101), range(101, 240)]
 
@@ -90,6 +94,26 @@ def arrow(**options):
     return Sample("arrow", per_file(".arrow", write), example_row)
 
 
+def mds(steps_encoding, **options):
+    columns = {"blob": "bytes", "id": "int", "steps": steps_encoding}
+
+    def write(folder, shards):
+        rows = ([*map(row, numbers)] for numbers in shards)
+        return write_mds(folder, columns, *rows, **options)
+
+    def row(n):
+        return example_row(n) | ({"steps": [n, -n]} if steps_encoding.endswith(":2") else {})
+
+    return Sample("mds", write, row)
+
+
+def arrayrecord(group_size, codec):
+    def write(path, numbers):
+        write_arrayrecord(path, (example(example_row(n)) for n in numbers), group_size, codec)
+
+    return Sample("arrayrecord", per_file(".array_record", write), example_row)
+
+
 def paddle(dialect, codec):
     def record(n):
         return fluid_record(fluid_tensor(n), fluid_tensor(steps(n), [[0, len(steps(n))]]))
@@ -157,6 +181,28 @@ def write_tokens(path, numbers):
     np.save(path, np.int32(numbers)[:, None])
 
 
+def tar_row(n):
+    text = f"é {n}" if n % 3 else None
+    row = {"cls": n, "png": blob(n), "json": {"half": n / 2}, "npy": steps(n), "txt": text}
+    return row | {"_key": f"k{n}"}
+
+
+def tar(compression=None, **options):
+    def members(n):
+        row = tar_row(n)
+        yield f"k{n}.cls", b"%d" % n
+        yield f"k{n}.png", row["png"]
+        yield f"k{n}.json", json.dumps(row["json"], indent=2).encode()
+        yield f"k{n}.npy", npy(row["npy"])
+        if row["txt"] is not None:
+            yield f"k{n}.txt", row["txt"].encode()
+
+    def write(path, numbers):
+        write_tar(path, (each for n in numbers for each in members(n)), compression, **options)
+
+    return Sample("webdataset", per_file(".tar", write), tar_row, "cls")
+
+
 SAMPLES = {
     "tfrecord": tfrecord(),
     "tfrecord-gzip": tfrecord("gzip"),
@@ -167,6 +213,10 @@ SAMPLES = {
     "parquet": Sample("parquet", per_file(".parquet", write_parquet), example_row),
     "arrow-stream": arrow(),
     "arrow-feather": arrow(footer=True, compression="lz4"),
+    "mds": mds("ndarray:int64:2"),
+    "mds-zstd": mds("ndarray", compression="zstd", hashes=["sha1"]),
+    "arrayrecord": arrayrecord(1, None),
+    "arrayrecord-zstd": arrayrecord(7, "zstd"),
     "paddle-fluid": paddle("fluid", "snappy"),
     "paddle-go": paddle("go", "gzip"),
     "paddle-python": paddle("python", "none"),
@@ -196,6 +246,8 @@ SAMPLES = {
         "input_ids",
         {"features": {"input_ids": rm.Feature(shape=())}},
     ),
+    "webdataset": tar(mtime=0.5),
+    "webdataset-gzip": tar("gzip"),
     "vor": Sample("vor", per_file(".vor", write_frames), frame_row, "frame_ms"),
     "ctf": Sample(
         "ctf", per_file(".ctf", write_ctf), ctf_row, "id", {"options": {"chunk_size": 900}}

@@ -5,9 +5,11 @@
 #include <map>
 
 #include "base/fail.h"
+#include "formats/arrayrecord/format.h"
 #include "formats/arrow/format.h"
 #include "formats/ctf/format.h"
 #include "formats/jsonl/format.h"
+#include "formats/mds/format.h"
 #include "formats/mxnet/format.h"
 #include "formats/paddle/format.h"
 #include "formats/parquet/format.h"
@@ -15,6 +17,7 @@
 #include "formats/tfrecord/format.h"
 #include "formats/tokens/format.h"
 #include "formats/vor/format.h"
+#include "formats/webdataset/format.h"
 #include "index/sniff.h"
 
 namespace recordmill {
@@ -24,11 +27,14 @@ std::span<const Format* const> AllFormats() {
   static const auto formats = std::to_array<const Format*>({
       &TfEventsFormat(),
       &TfRecordFormat(),
+      &WebDatasetFormat(),  // A tar starts with a file name, which may look like any magic number.
       &ParquetFormat(),
       &ArrowFormat(),
       &PaddleFormat(),
       &MxNetFormat(),
       &VorFormat(),
+      &ArrayRecordFormat(),
+      &MdsFormat(),
       &TokensFormat(),
       &JsonLinesFormat(),
       &CtfFormat(),
@@ -105,6 +111,7 @@ Precedence PrecedenceOf(const Format& format, std::string_view head) {
   static const auto first =
       std::to_array<const Format*>({&TfRecordFormat(), &ParquetFormat(), &PaddleFormat(),
                                     &MxNetFormat(), &VorFormat(), &CtfFormat()});
+  if (&format == &WebDatasetFormat()) return Precedence::kArchives;
   const bool is_first = std::ranges::count(first, &format) > 0;
   const bool is_events = &format == &TfEventsFormat();
   if (!is_first && !is_events && &format != &JsonLinesFormat()) return Precedence::kLater;

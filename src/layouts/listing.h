@@ -1,51 +1,18 @@
 #pragma once
 
-// What the conventions for folders share: finding entries, and reading side files.
+// What the conventions for folders share: listing them, and telling which are data.
 
 #include <string>
 #include <vector>
 
-#include <map>
-#include <set>
 #include "contracts/layout.h"
 #include "io/file.h"
+#include "io/side_files.h"
 
 namespace recordmill {
 
 /// Lists a folder that exists.
 Folder ListFolder(const FileSystem& system, const std::string& path);
-
-/// Finds the files that metadata names within a folder. It lists each subfolder once, when that is
-/// first needed, which in a bucket costs far less than a request per file.
-class FileFinder {
- public:
-  explicit FileFinder(const Folder& folder);
-
-  const FileSystem& system() const { return system_; }
-  std::string PathOf(const std::string& name) const { return JoinPath(folder_, name); }
-  /// Returns the file at a path relative to the folder, or null.
-  const FileInfo* Find(const std::string& name);
-  /// All files that have been listed so far, by relative path.
-  const std::map<std::string, FileInfo>& files() const { return files_; }
-
- private:
-  void Add(const std::string& subfolder, const std::vector<FileInfo>& entries);
-
-  const FileSystem& system_;
-  std::string folder_;
-  std::set<std::string> listed_;  // Subfolders, each with its final slash. "" is the folder itself.
-  std::map<std::string, FileInfo> files_;
-};
-
-/// Whether a path that metadata gives stays within the folder that it is relative to.
-bool StaysInside(const std::string& relative);
-
-/// Returns a folder's entries in natural order, or none if it does not exist.
-std::vector<FileInfo> ListIfPresent(const FileSystem& system, const std::string& folder);
-
-/// The entry of that name and type, or null.
-const FileInfo* FindEntry(const std::vector<FileInfo>& entries, std::string_view name,
-                          FileInfo::Type type = FileInfo::Type::kFile);
 
 /// Whether a folder is no part of the data around it: its name starts with a dot, or with an
 /// underscore and has no `=`, or it is marked as temporary or as a backup.
@@ -59,13 +26,5 @@ std::vector<FileInfo> FilesBelow(const FileSystem& system, const std::vector<Fil
 
 /// Returns `path` relative to the folder `base`, which contains it.
 std::string RelativePath(const std::string& path, const std::string& base);
-
-/// Reads a whole metadata file, without a byte order mark. Throws if it is too large for metadata.
-std::string ReadSideFile(const FileSystem& system, const FileInfo& file);
-
-/// Joins `folder` and a path that the side file `named_in` gives. Throws if the path leads out of
-/// the folder.
-std::string PathInside(const std::string& folder, const std::string& relative,
-                       const std::string& named_in);
 
 }  // namespace recordmill

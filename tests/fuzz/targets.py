@@ -5,6 +5,8 @@ A name with a slash is one of several ways to reach the same parser; those share
 
 import gzip
 import json
+import struct
+import tarfile
 import zlib
 from dataclasses import dataclass, field
 
@@ -12,15 +14,18 @@ import numpy as np
 import pyarrow as pa
 from PIL import Image
 
+import arrayrecord_files
+import mds_files
 import parquet_files
 import recordio_files as recordio
 import recordmill as rm
 import run_files
+import tar_files
 import tfds_files
 import token_files
 from arrow_files import write_arrow, write_saved
 from helpers import example, sized, write_ids, zstd
-from specimens import SPECIMENS, gzip_members
+from specimens import SPECIMENS, TAR, gzip_members
 
 
 @dataclass
@@ -107,6 +112,22 @@ def arrow(folder):
     return Target(seeds, {"format": "arrow"})
 
 
+def tar_archives(folder):
+    members = [("a/1.cls", b"7"), ("a/._1.txt", b"?"), ("a/1.txt", b"x"), ("é" * 60 + ".cls", b"8")]
+    seeds = [
+        tar_files.write_tar(folder / "seed", members, dialect=dialect).read_bytes()[:8192]
+        for dialect in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT)
+    ]
+    seeds.append(2 * TAR.content(range(2)))
+    return Target(seeds, {"entry": "tar", "format": "webdataset"})
+
+
+def tar_members(*members):
+    """The first line of each part names a member, and the rest is its data."""
+    seed = joined(*(name.encode() + b"\n" + data for name, data in members))
+    return payloads("tar-members", "webdataset", seed)
+
+
 def side_file(name, write, source):
     def target(folder):
         write(folder / "set")
@@ -140,6 +161,58 @@ def write_tokens(folder):
     token_files.write_dolma(folder / "c.npy", documents)
     np.save(folder / "d.npy", np.arange(6).reshape(2, 3))
     (folder / "e.bin").write_bytes(token_files.llmc([50256, 1, 50256]))
+
+
+MDS_VALUES = {
+    "int": 1,
+    "str": "é",
+    "json": {"a": [1]},
+    "str_int": 2**70,
+    "str_float": 0.5,
+    "ndarray": np.ones((2, 1), "f2"),
+    "ndarray:int8": [1, 2],
+    "ndarray:int8:2": [1, 2],
+    "pil": Image.new("1", (9, 2)),
+    "list[pil]": [Image.new("RGB", (1, 1))],
+    "jpeg_array": [b"a", b"bc"],
+}
+MDS_COLUMNS = {encoding: encoding for encoding in MDS_VALUES}
+
+
+def mds_shard(codec):
+    content = mds_files.shard(MDS_COLUMNS, [MDS_VALUES] * 2)
+    if codec is None:
+        return lambda folder: Target([content], {"format": "mds"})
+    flags = {"format": "mds", "file": f"a.mds.{codec}"}
+    return lambda folder: Target([mds_files.COMPRESS[codec](content)], flags)
+
+
+def write_mds(folder):
+    rows = [{"id": 1, "text": "a"}]
+    columns = {"id": "int", "text": "str"}
+    entries = [
+        mds_files.write_shard(folder, "a.mds", columns, rows),
+        mds_files.write_shard(folder, "b/b.mds", columns, rows, "zstd", ["md5"]),
+    ]
+    mds_files.write_index(folder, entries)
+
+
+def arrayrecord(folder):
+    records = [example({"id": n}) for n in range(3)]
+    files = [arrayrecord_files.arrayrecord(records, 2, c, close=False) for c in (None, "zstd")]
+    return Target([bytes(file.content) for file in files], {"format": "arrayrecord"})
+
+
+def arrayrecord_chunk(folder):
+    data = [arrayrecord_files.records_data([b"ab" * 9, b"c"], c) for c in arrayrecord_files.CODECS]
+    seeds = [struct.pack("<BH", 2, 19) + each for each in data]
+    return Target(seeds, {"entry": "arrayrecord-chunk", "format": "arrayrecord"})
+
+
+def arrayrecord_footer(folder):
+    numbers = arrayrecord_files.numbers
+    seed = joined(sized(1, numbers(1, 2, 3)), numbers(64, 1, 1), numbers(108, 2, 2))
+    return Target([seed], {"entry": "arrayrecord-footer", "format": "arrayrecord"})
 
 
 def index(content):
@@ -256,12 +329,33 @@ TARGETS = {
     "tokens/dolma": side_file("c.csv.gz", write_tokens, "set/c.npy"),
     "tokens/npy": side_file("d.npy", write_tokens, "set/d.npy"),
     "tokens/llmc": side_file("e.bin", write_tokens, "set/e.bin"),
+    "tar": tar_archives,
+    "tar-members/npy": tar_members(
+        ("1.npy", tar_files.npy(np.arange(6, dtype=">i2").reshape(2, 3).T)),
+        ("2.npy", tar_files.npy(np.ones((1, 2), "f4"))),
+        ("3.cls", b"1"),
+    ),
+    "tar-members/text": tar_members(
+        ("1.json", b'{"a": [1, "\\ud83d"], "b": {"c": 2}}'),
+        ("1.CLS", b" 7\n"),
+        ("1.txt.gz", gzip.compress(b"text")),
+        ("2.m.jsn", b"1.5"),
+    ),
+    "braces": payloads("braces", "", b"a-{008..11}-{x,{a..c},}{}.{0..8..2}"),
     "arrow": arrow,
     "arrow-state": side_file("state.json", lambda at: write_saved(at, {"id": [1]}), "set"),
+    "mds": mds_shard(None),
+    **{f"mds-codecs/{codec}": mds_shard(codec) for codec in ("br", "bz2", "snappy")},
+    "mds-index/json": side_file("index.json", write_mds, "set"),
+    "mds-index/shard": side_file("a.mds", write_mds, "set"),
+    "arrayrecord/file": arrayrecord,
+    "arrayrecord/chunk": arrayrecord_chunk,
+    "arrayrecord/footer": arrayrecord_footer,
     "vor": whole_file("vor", CAPTURE),
     "flames": payloads("flames", "", *FLAMES, b"PUF0" + b"".join(FLAMES)),
     "index/zstd": index(zstd(SPECIMENS["tfrecord"].content())),
     "index/jsonl": index(CHAT),
+    "index/tar": index(tar_files.archive([("1.npy", tar_files.npy([1])), ("1.json", b"{}")])),
     "index/gzip": index(gzip.compress(SPECIMENS["tfrecord"].content())),
     **{
         f"index/{name}": index(SPECIMENS[name].content())
