@@ -114,7 +114,8 @@ void JsonObjects::AddChecked(std::string_view field, Bytes value) {
 
 void JsonObjects::Add(std::string_view field, Bytes value) {
   assert(text_.size() > 0);
-  quoted_field_ = text_.bytes().back() == '{' ? "" : ",";
+  if (text_.bytes().back() != '{') text_.Push(',');
+  quoted_field_.clear();
   AppendStoredText(field, quoted_field_);
   quoted_field_ += ':';
   text_.Append(AsBytes(quoted_field_));
