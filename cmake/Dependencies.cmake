@@ -50,8 +50,8 @@ require(PNG_FOUND libpng-dev)
 # Linked statically, so that the installed command needs nothing that conda-forge lacks.
 find_library(HIGHWAYHASH_LIBRARY libhighwayhash.a)
 require(HIGHWAYHASH_LIBRARY libhighwayhash-dev)
-# The system's, to match the headers that the compiler finds.
-find_library(CRYPTO_LIBRARY crypto NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
+# One that lies beside Arrow comes first, since Arrow may need a newer one than the system's.
+find_library(CRYPTO_LIBRARY crypto)
 require(CRYPTO_LIBRARY libssl-dev)
 # The system's, to match the headers that the compiler finds.
 find_library(WEBP_LIBRARY webp NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)

@@ -50,6 +50,7 @@ def test_it_ships_the_licence_of_all_that_it_bundles(wheel):
         texts = {Path(n).stem: archive.read(n) for n in archive.namelist() if "/licenses/" in n}
         copied = re.findall(r"recordmill\.libs/(\w+)-", " ".join(archive.namelist()))
     compiled_in = ["LICENSE", "cli11", "nanobind", "nlohmann-json", "robin-map", "xxhash"]
+    compiled_in += ["highwayhash"]
     assert copied
     for name in compiled_in + [licence_of[library] for library in copied]:
         assert b"copyright" in texts[name].lower()
