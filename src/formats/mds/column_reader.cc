@@ -169,7 +169,8 @@ class ColumnReader {
     ArrayReader reader;
     std::string text;
     ForEachValue([&](Bytes value) {
-      text = IsList(column_) ? "[" : "";
+      text.clear();
+      if (IsList(column_)) text += '[';
       ForEachItem(encoding_, value, [&](Bytes item) {
         if (text.size() > 1) text += ',';
         const arrays::ArrayView& array = reader.Read(encoding_, item);
