@@ -1,6 +1,8 @@
 """What each kind of damage costs in MDS, which has no checksum per record."""
 
 import json
+import subprocess
+import sys
 import warnings
 
 import pytest
@@ -143,3 +145,11 @@ def test_recover_writes_a_shard_of_the_sound_records(tmp_path):
     (tmp_path / NAME).write_bytes(CONTENT[:30])
     done = command("recover", tmp_path / NAME, "-o", tmp_path / "c.mds")
     assert "header" in done.stderr and not (tmp_path / "c.mds").exists()
+
+
+def test_checking_hashes_does_not_disturb_pythons_own_openssl(tmp_path):
+    # pyarrow exports the symbols of a third OpenSSL, and whichever is loaded first is at risk.
+    write_mds(tmp_path, COLUMNS, ROWS, hashes=["sha256"])
+    program = "import recordmill, hashlib, ssl, sys; ssl.create_default_context(); "
+    program += "print(len(recordmill.open(sys.argv[1])), hashlib.md5().hexdigest()[:4])"
+    assert subprocess.check_output([sys.executable, "-c", program, tmp_path]) == b"6 d41d\n"
