@@ -46,7 +46,7 @@ def test_the_public_folders(shared_data):
 
     merged = shared_data / "mds/merged"
     assert len(rm.open(merged)) == 5 and len(rm.open(merged / "27")) == 0
-    assert list(rm.open(merged)) == [*rm.open(merged / "25"), *rm.open(merged / "26")]
+    assert list(rm.open(merged)) == [*rm.open(merged / "26"), *rm.open(merged / "25")]
 
     mix = shared_data / "mds/mosaic-mix"
     data = rm.open(mix)
