@@ -2,6 +2,7 @@
 
 // The whole public API.
 
+#include "recordmill/cache.h"
 #include "recordmill/column.h"
 #include "recordmill/dataset.h"
 #include "recordmill/decode.h"
@@ -17,5 +18,6 @@
 #include "recordmill/report.h"
 #include "recordmill/statistics.h"
 #include "recordmill/stream.h"
+#include "recordmill/url_client.h"
 #include "recordmill/verify.h"
 #include "recordmill/writer.h"

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,8 +43,33 @@ class Feature:
 
 class StorageOptions:
     def __init__(
-        self, endpoint_url: str = "", region: str = "", anonymous: bool = False
+        self,
+        endpoint_url: str = "",
+        region: str = "",
+        anonymous: bool = False,
+        cache: bytes = b"",
+        cache_size: int | None = None,
+        url_client: object = None,
     ) -> None: ...
+
+class UrlCall:
+    client: Any
+    operation: str
+    url: str
+    timeout: int
+    file_size: int | None
+    version: str
+    offset: int
+    size: int
+    abandoned: bool
+    def deliver(self, at: int, data: bytes, /) -> None: ...
+    def content(self, at: int, most: int, /) -> bytes: ...
+    def answer(self, entries: Sequence[tuple[Any, ...]], /) -> None: ...
+    def refuse(self, kind: str, cause: str, transient: bool, retry_after_ms: int, /) -> None: ...
+
+def start_answering_url_calls() -> int: ...
+def take_url_work() -> object: ...
+def keep_for_ever(value: object, /) -> None: ...
 
 class OpenOptions:
     def __init__(

@@ -505,16 +505,23 @@ def open(source: Source, **options: Unpack[OpenOptions]) -> Dataset:
     Storage:
         index: The folder in which to keep the index, or False to keep it in memory only. The
             default is $RECORDMILL_CACHE_DIR, or else ~/.cache/recordmill.
-        storage_options: For object stores, a dict with `endpoint_url`, `region` or `anonymous`.
+        storage_options: For s3:// and gs://, a dict with `endpoint_url`, `region` or `anonymous`.
+            For any other URL, the options of its fsspec file system.
+        cache: A local folder that keeps what is fetched from URLs, so that later epochs and other
+            processes need not fetch it again.
+        cache_size: The most that `cache` may hold, in bytes or as text such as "200GiB". The
+            default is 80% of the disk space that is available to it.
         mmap: Whether to map the files into memory. If one shrinks meanwhile, the process dies.
         progress: Whether to show a bar while indexing. By default it shows on a terminal only.
     """
     sources = paths(source)
     if (columns := options.get("columns")) is not None:
         options["columns"] = names(columns)
-    core = _core.open(sources, open_options(options))
+    core = _core.open(sources, open_options(options, sources))
     if (index := options.get("index")) and not isinstance(index, bool):
         options["index"] = _anchored(paths(index)[0])
+    if cache := options.get("cache"):
+        options["cache"] = _anchored(paths(cache)[0])
     # The caller may go on to change its dicts.
     kept: Any = {k: dict(v) if isinstance(v, Mapping) else v for k, v in options.items()}
     return Dataset(core, functools.partial(open, [_anchored(path) for path in sources], **kept))
@@ -522,4 +529,4 @@ def open(source: Source, **options: Unpack[OpenOptions]) -> Dataset:
 
 def detect(path: Path, *, storage_options: Mapping[str, Any] | None = None) -> str | None:
     """Returns the name of a file's format, as its content shows it, or None if none fits."""
-    return _core.detect(paths(path)[0], storage(storage_options))
+    return _core.detect(paths(path)[0], storage(storage_options, paths(path)))

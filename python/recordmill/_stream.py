@@ -168,8 +168,9 @@ def stream(
     present = Presenter(output, fill)
     if not isinstance(idle_timeout, numbers.Real | None):
         raise ArgumentTypeError(f"idle_timeout is a number of seconds, not {idle_timeout!r}")
+    sources = [] if hasattr(source, "read") else paths(source)
     settings = _core.StreamOptions(
-        open_options(options),
+        open_options(options, sources),
         whole_number("batch_size", batch_size, 1),
         flag("follow", follow),
         idle_timeout,
@@ -178,7 +179,7 @@ def stream(
     if isinstance(getattr(source, "file", source), io.TextIOBase):
         raise ArgumentTypeError("the file object must be binary: open it with 'rb'")
     if not hasattr(source, "read"):
-        return Stream(_core.stream(paths(source), settings), present)
+        return Stream(_core.stream(sources, settings), present)
     name = getattr(source, "name", None)
     label = os.fsencode(name if isinstance(name, str) else "<file object>")
     return Stream(_core.stream_from(label, _reader(source), _rewinder(source), settings), present)

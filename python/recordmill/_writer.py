@@ -88,7 +88,7 @@ class Writer:
             options=format_options(settings),
             append=flag("append", append),
             shard_size=optional_number("shard_size", shard_size, 1),
-            storage=storage(storage_options),
+            storage=storage(storage_options, paths(path)),
         )
         self._as_json = _JsonColumns(self._core)
         self._value_as_batch = functools.partial(value_as_batch, as_json=self._as_json)

@@ -137,7 +137,8 @@ class RecordmillDatasource(ray.data.Datasource):  # type: ignore[misc]
 
 class RecordmillDatasink(ray.data.Datasink):  # type: ignore[misc]
     def __init__(self, path: str, min_rows: int | None, options: dict[str, Any]) -> None:
-        if old := _core.existing_shards(os.fsencode(path), storage(options.get("storage_options"))):
+        place = os.fsencode(path)
+        if old := _core.existing_shards(place, storage(options.get("storage_options"), [place])):
             raise FileExistsError(f"{path} has shards already, such as {old[0]}; remove them first")
         self._path, self._min_rows, self._options = path, min_rows, options
         self.paths: list[str] = []

@@ -2,6 +2,7 @@
 #include "foreign_getenv.h"
 #include "recordmill/cli.h"
 #include "recordmill/hooks.h"
+#include "url_calls.h"
 
 namespace recordmill::python {
 namespace {
@@ -36,10 +37,14 @@ void Translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 std::string PathIn(const nb::bytes& path) {
   std::string text(path.c_str(), path.size());
-  // That module loads pyarrow.fs, which is too slow to import for everyone.
+  // These modules are too slow to import for everyone. A URL may also follow a flag's name.
   if (text.find("://") != std::string::npos) {
     const KeepOpen open;
-    nb::module_::import_("recordmill._stores");
+    const auto has_scheme = [&](const std::string& scheme) {
+      return text.starts_with(scheme) || text.find('=' + scheme) != std::string::npos;
+    };
+    const bool bucket = has_scheme("s3://") || has_scheme("gs://");
+    nb::module_::import_(bucket ? "recordmill._stores" : "recordmill._urls");
   }
   return text;
 }
@@ -71,7 +76,10 @@ NB_MODULE(_core, module) {
   using namespace recordmill::python;
   nb::set_leak_warnings(false);
   nb::register_exception_translator(Translate);
-  JoinInterpreter(StopAllPasses);
+  JoinInterpreter([] {
+    StopAllPasses();
+    StopUrlCalls();
+  });
   RedirectForeignGetenv();
   module.def("flush_warnings", FlushWarnings);
   module.def("printable",
@@ -85,6 +93,7 @@ NB_MODULE(_core, module) {
   BindWriter(module);
   BindParts(module);
   BindFlame(module);
+  BindUrlCalls(module);
 
   module.def("main", [](const std::vector<nb::bytes>& arguments) {
     SetWarningHandler(

@@ -6,6 +6,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include "bindings.h"
+#include "url_calls.h"
 
 namespace recordmill::python {
 
@@ -33,8 +34,19 @@ void BindOptions(nb::module_& module) {
           "encoding"_a, "resize"_a.none(), "sparse"_a, "keys"_a, "buckets"_a, "exif_transpose"_a);
 
   nb::class_<StorageOptions>(module, "StorageOptions")
-      .def(nb::init<std::string, std::string, bool>(), "endpoint_url"_a = "", "region"_a = "",
-           "anonymous"_a = false);
+      .def(
+          "__init__",
+          [](StorageOptions* self, std::string endpoint_url, std::string region, bool anonymous,
+             const nb::bytes& cache, std::optional<uint64_t> cache_size, nb::object url_client) {
+            new (self) StorageOptions{.endpoint_url = std::move(endpoint_url),
+                                      .region = std::move(region),
+                                      .anonymous = anonymous,
+                                      .cache = {cache.c_str(), cache.size()},
+                                      .cache_size = cache_size,
+                                      .url_client = UrlClientIn(std::move(url_client))};
+          },
+          "endpoint_url"_a = "", "region"_a = "", "anonymous"_a = false, "cache"_a = nb::bytes(""),
+          "cache_size"_a = nb::none(), "url_client"_a = nb::none());
 
   nb::class_<OpenOptions>(module, "OpenOptions")
       .def(

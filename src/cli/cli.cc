@@ -24,6 +24,7 @@ std::vector<std::unique_ptr<cli::Verb>> AllVerbs() {
   verbs.push_back(cli::MakeTail());
   verbs.push_back(cli::MakeReport());
   verbs.push_back(cli::MakeTrace());
+  verbs.push_back(cli::MakeCache());
   return verbs;
 }
 
@@ -36,7 +37,7 @@ int Main(const std::vector<std::string>& arguments, const std::function<int()>& 
   for (const auto& verb : verbs) {
     cli::Flags& flags = commands.emplace_back(verb->help()).flags;
     verb->AddFlags(flags);
-    verb->input.AddTo(flags);
+    if (verb->takes_sources()) verb->input.AddTo(flags);
   }
   const auto parsed = cli::Parse(commands, arguments);
   if (const auto* status = std::get_if<cli::ExitStatus>(&parsed)) return *status;

@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "cli/terminal.h"
+#include "recordmill/cache.h"
 
 namespace recordmill::cli {
 
@@ -41,6 +42,8 @@ void SourceFlags::AddTo(Flags& flags) {
       {"--missing-shards", "What to do if shards of a set are missing: raise (the default) or skip",
        &missing_shards_},
       {"--index", "Folder that holds the index, instead of the cache", &options_.index},
+      {"--cache", "Folder that keeps what is fetched from URLs", &options_.storage.cache},
+      {"--cache-size", "Maximum size of the --cache folder, such as 200GiB", &cache_size_},
       {"--endpoint-url", "Address of the object store, if it is not the provider's default",
        &options_.storage.endpoint_url},
       {"--region", "Region of the S3 bucket", &options_.storage.region},
@@ -70,6 +73,7 @@ OpenOptions SourceFlags::Options() const {
   options.on_error = policy("--on-error", on_error_);
   options.missing_shards = policy("--missing-shards", missing_shards_);
   options.options = ParseSettings("--option", settings_);
+  if (!cache_size_.empty()) options.storage.cache_size = ParseByteSize("--cache-size", cache_size_);
   options.progress = TerminalProgress();
   return options;
 }

@@ -26,6 +26,7 @@ class SourceFlags {
   std::vector<std::string> sources_;
   std::vector<std::string> settings_;
   std::string columns_;
+  std::string cache_size_;
   std::string on_error_ = "raise";
   std::string missing_shards_ = "raise";
   OpenOptions options_;
@@ -38,6 +39,8 @@ class Verb {
   virtual Help help() const = 0;
   /// The flags point into the verb, and are filled in before Run().
   virtual void AddFlags(Flags& /*flags*/) {}
+  /// Whether the verb has the common flags of `input`.
+  virtual bool takes_sources() const { return true; }
   virtual ExitStatus Run() = 0;
 
   SourceFlags input;
@@ -55,6 +58,7 @@ std::unique_ptr<Verb> MakeConvert();
 std::unique_ptr<Verb> MakeTail();
 std::unique_ptr<Verb> MakeReport();
 std::unique_ptr<Verb> MakeTrace();
+std::unique_ptr<Verb> MakeCache();
 
 /// kDamageFound if anything was skipped.
 inline ExitStatus StatusAfter(const std::vector<Damage>& skipped) {

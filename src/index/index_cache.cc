@@ -1,9 +1,10 @@
 #include "index/index_cache.h"
 
+#include <algorithm>
 #include <map>
 
 #include "base/checksum.h"
-#include "base/environment.h"
+#include "base/fail.h"
 #include "base/threads.h"
 #include "base/wire.h"
 
@@ -13,66 +14,90 @@
 namespace recordmill {
 namespace {
 
-constexpr int kRequestsAtOnce = 32;
+constexpr Parallelism kRequestsAtOnce = IoThreads(32);
 
-std::string DefaultFolder() {
-  for (const auto& [variable, below] : {std::pair{"RECORDMILL_CACHE_DIR", ""},
-                                        {"XDG_CACHE_HOME", "/recordmill"},
-                                        {"HOME", "/.cache/recordmill"}}) {
-    const std::string value = EnvironmentVariable(variable);
-    if (!value.empty()) return value + below;
-  }
-  return "";
+bool TakePrefix(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+std::string SettingsOf(const Shard& shard, const std::string& variant) {
+  return shard.context ? fmt::format(" {} {}", variant, shard.context->Version()) : " " + variant;
 }
 
 }  // namespace
-
-std::string IndexFolder(const OpenOptions& options) {
-  if (!options.cache_index) return "";
-  return options.index.empty() ? DefaultFolder() : options.index;
-}
 
 bool IndexCache::IsComplete(const Found& found) {
   return std::ranges::all_of(found, [](const auto& index) { return index.has_value(); });
 }
 
 IndexCache::IndexCache(const Format& format, const std::string& variant, const OpenOptions& options)
-    : storage_(options.storage),
+    : storage_(IndexFolder(options), options.storage),
       variant_(fmt::format("{} {} {}", format.traits().name, options.payload, variant)) {
-  if (options.cache_index) folder_ = options.index.empty() ? DefaultFolder() : options.index;
   for (const auto& [key, value] : options.options) variant_ += fmt::format(" {}={}", key, value);
-  FileSystemFor(folder_, storage_);  // A malformed URL is the caller's mistake, not the cache's.
 }
 
-std::string IndexCache::PathFor(const File& data) const {
-  const std::string canonical = FileSystemFor(data.path(), storage_)->Canonical(data.path());
-  return JoinPath(folder_, fmt::format("{}.{:016x}.rmindex", BaseName(canonical).substr(0, 100),
-                                       HashText(HashText(0, canonical), variant_)));
+IndexCache::Entry IndexCache::EntryFor(const Shard& shard) const {
+  Entry entry{&shard, FileStamp(*shard.file), ""};
+  entry.name = entry.stamp.NameIn(storage_, variant_) + ".rmindex";
+  return entry;
 }
 
-std::string IndexCache::Identity(const Shard& shard) const {
-  std::string identity =
-      fmt::format("{} {} {}", shard.file->size(), shard.file->info().version, variant_);
-  if (shard.context) identity += " " + shard.context->Version();
-  for (const auto& [kind, file] : shard.companions) {
-    if (!kind->affects_index) continue;
-    identity += fmt::format(" {} {} {}", kind->ending, file->size(), file->info().version);
+std::vector<IndexCache::Entry> IndexCache::EntriesFor(std::span<const Shard> shards) const {
+  // Naming a local file reads samples of it, which may be slow on a network mount.
+  std::vector<std::optional<Entry>> made(shards.size());
+  ParallelFor(shards.size(), kRemoteThreads, [&](size_t i) { made[i] = EntryFor(shards[i]); });
+  std::vector<Entry> entries;
+  entries.reserve(made.size());
+  for (std::optional<Entry>& entry : made) entries.push_back(*std::move(entry));
+  return entries;
+}
+
+std::string IndexCache::IdentityOf(Entry& entry) const {
+  std::string identity = entry.stamp.Text() + SettingsOf(*entry.shard, variant_);
+  for (const auto& [kind, file] : entry.shard->companions) {
+    if (kind->affects_index)
+      identity += fmt::format(" {} {}", kind->ending, FileStamp(*file).Text());
   }
   return identity;
 }
 
-std::string IndexCache::CatalogPath(std::span<const Shard> shards) const {
-  uint64_t hash = 0;
-  for (const Shard& shard : shards) hash = HashText(hash, BaseName(PathFor(*shard.file)));
-  return JoinPath(folder_, fmt::format("catalog.{:016x}.rmindex", hash));
+// This follows IdentityOf() step by step, since a stamp may match without being equal.
+bool IndexCache::HasIdentity(Entry& entry, std::string_view identity) const {
+  if (!entry.stamp.TakeMatching(identity)) return false;
+  if (!TakePrefix(identity, SettingsOf(*entry.shard, variant_))) return false;
+  for (const auto& [kind, file] : entry.shard->companions) {
+    if (!kind->affects_index) continue;
+    if (!TakePrefix(identity, fmt::format(" {} ", kind->ending))) return false;
+    if (!FileStamp(*file).TakeMatching(identity)) return false;
+  }
+  return identity.empty();
+}
+
+std::optional<ShardIndex> IndexCache::Parse(Entry& entry, std::shared_ptr<const File> stored,
+                                            std::string_view head) const {
+  const std::string_view identity = ShardIndex::IdentityIn(head);
+  if (!HasIdentity(entry, identity)) return std::nullopt;
+  if (remote()) {
+    // The head has the checksum of every chunk's map. So it can stand for the version, under which
+    // the data cache keeps the maps, and that stays the same if another machine rewrites the index.
+    FileInfo info = stored->info();
+    info.version = fmt::format("content:{:016x}", HashText(0, head));
+    info.modified_ns = 0;
+    info.reads_check_version = true;
+    stored = FileSystemFor(info.path, storage_.storage())->Open(info, false);
+  }
+  return ShardIndex::Read(stored, head, identity);
 }
 
 std::optional<ShardIndex> IndexCache::Find(const Shard& shard) const {
   if (!enabled()) return std::nullopt;
   try {
-    const auto stored = OpenIfPresent(PathFor(*shard.file), storage_);
+    Entry entry = EntryFor(shard);
+    const std::shared_ptr<const File> stored = storage_.Open(entry.name);
     if (!stored) return std::nullopt;
-    return ShardIndex::Read(stored, ShardIndex::HeadOf(*stored), Identity(shard));
+    return Parse(entry, stored, ShardIndex::HeadOf(*stored));
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -81,12 +106,15 @@ std::optional<ShardIndex> IndexCache::Find(const Shard& shard) const {
 IndexCache::Found IndexCache::FindAll(std::span<const Shard> shards) const {
   Found found(shards.size());
   if (!remote()) {
-    ParallelFor(shards.size(), AvailableCores(), [&](size_t i) { found[i] = Find(shards[i]); });
+    // A folder that the user has named is often on a network mount, like the data.
+    const Parallelism threads = ThreadsForReading(storage_.named_by_user());
+    ParallelFor(shards.size(), threads, [&](size_t i) { found[i] = Find(shards[i]); });
     return found;
   }
   try {
-    std::optional<Found> listed = ReadCatalog(shards);
-    return listed ? *std::move(listed) : Collect(shards, false);
+    std::vector<Entry> entries = EntriesFor(shards);
+    std::optional<Found> listed = ReadCatalog(entries);
+    return listed ? *std::move(listed) : Collect(entries, false);
   } catch (const Error& error) {
     warned_ = true;
     Warn(fmt::format("the index cannot be read, so it must be built anew: {}", error.what()));
@@ -94,47 +122,54 @@ IndexCache::Found IndexCache::FindAll(std::span<const Shard> shards) const {
   }
 }
 
-std::optional<IndexCache::Found> IndexCache::ReadCatalog(std::span<const Shard> shards) const try {
-  const auto file = OpenIfPresent(CatalogPath(shards), storage_);
+std::string IndexCache::CatalogName(std::span<const Entry> entries) {
+  uint64_t hash = 0;
+  for (const Entry& entry : entries) hash = HashText(hash, entry.name);
+  return fmt::format("catalog.{:016x}.rmindex", hash);
+}
+
+std::optional<IndexCache::Found> IndexCache::ReadCatalog(std::span<Entry> entries) const try {
+  const std::shared_ptr<const File> file = storage_.Open(CatalogName(entries));
   if (!file) return std::nullopt;
-  const auto store = FileSystemFor(folder_, storage_);
+  const auto system = storage_.system();
   const std::string catalog = ReadHead(*file, file->size());
   ByteReader in(AsBytes(catalog));
   Found found;
-  for (const Shard& shard : shards) {
-    const auto stored = store->Open({.path = PathFor(*shard.file), .size = in.Varint()}, false);
-    found.push_back(ShardIndex::Read(stored, AsText(in.Sized()), Identity(shard)));
+  for (Entry& entry : entries) {
+    const FileInfo stored{.path = JoinPath(storage_.folder(), entry.name), .size = in.Varint()};
+    found.push_back(Parse(entry, system->Open(stored, false), AsText(in.Sized())));
   }
   return IsComplete(found) ? std::optional(std::move(found)) : std::nullopt;
 } catch (const BadData&) {
   return std::nullopt;
 }
 
-IndexCache::Found IndexCache::Collect(std::span<const Shard> shards, bool all_or_none) const {
-  const auto store = FileSystemFor(folder_, storage_);
+IndexCache::Found IndexCache::Collect(std::span<Entry> entries, bool all_or_none) const {
+  const auto system = storage_.system();
   std::map<std::string, FileInfo> listed;
-  for (const FileInfo& info : store->List(folder_)) listed[info.path] = info;
-  const auto is_listed = [&](const Shard& shard) { return listed.contains(PathFor(*shard.file)); };
-  Found found(shards.size());
-  if (all_or_none && !std::ranges::all_of(shards, is_listed)) return found;
+  for (const FileInfo& info : system->List(storage_.folder())) listed[BaseName(info.path)] = info;
+  const auto is_listed = [&](const Entry& entry) { return listed.contains(entry.name); };
+  Found found(entries.size());
+  if (all_or_none && !std::ranges::all_of(entries, is_listed)) return found;
 
-  std::vector<std::string> entries(shards.size());
-  ParallelFor(shards.size(), IoThreads(kRequestsAtOnce), [&](size_t i) {
-    if (!is_listed(shards[i])) return;
-    const auto stored = store->Open(listed.at(PathFor(*shards[i].file)), false);
+  std::vector<std::string> rows(entries.size());
+  ParallelFor(entries.size(), kRequestsAtOnce, [&](size_t i) {
+    if (!is_listed(entries[i])) return;
+    const auto stored = system->Open(listed.at(entries[i].name), false);
     const std::string head = ShardIndex::HeadOf(*stored);
-    found[i] = ShardIndex::Read(stored, head, Identity(shards[i]));
-    AppendVarint(entries[i], stored->size());
-    AppendSized(entries[i], head);
+    found[i] = Parse(entries[i], stored, head);
+    AppendVarint(rows[i], stored->size());
+    AppendSized(rows[i], head);
   });
-  if (shards.empty() || !IsComplete(found)) return found;
+  if (entries.empty() || !IsComplete(found)) return found;
+
   std::vector<Bytes> parts;
-  parts.reserve(entries.size());
-  for (const std::string& entry : entries) parts.push_back(AsBytes(entry));
+  parts.reserve(rows.size());
+  for (const std::string& row : rows) parts.push_back(AsBytes(row));
   try {
-    store->Publish(CatalogPath(shards), parts);
+    storage_.Publish(CatalogName(entries), parts);
   } catch (const Error& error) {
-    Warn(fmt::format("each open will take a request a shard until this is written: {}",
+    Warn(fmt::format("each open will take one request per shard until this is written: {}",
                      error.what()));
   }
   return found;
@@ -143,9 +178,10 @@ IndexCache::Found IndexCache::Collect(std::span<const Shard> shards, bool all_or
 void IndexCache::Conclude(std::span<const Shard> shards) const {
   if (!remote() || warned_) return;
   try {
-    Collect(shards, true);
+    std::vector<Entry> entries = EntriesFor(shards);
+    Collect(entries, true);
   } catch (const Error& error) {
-    Warn(fmt::format("the next open will take a request a shard: {}", error.what()));
+    Warn(fmt::format("the next open will take one request per shard: {}", error.what()));
   }
 }
 
@@ -154,9 +190,10 @@ void IndexCache::StoreOrFail(const Shard& shard, const ShardIndex& index) const 
   const auto refused = std::ranges::find(index.damage, Kind::kLimit, &Damage::kind);
   if (refused != index.damage.end()) Fail(Kind::kLimit, {shard.path}, "{}", refused->cause);
   if (!enabled()) WrongCall("there is no folder to keep the index in");
-  const std::string stored = index.Serialize(Identity(shard));
+  Entry entry = EntryFor(shard);
+  const std::string stored = index.Serialize(IdentityOf(entry));
   const Bytes parts[] = {AsBytes(stored)};
-  FileSystemFor(folder_, storage_)->Publish(PathFor(*shard.file), parts);
+  storage_.Publish(entry.name, parts);
 }
 
 bool IndexCache::Store(const Shard& shard, const ShardIndex& index) const {
@@ -169,7 +206,7 @@ bool IndexCache::Store(const Shard& shard, const ShardIndex& index) const {
       Warn(
           fmt::format("the index cannot be kept in {} ({}), so the next open will build it "
                       "again; set RECORDMILL_CACHE_DIR to a writable folder",
-                      folder_, error.detail()));
+                      storage_.folder(), error.detail()));
     }
     return false;
   }

@@ -118,6 +118,8 @@ void ScanMissing(std::span<const Shard> shards, const RecordReading& reading,
     } catch (const std::bad_alloc&) {
       Fail(Kind::kLimit, {file->path()}, "out of memory while indexing");
     }
+    // A short file is read whole with its head, and nothing has confirmed that read yet.
+    ConfirmRemoteVersion(*file);
     keep(shard, *index);
   };
   std::function<void()> tick;

@@ -17,12 +17,16 @@ constexpr uint64_t kVersion = 1;
 constexpr size_t kLongestVarint = 5;
 constexpr size_t kFixedBytes = sizeof(uint64_t) + sizeof(uint32_t);
 
+std::string NameOf(uint64_t key) { return fmt::format("lengths.{:016x}.rmlengths", key); }
+
 }  // namespace
 
 LengthStore::LengthStore(const Source& column) {
-  if (column.chunks().total_bytes() > kQuicklyRead) origin_ = column.origin();
-  if (!origin_) return;
-  identity_ = HashCombine(HashCombine(kVersion, origin_->identity), column.Fingerprint());
+  if (column.chunks().total_bytes() <= kQuicklyRead) return;
+  const std::shared_ptr<const Origin> origin = column.origin();
+  if (!origin) return;
+  storage_.emplace(origin->index_folder, origin->storage);
+  identity_ = HashCombine(HashCombine(kVersion, origin->identity), column.Fingerprint());
   identity_ = HashText(identity_, column.schema()->field(0)->ToString(true));
 }
 
@@ -30,14 +34,10 @@ uint64_t LengthStore::KeyOf(int64_t first_row, size_t rows) const {
   return HashCombine(HashCombine(identity_, first_row), rows);
 }
 
-std::string LengthStore::PathOf(uint64_t key) const {
-  return JoinPath(origin_->index_folder, fmt::format("lengths.{:016x}.rmlengths", key));
-}
-
 bool LengthStore::Find(int64_t first_row, std::span<uint32_t> lengths) const try {
-  if (!origin_) return false;
+  if (!storage_) return false;
   const uint64_t key = KeyOf(first_row, lengths.size());
-  const auto file = OpenIfPresent(PathOf(key), origin_->storage);
+  const auto file = storage_->Open(NameOf(key));
   if (!file || file->size() < kFixedBytes) return false;
   if (file->size() > kFixedBytes + kLongestVarint * lengths.size()) return false;
   const std::string stored = ReadHead(*file, file->size());
@@ -58,7 +58,7 @@ bool LengthStore::Find(int64_t first_row, std::span<uint32_t> lengths) const try
 }
 
 void LengthStore::Store(int64_t first_row, std::span<const uint32_t> lengths) const {
-  if (!origin_ || warned_) return;
+  if (!storage_ || warned_) return;
   const uint64_t key = KeyOf(first_row, lengths.size());
   std::string stored;
   AppendFixed<uint64_t>(stored, key);
@@ -66,13 +66,13 @@ void LengthStore::Store(int64_t first_row, std::span<const uint32_t> lengths) co
   AppendFixed<uint32_t>(stored, Crc32c(AsBytes(stored)));
   const Bytes parts[] = {AsBytes(stored)};
   try {
-    FileSystemFor(origin_->index_folder, origin_->storage)->Publish(PathOf(key), parts);
+    storage_->Publish(NameOf(key), parts);
   } catch (const Error& error) {
     warned_ = true;
     Warn(fmt::format(
         "the lengths cannot be kept in {} ({}), so each loader will read their column again; set "
         "RECORDMILL_CACHE_DIR to a writable folder",
-        origin_->index_folder, error.detail()));
+        storage_->folder(), error.detail()));
   }
 }
 

@@ -17,6 +17,7 @@ class Piece final : public File {
     whole_->ReadAt(begin_ + offset, out);
   }
   bool MayHaveChanged() const override { return whole_->MayHaveChanged(); }
+  bool WasReplaced() const override { return whole_->WasReplaced(); }
   bool remote() const override { return whole_->remote(); }
 
  private:

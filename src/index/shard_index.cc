@@ -99,6 +99,14 @@ std::string ShardIndex::HeadOf(const File& stored) {
   return head;
 }
 
+std::string_view ShardIndex::IdentityIn(std::string_view head) try {
+  ByteReader in(AsBytes(head));
+  in.Take(kPrefixSize);
+  return AsText(in.Sized());
+} catch (const BadData&) {
+  return {};
+}
+
 std::optional<ShardIndex> ShardIndex::Read(const std::shared_ptr<const File>& stored,
                                            std::string_view head, std::string_view identity) try {
   ByteReader prefix(AsBytes(head));

@@ -70,6 +70,8 @@ struct ShardIndex {
   std::string Serialize(std::string_view identity) const;
   /// Returns the start of a stored index, as far as Read() needs it.
   static std::string HeadOf(const File& stored);
+  /// Returns the identity in a head, without verifying it, or "" if the head is malformed.
+  static std::string_view IdentityIn(std::string_view head);
   /// Returns nullopt unless `stored` is sound and has that identity. Large maps stay in the file.
   static std::optional<ShardIndex> Read(const std::shared_ptr<const File>& stored,
                                         std::string_view head, std::string_view identity);

@@ -1,68 +1,60 @@
 #include "index/side_cache.h"
 
+#include <cassert>
+
 #include "base/checksum.h"
 #include "base/fail.h"
+#include "base/wire.h"
+#include "index/file_stamp.h"
 
-// An entry is its content, its identity, and the CRC-32C of both.
+// An entry holds its identity and the stamp of each file, all with their sizes. Its content
+// follows, and then the CRC-32C of everything before.
 
 namespace recordmill {
-namespace {
-
-std::string TrailerOf(const SideCache::Key& key, std::string_view content) {
-  std::string trailer = key.identity;
-  AppendFixed(trailer, Crc32c(AsBytes(key.identity), Crc32c(AsBytes(content))));
-  return trailer;
-}
-
-}  // namespace
 
 SideCache::SideCache(std::string folder, StorageOptions storage)
-    : folder_(std::move(folder)), storage_(std::move(storage)) {
-  FileSystemFor(folder_, storage_);  // A malformed URL is the caller's mistake, not the cache's.
-}
+    : storage_(std::move(folder), std::move(storage)) {}
 
 SideCache::Key SideCache::KeyOf(std::span<const File* const> files,
                                 const std::string& variant) const {
-  const std::string& path = files[0]->path();
-  const std::string canonical = FileSystemFor(path, storage_)->Canonical(path);
-  Key key{fmt::format("{}.{:016x}", BaseName(canonical).substr(0, 100),
-                      HashText(HashText(0, canonical), variant)),
-          variant};
-  for (const File* file : files) {
-    key.identity += fmt::format(" {} {}", file->size(), file->info().version);
-  }
-  return key;
-}
-
-std::string SideCache::PathOf(const Key& key) const {
-  return JoinPath(folder_, key.name + ".rmindex");
+  assert(!files.empty());
+  return {FileStamp(*files[0]).NameIn(storage_, variant), variant, {files.begin(), files.end()}};
 }
 
 std::optional<std::string> SideCache::Find(const Key& key) const try {
-  const auto file = enabled() ? OpenIfPresent(PathOf(key), storage_) : nullptr;
-  const size_t trailer_size = key.identity.size() + sizeof(uint32_t);
-  if (!file || file->size() < trailer_size) return std::nullopt;
-  std::string entry = ReadHead(*file, file->size());
-  const size_t size = entry.size() - trailer_size;
-  if (!entry.ends_with(TrailerOf(key, std::string_view(entry).substr(0, size))))
-    return std::nullopt;
-  entry.resize(size);
-  return entry;
+  const auto file = storage_.Open(key.name + ".rmindex");
+  if (!file || file->size() < sizeof(uint32_t)) return std::nullopt;
+  const std::string entry = ReadHead(*file, file->size());
+  const Bytes body = AsBytes(entry).first(entry.size() - sizeof(uint32_t));
+  if (Load<uint32_t>(body.data() + body.size()) != Crc32c(body)) return std::nullopt;
+
+  ByteReader in(body);
+  if (AsText(in.Sized()) != key.identity) return std::nullopt;
+  for (const File* source : key.files) {
+    if (!FileStamp(*source).Matches(AsText(in.Sized()))) return std::nullopt;
+  }
+  return std::string(AsText(in.rest()));
+} catch (const BadData&) {
+  return std::nullopt;
 } catch (const Error&) {
   return std::nullopt;
 }
 
 void SideCache::Store(const Key& key, std::string_view content) const try {
   if (!enabled()) return;
-  const std::string trailer = TrailerOf(key, content);
-  const Bytes parts[] = {AsBytes(content), AsBytes(trailer)};
-  FileSystemFor(folder_, storage_)->Publish(PathOf(key), parts);
+  std::string head;
+  AppendSized(head, key.identity);
+  for (const File* source : key.files) AppendSized(head, FileStamp(*source).Text());
+  std::string checksum;
+  AppendFixed(checksum, Crc32c(AsBytes(content), Crc32c(AsBytes(head))));
+  const Bytes parts[] = {AsBytes(head), AsBytes(content), AsBytes(checksum)};
+  storage_.Publish(key.name + ".rmindex", parts);
 } catch (const Error& error) {
   if (warned_.exchange(true)) return;
   Warn(fmt::format(
       "the index cannot be kept in {} ({}), so it will be built again; set RECORDMILL_CACHE_DIR to "
       "a writable folder",
-      folder_, error.detail()));
+      storage_.folder(), error.detail()));
 }
 
 }  // namespace recordmill

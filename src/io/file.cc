@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "io/local.h"
 #include "io/object_store.h"
+#include "io/url_store.h"
 
 namespace recordmill {
 
@@ -26,7 +27,13 @@ std::shared_ptr<const FileSystem> FileSystemFor(const std::string& path,
          "a path is never run as a command; name the file or URL itself, or run the command "
          "yourself and give its output to stream() (on the command line, name '-' as the source)");
   }
-  return IsUrl(path) ? ObjectStoreFor(path, storage) : LocalFileSystem(storage);
+  if (IsUrl(storage.cache)) WrongCall("`cache` must be a folder on a local disk, not a URL");
+  if (storage.cache_size && storage.cache.empty()) {
+    WrongCall("`cache_size` needs `cache`, the folder that it limits");
+  }
+  if (!IsUrl(path)) return LocalFileSystem(storage);
+  const bool bucket = path.starts_with("s3://") || path.starts_with("gs://");
+  return bucket ? ObjectStoreFor(path, storage) : UrlStoreFor(path, storage);
 }
 
 StorageOptions Anchored(StorageOptions storage) {

@@ -7,7 +7,7 @@
 
 namespace recordmill {
 
-/// The bucket of an s3:// or gs:// URL. Throws kUnsupported for any other kind of URL.
+/// Returns the bucket of an s3:// or gs:// URL. Throws kInvalidArgument if the URL is malformed.
 std::shared_ptr<const FileSystem> ObjectStoreFor(const std::string& url,
                                                  const StorageOptions& storage);
 

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <arrow/filesystem/type_fwd.h>
-#include <arrow/status.h>
 
-#include <functional>
 #include <memory>
 #include <string>
 
@@ -20,23 +18,12 @@ struct Bucket {
   StorageOptions storage{};
 };
 
-/// Arrow's client for a bucket, shared by this process. Ask anew for each request: after fork()
-/// the answer is another client, since the inherited one shares its connections with the parent.
+/// Returns the server's URL from the options or the environment, or "" for the provider's own.
+std::string EndpointOf(const Bucket& bucket);
+
+/// Returns Arrow's client for a bucket, which the whole process shares. Call this anew for each
+/// request: a forked child gets a new client, because the inherited one shares its connections with
+/// the parent. Use the client only through io/store_request.h.
 std::shared_ptr<arrow::fs::FileSystem> ClientFor(const Bucket& bucket);
-
-/// Calls to such a client. They run on another thread, and may be started again from the first.
-using Requests = std::function<arrow::Status()>;
-
-/// What becomes of a request that is on the wire when its caller is interrupted.
-enum class OnInterrupt {
-  kAbandon,  ///< It ends by itself later, so the function must own everything that it uses.
-  kWait,     ///< The interrupt is thrown once the request has been answered or has timed out.
-};
-
-/// Runs requests, retrying transient failures. An interrupt ends the retries and is thrown from
-/// here. A failure is thrown as an Error about `url` that holds no credentials; `action` reads like
-/// "cannot read".
-void Request(const std::string& url, std::string_view action, Requests requests,
-             OnInterrupt on_interrupt = OnInterrupt::kAbandon);
 
 }  // namespace recordmill

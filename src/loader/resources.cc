@@ -13,7 +13,7 @@ namespace {
 
 constexpr uint64_t kMostReadAhead = 128 * kMiB;
 constexpr int kMostDefaultThreads = 16;
-constexpr int kRemoteFetchers = 32;
+constexpr int kRemoteFetchers = 64;
 constexpr int kMostArraysPerTask = 8192;
 /// Records this large are read singly from a local disk even when shuffled. That costs no more
 /// than reading them in chunks, and they reach the batch while still in the CPU's cache.

@@ -47,8 +47,8 @@ std::unique_ptr<Decompressor> Restart(const std::shared_ptr<const File>& file,
   constexpr uint64_t kSlack = 256;
   const uint64_t wanted = to_the_end ? file->size() : extent.stored_end + kSlack;
   const uint64_t end = std::max(extent.stored_end, std::min(wanted, file->size()));
-  return ResumeDecompressor(FileInput(file, extent.restart->file_offset(), end), compression,
-                            *extent.restart);
+  auto input = FileInput(file, extent.restart->file_offset(), end, VersionCheck::kByReader);
+  return ResumeDecompressor(std::move(input), compression, *extent.restart);
 }
 
 }  // namespace

@@ -12,9 +12,9 @@ namespace {
 // An empty payload may come with a null pointer, which in a slot means "lost".
 constexpr uint8_t kNothing[kPadding] = {};
 
-/// A store says that every object may have changed, so there only a replacement counts.
+/// A bucket says that every object may have changed, so there only a replacement counts.
 bool ShowsChange(const File& file) {
-  return file.remote() ? file.WasReplaced() : file.MayHaveChanged();
+  return file.MayHaveChanged() && (!file.remote() || file.WasReplaced());
 }
 
 constexpr const char* kFileChanged = "the file has changed since it was indexed";
@@ -91,7 +91,7 @@ void RecordChunk::LoadAll(const ChunkRequest& request, ChunkMapReader& map) {
     // Nothing can show that these are the bytes that were there at open, unless the frames have
     // checksums and the file is still the same one.
     const File& file = *request.file;
-    const bool doubtful = request.has_checksums ? file.WasReplaced() : ShowsChange(file);
+    const bool doubtful = ShowsChange(file) && (!request.has_checksums || file.WasReplaced());
     if (doubtful) LoseAll(request, extent, BadData(Kind::kChanged, kFileChanged));
     return;
   }

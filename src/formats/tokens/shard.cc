@@ -150,7 +150,8 @@ void TokenShard::SetDamage(Kind kind, int64_t document, uint64_t token, const st
 
 std::vector<uint64_t> TokenShard::Bounds(size_t chunk) const {
   const Start& start = starts_[chunk];
-  if (file_.data->MayHaveChanged() && file_.data->WasReplaced()) {
+  // A remote file is checked after its tokens have been read.
+  if (!file_.data->remote() && file_.data->MayHaveChanged() && file_.data->WasReplaced()) {
     Fail(Kind::kChanged, {file_.data->path()}, "the file has changed since it was opened");
   }
   std::vector<uint64_t> bounds;

@@ -77,6 +77,7 @@ void TokenTable::Read(uint64_t first, std::span<uint8_t> out) const {
     const auto [shard, token] = FindIn(first_token_, first);
     const uint64_t count = std::min(out.size() / width, shard.starts().back().token - token);
     shard.file().data->ReadAt(shard.file().ByteOf(token), out.first(count * width));
+    ConfirmRemoteVersion(*shard.file().data);
     out = out.subspan(count * width);
     first += count;
   }
