@@ -36,6 +36,7 @@ def switch_off_the_network() -> None:
         RAY_USAGE_STATS_ENABLED="0",
         # Despite its name, this is what keeps Ray on loopback on Linux too.
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+        HF_ENDPOINT=f"http://{nowhere}",
         HF_HUB_OFFLINE="1",
         HF_HUB_DISABLE_TELEMETRY="1",
         DO_NOT_TRACK="1",

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import ssl
 import subprocess
 import threading
 import time
@@ -15,6 +16,7 @@ from pathlib import Path
 from harness.offline import INSTALLER_ENVIRONMENT
 
 ROOT = Path(__file__).resolve().parents[2]
+_BLOCK = 1 << 20
 
 
 def free_port() -> int:
@@ -59,7 +61,7 @@ class Request:
     method: str
     target: str
     head: bytes
-    received: int = 0  # Bytes of the response's body.
+    received: int = 0  # Bytes of the response's body, as far as the client stayed to take them.
 
 
 def _header(head: bytes, name: bytes) -> bytes:
@@ -75,29 +77,33 @@ async def _body(reader: asyncio.StreamReader, head: bytes) -> bytes:
     return b"".join([*parts, line, await reader.readline()])
 
 
-def _refusal(request: Request, status: int) -> bytes:
+def _refusal(request: Request, status: int, name: str = "") -> bytes:
     """Quotes the request's Authorization header, as some servers do."""
-    code = {400: b"BadRequest", 403: b"AccessDenied"}.get(status, b"SlowDown")
+    code = name.encode() or {400: b"BadRequest", 403: b"AccessDenied"}.get(status, b"SlowDown")
     quoted = _header(request.head, b"authorization")
     body = b"<Error><Code>%b</Code><Message>%b</Message></Error>" % (code, quoted)
     body = b"" if request.method == "HEAD" else body
-    return b"HTTP/1.1 %d No\r\nContent-Length: %d\r\n\r\n%b" % (status, len(body), body)
+    head = b"HTTP/1.1 %d No\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"
+    return head % (status, len(body)) + body
 
 
 class Proxy:
     """Logs each request, waits `delay` seconds, and then does what `fault(request)` says.
 
-    That is None to pass it on, an HTTP status to refuse it, "drop" to hang up, "cut" to hang up in
-    the middle of the body, "stall" to stay silent, or a function that rewrites the response's body.
+    That is None to pass it on, an HTTP status or a pair of status and error code to refuse it,
+    "drop" to hang up, "cut" to hang up in the middle of the body, "stall" to stay silent, or a
+    function that rewrites the response's body. With `tls` the proxy serves https.
     """
 
-    def __init__(self, upstream_port: int) -> None:
+    def __init__(self, upstream_port: int, tls: ssl.SSLContext | None = None) -> None:
+        self._tls = tls
         self.delay = 0.0
         self.fault: Callable[[Request], object] = lambda request: None
         self.log: list[Request] = []
         self._upstream_port = upstream_port
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=512)
-        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
+        scheme = "https" if tls else "http"
+        self.url = f"{scheme}://127.0.0.1:{self._listener.getsockname()[1]}"
         self._stop = threading.Event()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._listen()), daemon=True)
 
@@ -110,7 +116,9 @@ class Proxy:
         self._thread.join()
 
     async def _listen(self) -> None:
-        server = await asyncio.start_server(self._serve, sock=self._listener, limit=1 << 22)
+        server = await asyncio.start_server(
+            self._serve, sock=self._listener, limit=1 << 22, ssl=self._tls
+        )
         await asyncio.to_thread(self._stop.wait)
         server.close()
 
@@ -146,9 +154,9 @@ class Proxy:
             await client.read()
         if fault in ("stall", "drop"):
             return False
-        if isinstance(fault, int):
-            to_client.write(_refusal(request, fault))
-            return True
+        if isinstance(fault, int | tuple):
+            to_client.write(_refusal(request, *(fault if isinstance(fault, tuple) else [fault])))
+            return False  # An unused connection would block a server that has only one thread.
 
         to_server.write(head + body)
         while (head := await server.readuntil(b"\r\n\r\n")).startswith(b"HTTP/1.1 100"):
@@ -157,7 +165,11 @@ class Proxy:
         if callable(fault):
             old, body = len(body), fault(body)
             head = head.replace(b"Length: %d\r" % old, b"Length: %d\r" % len(body))
-        request.received = len(body)
         to_client.write(head)
-        to_client.write(body[: len(body) // 2] if fault == "cut" else body)
-        return fault != "cut" and _header(head, b"connection") != b"close"
+        sent = memoryview(body)[: len(body) // 2 if fault == "cut" else None]
+        for start in range(0, len(sent), _BLOCK):
+            request.received = min(start + _BLOCK, len(sent))
+            to_client.write(sent[start : start + _BLOCK])
+            await to_client.drain()
+        closes = _header(head, b"connection") == b"close" or head.startswith(b"HTTP/1.0")
+        return fault != "cut" and not closes

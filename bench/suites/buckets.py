@@ -85,7 +85,7 @@ def run(bench: Bench) -> None:
                 arguments = {"endpoint": proxy.url, "case": case, "job": job, "paths": paths}
                 results[job, delay], logs[job] = bench.measure(read, **arguments), proxy.log
             near, far = (results["epoch", delay].timing.per_wall for delay in (0, 50))
-            speed.row(case, near, far, Goal(far / near, 0.7), results["epoch", 50].peak_mb)
+            speed.row(case, near, far, Goal(far / near, 0.8), results["epoch", 50].peak_mb)
             size, notes = COPIES * sum(map(os.path.getsize, paths)), results["index", 0].notes
             chunks, index = notes["chunks"], notes["index_bytes"]
             requests, fetched = len(logs["ranks"]), sum(r.received for r in logs["ranks"])

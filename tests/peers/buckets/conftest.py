@@ -57,6 +57,11 @@ def bucket(server_port, proxy):
     return Bucket(server_port)
 
 
+@pytest.fixture(scope="module")
+def module_bucket(server_port):
+    return Bucket(server_port)
+
+
 @pytest.fixture
 def index_bucket(server_port, proxy):
     return Bucket(server_port)
