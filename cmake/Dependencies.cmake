@@ -50,9 +50,11 @@ require(PNG_FOUND libpng-dev)
 # Linked statically, so that the installed command needs nothing that conda-forge lacks.
 find_library(HIGHWAYHASH_LIBRARY libhighwayhash.a)
 require(HIGHWAYHASH_LIBRARY libhighwayhash-dev)
-# The system's, to match the headers that the compiler finds.
-find_library(CRYPTO_LIBRARY crypto NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
-require(CRYPTO_LIBRARY libssl-dev)
+# pyarrow's libparquet exports the symbols of its own OpenSSL. A shared libcrypto that is loaded
+# with it binds to those, and then crashes, as in `import hashlib`. So the system's is linked
+# statically, ahead of Parquet, and its symbols are hidden.
+find_library(STATIC_CRYPTO_LIBRARY libcrypto.a NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
+require(STATIC_CRYPTO_LIBRARY libssl-dev)
 # The system's, to match the headers that the compiler finds.
 find_library(WEBP_LIBRARY webp NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
 require(WEBP_LIBRARY libwebp-dev)
@@ -69,9 +71,10 @@ require(XXHASH_INCLUDE_DIR libxxhash-dev)
 add_library(recordmill_internals INTERFACE)
 target_include_directories(recordmill_internals INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_include_directories(recordmill_internals SYSTEM INTERFACE $<BUILD_INTERFACE:${XXHASH_INCLUDE_DIR}>)
+target_link_options(recordmill_internals INTERFACE -Wl,--exclude-libs,libcrypto.a)
 target_link_libraries(recordmill_internals INTERFACE
-  Parquet::parquet_shared Threads::Threads ${ISAL_LIBRARY} ZLIB::ZLIB fmt::fmt
-  ${HIGHWAYHASH_LIBRARY} ${CRYPTO_LIBRARY}
+  ${STATIC_CRYPTO_LIBRARY} Parquet::parquet_shared Threads::Threads ${ISAL_LIBRARY} ZLIB::ZLIB fmt::fmt
+  ${HIGHWAYHASH_LIBRARY}
   ${ZSTD_LIBRARY} ${SIMDJSON_LIBRARY} ${YAML_LIBRARY}
   ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ${GIF_LIBRARY}
   $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> JPEG::JPEG PNG::PNG)
