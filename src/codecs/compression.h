@@ -86,7 +86,7 @@ Buffer CompressBlock(Compression compression, Bytes content, int level);
 
 /// Returns an output that compresses into `out`, or `out` itself for kNone. It uses all cores, and
 /// writes the same bytes on any number of them. Stage() ends a gzip member or a zstd frame, and
-/// ignores its trailer.
+/// compresses its trailer as one more.
 std::unique_ptr<Output> Compressed(std::unique_ptr<Output> out, Compression compression,
                                    std::optional<int> level = std::nullopt);
 
