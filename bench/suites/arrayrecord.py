@@ -74,7 +74,9 @@ def their_reads(trial: Trial, path: str, case: str) -> None:
     order = _order(case)
     steps = (BATCH[_kind(case)], 4096)
     for threads, buffer, step in itertools.product(READER_OPTIONS, BUFFER_SIZES, steps):
-        reader = ArrayRecordReader(path, READER_OPTIONS[threads], BUFFER_SIZES[buffer])
+        reader = ArrayRecordReader(
+            path, READER_OPTIONS[threads], file_reader_buffer_size=BUFFER_SIZES[buffer]
+        )
         trial.delivered(_sum_up(reader.read(order[:CHECKED])))
         # Each record of a large group costs the whole group, so fewer of those are enough.
         count = max(step, 512 if case.endswith(("256", "images")) else 16_384)
