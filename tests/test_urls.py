@@ -181,6 +181,9 @@ def test_an_unknown_certificate_is_refused_at_once(url, certificate, tmp_path, m
     assert "certificate" in str(failure(lambda: rm.open(url)))
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate[0]))
     assert len(rm.open(url)) == 3000
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", os.environ["SSL_CERT_FILE"])
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate[0]))
+    assert len(rm.open(url)) == 3000
 
 
 def test_the_proxy_variables(server, url, monkeypatch):

@@ -42,7 +42,7 @@ bool BypassesProxy(const std::string& url) {
 Route RouteTo(const std::string& url) {
   Route route;
   route.ca_file =
-      FirstSet({"AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"});
+      FirstSet({"AWS_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"});
   route.ca_folder = EnvironmentVariable("SSL_CERT_DIR");
   route.proxy = url.starts_with("https://") ? FirstSet({"https_proxy", "HTTPS_PROXY"})
                                             : FirstSet({"http_proxy", "HTTP_PROXY"});

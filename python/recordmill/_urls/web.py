@@ -86,10 +86,13 @@ def _with_defaults(options: Mapping[str, Any], timeout: int) -> dict[str, Any]:
         # Some servers call a .gz file an encoding of the plain one. We need the stored bytes.
         "auto_decompress": False,
     }
-    bundle = next(filter(None, map(os.environ.get, _CERTIFICATE_VARIABLES)), None)
-    if bundle and not {"ssl", "verify_ssl"} & settings.keys():
+    # Each tool reads another of these, so a machine may set one and its user another.
+    bundles = set(filter(None, map(os.environ.get, _CERTIFICATE_VARIABLES)))
+    if bundles and not {"ssl", "verify_ssl"} & settings.keys():
         folder = os.environ.get("SSL_CERT_DIR")
-        settings["ssl"] = ssl.create_default_context(cafile=bundle, capath=folder)
+        settings["ssl"] = ssl.create_default_context(cafile=bundles.pop(), capath=folder)
+        for bundle in bundles:
+            settings["ssl"].load_verify_locations(bundle)
     return settings
 
 
