@@ -45,12 +45,13 @@ def test_it_needs_no_system_package(wheel, venv, tmp_path):
 def test_it_ships_the_licence_of_all_that_it_bundles(wheel):
     licence_of = {"libfmt": "fmt", "libisal": "isa-l", "libjpeg": "libjpeg-turbo"}
     licence_of |= {"libpng16": "libpng", "libsimdjson": "simdjson", "libzstd": "zstd"}
-    licence_of |= {"libyaml": "libyaml", "libcrypto": "openssl"}
+    licence_of |= {"libyaml": "libyaml", "libgif": "giflib"}
+    licence_of |= {"libwebp": "libwebp", "libwebpdemux": "libwebp"}
     with zipfile.ZipFile(wheel) as archive:
         texts = {Path(n).stem: archive.read(n) for n in archive.namelist() if "/licenses/" in n}
         copied = re.findall(r"recordmill\.libs/(\w+)-", " ".join(archive.namelist()))
     compiled_in = ["LICENSE", "cli11", "nanobind", "nlohmann-json", "robin-map", "xxhash"]
-    compiled_in += ["highwayhash"]
+    compiled_in += ["highwayhash", "openssl", "stb"]
     assert copied
     for name in compiled_in + [licence_of[library] for library in copied]:
         assert b"copyright" in texts[name].lower()
