@@ -6,10 +6,12 @@ the old one.
 """
 
 import asyncio
+import atexit
 import functools
 import os
 import re
 import ssl
+import weakref
 from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from html.parser import HTMLParser
@@ -27,6 +29,10 @@ _T = TypeVar("_T")
 _MOST_PAUSED_DOWNLOADS = 64
 _LARGEST_LISTING = 256 << 20
 _CERTIFICATE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
+
+# A session that is destroyed while Python exits can no longer be closed, and would complain.
+_sessions: weakref.WeakSet[aiohttp.ClientSession] = weakref.WeakSet()
+atexit.register(lambda: _core.keep_for_ever(list(_sessions)))
 
 
 class _ExecutorForExit(ThreadPoolExecutor):
@@ -102,12 +108,15 @@ class WebStore(Store):
     def __init__(self, url: str, options: Mapping[str, Any], timeout: int) -> None:
         super().__init__(url, _with_defaults(options, timeout))
         self._session = self._run(self.system.set_session())
+        _sessions.add(self._session)
         self.leave_open_at_exit()
         _keep_working_at_exit(self.system.loop)
         self._listings: dict[str, list[Entry]] = {}
         # Answers of servers that ignore ranges, by the URL and the offset that they have reached.
         # None stands for one that broke off there, and may be requested again.
         self._paused: dict[tuple[str, int], aiohttp.ClientResponse | None] = {}
+        on_loop = self.system.loop.call_soon_threadsafe
+        weakref.finalize(self, on_loop, _hang_up_all, self._paused).atexit = False
 
     def _run(self, coroutine: Coroutine[Any, Any, _T]) -> _T:
         return asyncio.run_coroutine_threadsafe(coroutine, self.system.loop).result()
@@ -181,6 +190,7 @@ class WebStore(Store):
             if response.status == 206:
                 await response.read()  # The connection can be used again only after this.
             entry = self._entry_from(response)
+            _hang_up(response)
             # Only an empty file lacks a first byte.
             return entry._replace(size=0) if response.status == 416 else entry
 
@@ -220,7 +230,7 @@ class WebStore(Store):
                 done += len(block)
         except BaseException:
             if response is not None:
-                response.close()
+                _hang_up(response)
             raise
         self._paused.pop(place, None)
         if response.status == 200 and call.offset + done != call.file_size:
@@ -252,8 +262,20 @@ class WebStore(Store):
         if len(self._paused) >= _MOST_PAUSED_DOWNLOADS:
             dropped = self._paused.pop(next(iter(self._paused)))
         if dropped is not None:
-            dropped.close()
+            _hang_up(dropped)
         self._paused[place] = response
+
+
+def _hang_up(response: aiohttp.ClientResponse) -> None:
+    """Drops any unread rest. An orderly end of TLS would fail on the data that is still coming."""
+    if response.connection is not None and response.connection.transport is not None:
+        response.connection.transport.abort()
+    response.close()
+
+
+def _hang_up_all(responses: Mapping[Any, aiohttp.ClientResponse | None]) -> None:
+    for response in filter(None, responses.values()):
+        _hang_up(response)
 
 
 async def _read_some(response: aiohttp.ClientResponse, most: int) -> bytes:

@@ -115,7 +115,9 @@ def test_a_listing_that_breaks_off_is_never_taken_for_a_whole_one(bucket, proxy,
     bucket.upload(write_rows(tmp_path / "d/a.tfrecord", 5, shard_size=1).parent)
     for fault in ("cut", lambda body: body[: body.rindex(b"<Contents>")]):
         faults = iter([fault])
-        proxy.fault = lambda r, faults=faults: next(faults, None) if "data%2F" in r.target else None
+        proxy.fault = lambda r, faults=faults: (
+            next(faults, None) if "keys=1000" in r.target else None
+        )
         try:
             assert len(rm.open(f"{bucket.url}/data/*-0000[0-4]-*")) == 5
         except rm.Error as error:
