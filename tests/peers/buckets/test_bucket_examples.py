@@ -38,7 +38,8 @@ def public_data(tmp_path):
         yield f"http://127.0.0.1:{port}"
 
 
-def test_python_example(ours, public_data, index_bucket, monkeypatch):
+def test_python_example(ours, public_data, index_bucket, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # The example keeps its cache in a relative folder.
     real_open, opened = rm.open, []
 
     def open_here(source, **options):
