@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 import warnings
 
 import pytest
@@ -153,3 +154,14 @@ def test_checking_hashes_does_not_disturb_pythons_own_openssl(tmp_path):
     program = "import recordmill, hashlib, ssl, sys; ssl.create_default_context(); "
     program += "print(len(recordmill.open(sys.argv[1])), hashlib.md5().hexdigest()[:4])"
     assert subprocess.check_output([sys.executable, "-c", program, tmp_path]) == b"6 d41d\n"
+
+
+def test_a_shard_without_hashes_that_is_rewritten_in_place_is_noticed(tmp_path):
+    write_mds(tmp_path, COLUMNS, ROWS)
+    data = rm.open(tmp_path)
+    rewritten = shard(COLUMNS, ROWS[::-1])
+    assert len(rewritten) == len(CONTENT)
+    time.sleep(0.05)  # Until then the clock could not tell the two writes apart.
+    (tmp_path / NAME).write_bytes(rewritten)
+    with pytest.raises(rm.Error, match="changed"):
+        data.take(IDS)

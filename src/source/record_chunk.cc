@@ -19,6 +19,22 @@ bool ShowsChange(const File& file) {
 
 constexpr const char* kFileChanged = "the file has changed since it was indexed";
 
+/// For a chunk with no checksum in the index. New permissions, links or times look like a rewrite
+/// in place, so the frames' own checksums decide, or else the file's stored offsets.
+bool IsStillAsLocated(const ChunkRequest& request) {
+  constexpr uint64_t kWholeFile = UINT64_MAX;  // Other parts are named by their offset.
+  const File& file = *request.file;
+  if (!ShowsChange(file)) return true;
+  if (file.WasReplaced()) return false;
+  if (request.has_checksums) return true;
+  bool same = true;
+  file.CheckOncePerVersion(kWholeFile, [&] {
+    same = request.locates_alike && request.locates_alike();
+    return same;
+  });
+  return same;
+}
+
 /// A checksum does not prove an index honest, so its sizes are judged before memory is taken.
 void CheckSizes(const ChunkRequest& request, const ChunkExtent& extent) {
   if (extent.restart.has_value() == (request.compression == Compression::kNone)) {
@@ -88,11 +104,7 @@ void RecordChunk::LoadAll(const ChunkRequest& request, ChunkMapReader& map) {
   if (row != request.rows) Corrupt("a chunk has too few rows");
 
   if (!extent.has_crc) {
-    // Nothing can show that these are the bytes that were there at open, unless the frames have
-    // checksums and the file is still the same one.
-    const File& file = *request.file;
-    const bool doubtful = ShowsChange(file) && (!request.has_checksums || file.WasReplaced());
-    if (doubtful) LoseAll(request, extent, BadData(Kind::kChanged, kFileChanged));
+    if (!IsStillAsLocated(request)) LoseAll(request, extent, BadData(Kind::kChanged, kFileChanged));
     return;
   }
   const bool changed = request.file->MayHaveChanged();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -28,6 +29,9 @@ struct ChunkRequest {
   const RecordNumbers& numbers;               ///< Outlives the chunk.
   ChunkDecompressor* decompressor = nullptr;  ///< Needed for a compressed file.
   bool chain_goes_on = false;                 ///< Whether the next chunk is chained to this one.
+  /// For an index that a Locator made, which has no checksums: whether the file would still give
+  /// that index. It is asked only of a file that may have changed.
+  std::function<bool()> locates_alike{};
 };
 
 /// The verified payloads of a chunk's rows.

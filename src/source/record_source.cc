@@ -10,6 +10,7 @@
 #include "index/index_cache.h"
 #include "index/index_shards.h"
 #include "index/indexer.h"
+#include "index/locate.h"
 #include "source/record_chunk.h"
 
 namespace recordmill {
@@ -60,6 +61,13 @@ class Files {
   }
 
   bool indexed() const { return indexed_.peek() != nullptr; }
+
+  /// Whether the shard's stored offsets, and the starts of its first and last frames, are as they
+  /// were when it was indexed.
+  bool LocatesAlike(uint32_t shard) {
+    const std::optional<ShardIndex> again = LocateFrames(shards[shard], reading_);
+    return again && again->content == Index().shards[shard].content;
+  }
 
   /// Calls use(shard, map) with the chunk's map.
   template <typename Use>
@@ -267,7 +275,8 @@ class RecordSource final : public Source {
                                  chunks().rows(chunk),
                                  files_->Index().numbers[shard],
                                  &files_->decompressor,
-                                 chunks().ChainOf(chunk).end > chunk + 1};
+                                 chunks().ChainOf(chunk).end > chunk + 1,
+                                 [&] { return files_->LocatesAlike(shard); }};
       return std::make_shared<const RecordChunk>(request, rows);
     });
   }
