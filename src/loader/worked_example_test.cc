@@ -1,6 +1,7 @@
 // Holds the worked example in docs/architecture.md to what the code does.
 
 #include <arrow/array.h>
+#include <arrow/record_batch.h>
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
