@@ -45,6 +45,8 @@ set_source_files_properties(src/cli/parser.cc PROPERTIES
 # stb_image does not clear its palette, so an index past the end would give bytes of the stack.
 set_source_files_properties(src/images/bmp.cc PROPERTIES
   COMPILE_OPTIONS "-ftrivial-auto-var-init=zero;-Wno-unused-function")
+set_source_files_properties(src/formats/arrayrecord/hash.cc PROPERTIES
+  COMPILE_OPTIONS -fno-strict-aliasing SKIP_PRECOMPILE_HEADERS ON)
 
 include(cmake/ReportPage.cmake)
 add_report_page(recordmill)

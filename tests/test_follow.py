@@ -72,7 +72,7 @@ def test_a_row_comes_with_its_last_byte_and_no_sooner(tmp_path, name):
 def test_every_format_grows_a_byte_at_a_time(tmp_path, name):
     sample = SAMPLES[name]
     sample.write(tmp_path, [range(9)])
-    (path,) = (path for path in tmp_path.iterdir() if path.suffix != ".idx")
+    (path,) = (path for path in tmp_path.iterdir() if path.suffix not in (".idx", ".json"))
     data = path.read_bytes()
     path.write_bytes(b"")
     stream, rows = follow(path, idle_timeout=0, output="arrow", **sample.arguments), []

@@ -158,7 +158,7 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
 @pytest.mark.parametrize("name", SAMPLES)
 def test_data_opened_by_a_relative_path_outlives_chdir(name, tmp_path, monkeypatch):
     sample = SAMPLES[name]
-    source = sample.write(tmp_path, SHARDS).name
+    source = os.path.relpath(sample.write(tmp_path, SHARDS), tmp_path)
     monkeypatch.chdir(tmp_path)
     data = rm.open(source, index="index", **sample.arguments)
     stream = rm.stream(source, **sample.arguments)

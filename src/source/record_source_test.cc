@@ -101,7 +101,7 @@ class RecordSourceTest : public ::testing::Test {
                             std::make_shared<SkipLog>(OnError::kRaise, std::nullopt));
   }
   std::optional<ShardIndex> Locate(const Shard& shard) const {
-    return LocateFrames(shard, {format_, *raw_, options_, true});
+    return LocateFrames(shard, {format_, *raw_, options_, true, raw_->NeedsSurvey()});
   }
   static std::shared_ptr<arrow::RecordBatch> ReadChunk(const Source& source, int64_t chunk) {
     return ReadRows(source, PicksOf(source.chunks(), chunk)).batch;

@@ -1,5 +1,6 @@
 #include "formats/arrayrecord/hash.h"
 
+#include <highwayhash/highwayhash.h>
 #include <highwayhash/highwayhash_target.h>
 
 #include "base/cpu.h"
@@ -11,22 +12,26 @@ namespace {
 alignas(32) constexpr highwayhash::HHKey kKey = {0x2f696c6567656952, 0x0a7364726f636572,
                                                  0x2f696c6567656952, 0x0a7364726f636572};
 
-template <highwayhash::TargetBits kTarget>
-uint64_t HashOn(Bytes bytes) {
-  highwayhash::HHResult64 hash = 0;
-  highwayhash::HighwayHash<kTarget>()(kKey, AsText(bytes).data(), bytes.size(), &hash);
-  return hash;
-}
-
 }  // namespace
 
 uint64_t Hash(Bytes bytes) {
 #if defined(__x86_64__)
-  if (UseAvx2()) return HashOn<HH_TARGET_AVX2>(bytes);
+  if (UseAvx2()) {
+    highwayhash::HHResult64 hash = 0;
+    highwayhash::HighwayHash<HH_TARGET_AVX2>()(kKey, AsText(bytes).data(), bytes.size(), &hash);
+    return hash;
+  }
 #endif
   return PortableHash(bytes);
 }
 
-uint64_t PortableHash(Bytes bytes) { return HashOn<HH_TARGET_Portable>(bytes); }
+// The portable code in Debian's library gives wrong hashes for some sizes, because it breaks C++'s
+// aliasing rules. So it is compiled here from its header, with -fno-strict-aliasing.
+uint64_t PortableHash(Bytes bytes) {
+  highwayhash::HHStateT<HH_TARGET_Portable> state(kKey);
+  highwayhash::HHResult64 hash = 0;
+  highwayhash::HighwayHashT(&state, AsText(bytes).data(), bytes.size(), &hash);
+  return hash;
+}
 
 }  // namespace recordmill::arrayrecord
