@@ -1,7 +1,7 @@
 """A forward proxy on loopback, as `https_proxy` names one."""
 
 import re
-import select
+import selectors
 import socket
 import socketserver
 import threading
@@ -25,12 +25,15 @@ class _Handler(socketserver.StreamRequestHandler):
                 self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
             else:
                 upstream.sendall(re.sub(rb" http://[^/]+", b" ", head, count=1))
-            other = {self.connection: upstream, upstream: self.connection}
+            ends = selectors.PollSelector()
+            ends.register(self.connection, selectors.EVENT_READ, (self.connection, upstream))
+            ends.register(upstream, selectors.EVENT_READ, (upstream, self.connection))
             while True:
-                for end in select.select(list(other), [], [])[0]:
-                    if not (block := end.recv(1 << 16)):
+                for key, _ in ends.select():
+                    source, target = key.data
+                    if not (block := source.recv(1 << 16)):
                         return
-                    other[end].sendall(block)
+                    target.sendall(block)
 
 
 class Tunnel(socketserver.ThreadingTCPServer):

@@ -23,7 +23,7 @@ std::string NameOf(uint64_t key) { return fmt::format("lengths.{:016x}.rmlengths
 
 LengthStore::LengthStore(const Source& column) {
   if (column.chunks().total_bytes() <= kQuicklyRead) return;
-  const std::shared_ptr<const Origin> origin = column.origin();
+  const std::shared_ptr<const Origin>& origin = column.origin();
   if (!origin) return;
   storage_.emplace(origin->index_folder, origin->storage);
   identity_ = HashCombine(HashCombine(kVersion, origin->identity), column.Fingerprint());

@@ -70,7 +70,7 @@ class ObjectStore final : public RemoteFileSystem {
       : RemoteFileSystem(bucket.storage), bucket_(std::move(bucket)) {}
 
   std::optional<FileInfo> Stat(const std::string& url) const override {
-    const FileInfo folder{url, FileInfo::Type::kFolder};
+    FileInfo folder{url, FileInfo::Type::kFolder};
     // Looking up a GCS bucket takes a permission that readers of its objects do not have.
     if (is_gcs() && ArrowPathOf(url) == bucket_.name) return folder;
 

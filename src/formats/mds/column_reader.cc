@@ -69,7 +69,7 @@ class ColumnReader {
 
  private:
   static void RequireUtf8(Bytes item) {
-    if (!simdjson::validate_utf8(AsText(item).data(), item.size())) Corrupt("it is not UTF-8");
+    if (!simdjson::validate_utf8(AsText(item))) Corrupt("it is not UTF-8");
   }
 
   static int64_t RequireInt64(Bytes item) {
