@@ -102,7 +102,7 @@ def run(bench: Bench) -> None:
                 for _ in range(2):
                     server.log.clear()
                     measure(epochs=1, options={"cache": cache, "cache_size": limit})
-                shares.append(100 * server.bytes_sent() / size)
+                shares.append(round(100 * server.bytes_sent() / size, 1))
             half, whole = shares
             refetched.row(case, Goal(whole, at_most=2, unit="%"), Goal(half, at_most=65, unit="%"))
 
