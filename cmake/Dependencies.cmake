@@ -7,14 +7,22 @@ function(require found debian_package)
 endfunction()
 
 if(RECORDMILL_PYTHON)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
-  execute_process(
-    COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0], end='')"
-    OUTPUT_VARIABLE PYARROW_DIR COMMAND_ERROR_IS_FATAL ANY)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy
+    ${SKBUILD_SABI_COMPONENT})
+  # Builds for several Pythons can share the library's objects if they are given one PYARROW_DIR.
+  if(NOT PYARROW_DIR)
+    execute_process(
+      COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0], end='')"
+      OUTPUT_VARIABLE PYARROW_DIR COMMAND_ERROR_IS_FATAL ANY)
+  endif()
   # The wheel has only versioned libraries, so they are linked by path.
   foreach(package Arrow Parquet)
     string(TOLOWER ${package} name)
-    file(GLOB library "${PYARROW_DIR}/lib${name}.so.[0-9][0-9][0-9][0-9]")
+    file(GLOB library "${PYARROW_DIR}/lib${name}.so.25[0-9][0-9]")
+    if(NOT library)
+      message(FATAL_ERROR "Building needs pyarrow 25 from PyPI, which ${PYARROW_DIR} is not. "
+        "pip fetches it for the build alone, unless --no-build-isolation is given.")
+    endif()
     add_library(${package}::${name}_shared SHARED IMPORTED)
     set_target_properties(${package}::${name}_shared PROPERTIES
       IMPORTED_LOCATION ${library} INTERFACE_INCLUDE_DIRECTORIES ${PYARROW_DIR}/include)

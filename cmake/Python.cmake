@@ -6,14 +6,25 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS python/src/*.cc)
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOSTRIP ${binding_sources})
-target_link_libraries(_core PRIVATE recordmill Python::NumPy)
-# Our symbols stay private, so that they cannot clash with another package's.
-target_link_options(_core PRIVATE -Wl,--exclude-libs,ALL)
+# nanobind uses the stable ABI only if SKBUILD_SABI_COMPONENT asked for it, from Python 3.12 on.
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NOSTRIP ${binding_sources})
+target_link_libraries(_core PRIVATE recordmill)
+target_include_directories(_core SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
+
+# Only the entry point is exported, so that our symbols cannot clash with another package's.
+file(CONFIGURE OUTPUT exports.map CONTENT "{ global: PyInit__core; local: *; };\n")
+target_link_options(_core PRIVATE LINKER:--version-script=${PROJECT_BINARY_DIR}/exports.map)
+
+if(SKBUILD)
+  set(extension_folder ${PROJECT_BINARY_DIR})
+else()
+  set(extension_folder ${PROJECT_SOURCE_DIR}/python/recordmill)
+endif()
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${extension_folder})
+
+include(cmake/PrivateArrow.cmake)
+use_private_arrow(_core ${extension_folder})
 
 if(SKBUILD)
   include(cmake/Wheel.cmake)
-else()
-  set_target_properties(_core PROPERTIES
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/recordmill)
 endif()

@@ -1,35 +1,65 @@
 # What a wheel holds besides the Python files.
 
-set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/../pyarrow")
+target_link_options(_core PRIVATE -s)
 install(TARGETS _core LIBRARY DESTINATION recordmill COMPONENT python)
+install(PROGRAMS ${PRIVATE_ARROW_LIBRARIES} DESTINATION recordmill COMPONENT python)
 
-# The licences of what is compiled into the extension, or copied beside it by auditwheel.
-function(install_licence name file)
-  file(REAL_PATH ${file} file)
-  install(FILES ${file} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/bundled RENAME ${name}.txt
-    COMPONENT python OPTIONAL)
+# The rest are the licences of what is compiled into the extension, or copied beside it.
+
+# Installs the files that match `pattern`, under licenses/bundled/NAME in the wheel's metadata.
+function(install_licence name pattern)
+  file(GLOB files ${pattern})
+  # A build for one's own machine goes on, since only Debian keeps licences where we look.
+  if(NOT files AND MANYLINUX_TOOLCHAIN)
+    message(FATAL_ERROR "The licence of ${name} is missing: no file matches ${pattern}")
+  endif()
+  foreach(file ${files})
+    file(REAL_PATH ${file} file)
+    install(FILES ${file} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/bundled/${name}
+      COMPONENT python)
+  endforeach()
 endfunction()
 
-install_licence(cli11 /usr/share/doc/libcli11-dev/copyright)
-install_licence(fmt /usr/share/doc/libfmt-dev/copyright)
+# For a library that manylinux wheels take from conda-forge, and other builds from Debian.
+function(install_library_licence name conda_package debian_package)
+  if(MANYLINUX_TOOLCHAIN)
+    install_licence(${name} ${MANYLINUX_TOOLCHAIN}/licenses/${conda_package}/*)
+  else()
+    install_licence(${name} /usr/share/doc/${debian_package}/copyright)
+  endif()
+endfunction()
+
+install_library_licence(cli11 cli11 libcli11-dev)
+install_library_licence(fmt fmt libfmt-dev)
+install_library_licence(giflib giflib libgif-dev)
+install_library_licence(isa-l isa-l libisal-dev)
+install_library_licence(libjpeg-turbo libjpeg-turbo libjpeg62-turbo-dev)
+install_library_licence(libpng libpng libpng-dev)
+install_library_licence(libwebp libwebp-base libwebp-dev)
+install_library_licence(libyaml yaml libyaml-dev)
+install_library_licence(nlohmann-json nlohmann_json nlohmann-json3-dev)
+install_library_licence(openssl openssl libssl-dev)
+install_library_licence(simdjson simdjson libsimdjson-dev)
+install_library_licence(xxhash xxhash libxxhash-dev)
+install_library_licence(zstd zstd libzstd-dev)
 install_licence(highwayhash /usr/share/doc/libhighwayhash-dev/copyright)
-install_licence(isa-l /usr/share/doc/libisal-dev/copyright)
-install_licence(libjpeg-turbo /usr/share/doc/libjpeg62-turbo-dev/copyright)
-install_licence(libpng /usr/share/doc/libpng-dev/copyright)
-install_licence(libwebp /usr/share/doc/libwebp-dev/copyright)
-install_licence(giflib /usr/share/doc/libgif-dev/copyright)
+# Debian's file for HighwayHash only points to this text.
+install_licence(highwayhash /usr/share/common-licenses/Apache-2.0)
 install_licence(stb /usr/share/doc/libstb-dev/copyright)
-install_licence(libyaml /usr/share/doc/libyaml-dev/copyright)
-install_licence(openssl /usr/share/doc/libssl-dev/copyright)
-install_licence(simdjson /usr/share/doc/libsimdjson-dev/copyright)
-install_licence(zstd /usr/share/doc/libzstd-dev/copyright)
-install_licence(nlohmann-json /usr/share/doc/nlohmann-json3-dev/copyright)
-install_licence(xxhash /usr/share/doc/libxxhash-dev/copyright)
-file(GLOB nanobind_licence ${NB_DIR}/../nanobind-*.dist-info/licenses/LICENSE)
-install_licence(nanobind "${nanobind_licence}")
+if(MANYLINUX_TOOLCHAIN)
+  install_licence(libstdc++ ${MANYLINUX_TOOLCHAIN}/share/licenses/gcc/*)
+  install_licence(libstdc++ /usr/share/common-licenses/GPL-3)
+  # conda-forge's file for libjpeg-turbo only points to the IJG licence, and Debian's quotes it.
+  install_licence(libjpeg-turbo /usr/share/doc/libjpeg62-turbo-dev/copyright)
+endif()
+
+# Arrow's LICENSE.txt and NOTICE.txt also cover the third-party code inside its libraries.
+install_licence(arrow ${PYARROW_DIR}-*.dist-info/licenses/*)
+
+install_licence(nanobind ${NB_DIR}/../nanobind-*.dist-info/licenses/LICENSE)
 # nanobind's hash map comes with its licence only at the top of each header.
 file(READ ${NB_DIR}/ext/robin_map/include/tsl/robin_map.h header)
 string(FIND "${header}" "*/" end)
 string(SUBSTRING "${header}" 0 ${end} notice)
-file(WRITE ${PROJECT_BINARY_DIR}/robin-map.txt "${notice}*/\n")
-install_licence(robin-map ${PROJECT_BINARY_DIR}/robin-map.txt)
+file(WRITE ${PROJECT_BINARY_DIR}/robin-map/LICENSE "${notice}*/\n")
+install_licence(robin-map ${PROJECT_BINARY_DIR}/robin-map/LICENSE)

@@ -2,9 +2,8 @@
 #include <cstdio>
 // Then the library itself,
 #include <jpeglib.h>
-// its message codes, and the interface of its entropy decoder.
+// and its message codes.
 #include <jerror.h>
-#include <jpegint.h>
 
 #include <algorithm>
 #include <array>
@@ -17,6 +16,13 @@
 #include "base/fail.h"
 #include "images/codec.h"
 #include "images/jpeg_scan.h"
+
+/// The first members of libjpeg's entropy decoder, which have not changed since libjpeg 6b. The
+/// whole is declared in jpegint.h, which most distributions of the library leave out.
+struct jpeg_entropy_decoder {  // NOLINT(readability-identifier-naming): the name is libjpeg's.
+  void (*start_pass)(j_decompress_ptr info);
+  boolean (*decode_mcu)(j_decompress_ptr info, JBLOCKROW* blocks);
+};
 
 namespace recordmill {
 namespace {
@@ -43,8 +49,8 @@ void CmykToRgb(const uint8_t* cmyk, size_t pixels, uint8_t* out) {
 }
 
 /// Stands in for libjpeg's Huffman decoder, with a JpegScan. libjpeg does all the rest, so the
-/// pixels are the same. Its hook is `decode_mcu` in jpegint.h, which has not changed since libjpeg
-/// 6b. A libjpeg that stopped calling it would decode by itself, and only be slower.
+/// pixels are the same. Its hook is `decode_mcu`. A libjpeg that stopped calling that would decode
+/// by itself, and only be slower.
 class ScanReader {
  public:
   /// Whether the file has one plain Huffman scan, of which libjpeg has read nothing so far.
