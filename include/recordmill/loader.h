@@ -54,6 +54,9 @@ struct LoaderOptions {
   /// Recipes by column. Such a column holds image files, as bytes or as structs with a member
   /// `bytes`, or it is declared with Feature::Encoding::kImage.
   std::map<std::string, ImageRecipe> images{};
+  /// By column, the number that takes the place of nulls. Such a column holds one integer or float
+  /// per row, of the scalar's type. It is not nullable in the batches.
+  std::map<std::string, std::shared_ptr<arrow::Scalar>> fill{};
 };
 
 /// How a Mixture lays out the columns of its data sets.

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cassert>
 #include <cstdint>
+#include <span>
 
 #include "base/checksum.h"
 
@@ -37,8 +38,13 @@ class Permutation {
     return value;
   }
 
-  /// One pass through the network, for callers that walk many values together. Repeat it until the
-  /// result is below size().
+  /// Replaces each value as operator() would. For many values it is several times quicker.
+  void Apply(std::span<uint64_t> values) const;
+
+  uint64_t size() const { return size_; }
+
+ private:
+  /// One pass through the network.
   uint64_t Step(uint64_t value) const {
     auto high = static_cast<uint32_t>(value >> low_bits_);
     auto low = static_cast<uint32_t>(value & ((uint64_t{1} << low_bits_) - 1));
@@ -50,12 +56,14 @@ class Permutation {
     return uint64_t{high} << low_bits_ | low;
   }
 
-  uint64_t size() const { return size_; }
+  /// Step() for each of the values, whose number is a multiple of 16.
+  void StepAllAvx2(std::span<uint64_t> values) const;
 
- private:
+  static constexpr uint32_t kFirstFactor = 0x9E3779B1U;
+  static constexpr uint32_t kSecondFactor = 0x85EBCA6BU;
   static uint32_t Mix(uint32_t x) {
-    x *= 0x9E3779B1U;
-    return (x ^ (x >> 15)) * 0x85EBCA6BU;
+    x *= kFirstFactor;
+    return (x ^ (x >> 15)) * kSecondFactor;
   }
 
   uint64_t size_;

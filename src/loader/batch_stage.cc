@@ -33,11 +33,13 @@ BatchStage::BatchStage(const std::shared_ptr<arrow::Schema>& gathered,
     const auto field = arrow::field(kValidColumn, arrow::boolean(), false);
     schema_ = Unwrap(schema_->AddField(schema_->num_fields(), field));
   }
+  if (!options.fill.empty()) schema_ = filler_.emplace(*schema_, options.fill).schema();
 }
 
 Gathered BatchStage::Apply(const Source& source, const StepRows& rows, Gathered gathered) const {
   if (images_) gathered = ApplyRecipes(source, rows, gathered);
   if (pads_) gathered.batch = Pad(source, gathered, rows.own);
+  if (filler_) gathered.batch = filler_->Apply(*gathered.batch);
   return gathered;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/lazy.h"
+#include "loader/fill.h"
 #include "loader/image_stage.h"
 #include "recordmill/loader.h"
 #include "source/gather.h"
@@ -25,7 +26,8 @@ struct StepRows {
 /// epoch, which a Source does not know. In this order, it
 ///
 ///  1. applies the image recipes, and raises or skips for a record whose image is bad;
-///  2. under Last::kPad, fills the places of skipped rows, and adds the column `_valid`.
+///  2. under Last::kPad, fills the places of skipped rows, and adds the column `_valid`;
+///  3. puts the numbers of LoaderOptions::fill in the place of nulls.
 ///
 /// Thread-safe.
 class BatchStage {
@@ -50,6 +52,7 @@ class BatchStage {
 
   std::optional<ImageStage> images_;
   bool pads_;
+  std::optional<NullFiller> filler_;
   std::shared_ptr<arrow::Schema> schema_;
   Lazy<BatchPtr> sound_row_;
 };

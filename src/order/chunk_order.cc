@@ -1,19 +1,44 @@
 #include "order/chunk_order.h"
 
+#include <algorithm>
+#include <array>
 #include <cassert>
 #include <utility>
 
 namespace recordmill {
 namespace {
 
-/// The index of the last of `starts` that is at most `value`. This binary search has no branch on
-/// the data, which would be unpredictable.
-int64_t LastAtMost(const std::vector<int64_t>& starts, int64_t value) {
-  const int64_t* at = starts.data();
+/// Sets each of `indexes` to that of the last of `starts` which is at most its value. The binary
+/// searches advance together and without branches, so the CPU overlaps them.
+void FindLastAtMost(std::span<const int64_t> starts, std::span<const uint64_t> values,
+                    std::span<int64_t> indexes) {
+  std::ranges::fill(indexes, 0);
   for (size_t count = starts.size(); count > 1; count -= count / 2) {
-    at += at[count / 2] <= value ? count / 2 : 0;
+    const auto half = static_cast<int64_t>(count / 2);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const bool beyond = starts[indexes[i] + half] <= static_cast<int64_t>(values[i]);
+      indexes[i] += half & -int64_t{beyond};
+    }
   }
-  return at - starts.data();
+}
+
+/// FindPicks() for places of one window. `rows` holds their numbers within it, and is overwritten.
+void FindPicksIn(const Window& window, std::span<uint64_t> rows, std::span<Pick> picks,
+                 std::span<int64_t> chunk_indexes) {
+  if (window.permutation) window.permutation->Apply(rows);
+  if (window.chunks.empty()) {
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const Pick in_table = window.table->Find(static_cast<int64_t>(rows[i]));
+      chunk_indexes[i] = in_table.chunk;
+      picks[i] = {window.first_chunk + in_table.chunk, in_table.row};
+    }
+    return;
+  }
+  FindLastAtMost(window.starts, rows, chunk_indexes);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const int64_t index = chunk_indexes[i];
+    picks[i] = {window.chunks[index], static_cast<int64_t>(rows[i]) - window.starts[index]};
+  }
 }
 
 }  // namespace
@@ -21,40 +46,18 @@ int64_t LastAtMost(const std::vector<int64_t>& starts, int64_t value) {
 void FindPicks(std::span<const WindowPlace> places, std::span<Pick> picks,
                std::span<int64_t> chunk_indexes) {
   assert(picks.size() == places.size() && chunk_indexes.size() == places.size());
-  // This is Permutation::operator() for all places at once. They take each step of the cycle walk
-  // together, which lets the CPU overlap them. Until the last loop, `chunk_indexes` is borrowed to
-  // list the places that are still out of range.
-  const std::span<int64_t> walking = chunk_indexes;
-  size_t count = 0;
-  for (size_t i = 0; i < places.size(); ++i) {
-    const Window& window = *places[i].window;
-    assert(places[i].place >= window.begin && places[i].place < window.end);
-    picks[i].row = places[i].place - window.begin + window.offset;
-    if (window.permutation) walking[count++] = static_cast<int64_t>(i);
-  }
-  while (count > 0) {
-    size_t still = 0;
-    for (const int64_t i : walking.first(count)) {
-      const Permutation& permutation = *places[i].window->permutation;
-      const uint64_t value = permutation.Step(picks[i].row);
-      picks[i].row = static_cast<int64_t>(value);
-      // The place is always written and only sometimes kept, since a branch would be unpredictable.
-      walking[still] = i;
-      still += value >= permutation.size() ? 1 : 0;
+  // Places are taken in runs of one window, which are short enough to stay in the first cache.
+  std::array<uint64_t, 512> rows;
+  for (size_t first = 0, count = 0; first < places.size(); first += count) {
+    const Window& window = *places[first].window;
+    const size_t most = std::min(rows.size(), places.size() - first);
+    for (count = 0; count < most && places[first + count].window == &window; ++count) {
+      const int64_t place = places[first + count].place;
+      assert(place >= window.begin && place < window.end);
+      rows[count] = place - window.begin + window.offset;
     }
-    count = still;
-  }
-  for (size_t i = 0; i < places.size(); ++i) {
-    const Window& window = *places[i].window;
-    if (window.chunks.empty()) {
-      const Pick in_table = window.table->Find(picks[i].row);
-      chunk_indexes[i] = in_table.chunk;
-      picks[i] = {window.first_chunk + in_table.chunk, in_table.row};
-    } else {
-      const int64_t index = LastAtMost(window.starts, picks[i].row);
-      chunk_indexes[i] = index;
-      picks[i] = {window.chunks[index], picks[i].row - window.starts[index]};
-    }
+    FindPicksIn(window, {rows.data(), count}, picks.subspan(first, count),
+                chunk_indexes.subspan(first, count));
   }
 }
 
