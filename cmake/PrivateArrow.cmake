@@ -5,9 +5,18 @@
 # definition among the libraries loaded with RTLD_GLOBAL, and it shares "unique" symbols even without
 # that flag. So every symbol of the copy gets a prefix too.
 
+# The build's Python environment has a recent patchelf. The system may have one that is too old.
+function(can_rename_symbols result program)
+  execute_process(COMMAND ${program} --help OUTPUT_VARIABLE help ERROR_VARIABLE help)
+  if(NOT help MATCHES --rename-dynamic-symbols)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
 cmake_path(GET Python_EXECUTABLE PARENT_PATH python_programs)
-# Renaming symbols needs patchelf 0.18. The build's Python environment has a recent one.
-find_program(PATCHELF patchelf HINTS ${python_programs} REQUIRED)
+find_program(PATCHELF patchelf HINTS ${python_programs} VALIDATOR can_rename_symbols NO_CACHE)
+if(NOT PATCHELF)
+  message(FATAL_ERROR "Building needs patchelf 0.18 or later. Run: pip install patchelf")
+endif()
 
 # Writes the copy into `folder`, where the target `extension` is built, and binds the extension to it.
 # Sets PRIVATE_ARROW_LIBRARIES to the files.

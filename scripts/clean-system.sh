@@ -16,6 +16,10 @@ debootstrap --variant=minbase --include=make,git bookworm "$root" >"$root.log"
 sed -n 's|^\(deb .*/debian\) bookworm |\1-security bookworm-security |p' \
   "$root/etc/apt/sources.list" >"$root/etc/apt/sources.list.d/security.list"
 cp /etc/hosts "$root/etc/"
+# A network that inspects TLS has a certificate authority of its own, which pip there must trust too.
+mkdir -p "$root/usr/local/share"
+[[ ! -d /usr/local/share/ca-certificates ]] ||
+  cp -r /usr/local/share/ca-certificates "$root/usr/local/share"
 git clone -q . "$root/src/recordmill"
 
 enter() {

@@ -17,6 +17,7 @@ scripts/system-packages.sh ca-certificates g++ ccache python3-dev python3-venv l
   libwebp-dev libgif-dev libstb-dev \
   libsimdjson-dev libzstd-dev libxxhash-dev libyaml-dev libgtest-dev libgmock-dev libbenchmark-dev
 scripts/python-env.sh "$venv" requirements/build.txt
+scripts/python-env.sh "$venv" requirements/wheel.txt
 # The package points at python/, where `make build` puts the extension.
 if [[ ! $venv/bin/recordmill -nt pyproject.toml ]]; then
   "$venv/bin/python" -m pip install -q --no-build-isolation --no-deps \

@@ -9,7 +9,6 @@ toolchain=$work/toolchain
 
 scripts/system-packages.sh ca-certificates ccache python3-venv libhighwayhash-dev libstb-dev \
   libjpeg62-turbo-dev
-scripts/python-env.sh build/wheel-tools requirements/wheel.txt
 mapfile -t packages < <(grep -v '^#' requirements/manylinux.txt)
 scripts/conda-env.sh "$toolchain" "${packages[@]}"
 scripts/conda-env.sh "$work/old-runtime" libstdcxx-ng=7.3
@@ -24,14 +23,16 @@ for version in 3.11 3.12; do
   python=$work/python$version
   scripts/conda-env.sh "$python" "python=$version" pip
   scripts/python-env.sh "$python" requirements/build.txt
+  scripts/python-env.sh "$python" requirements/wheel.txt
   # Both wheels take Arrow from one folder, so the second finds the library's objects in ccache.
-  "$python/bin/python" -m pip wheel -q --no-build-isolation --no-deps -w "$work/unrepaired" \
-    --config-settings "build-dir=$work/build$version" \
+  # wheel.py-api asks for the stable ABI of Python 3.12, and has no effect under Python 3.11.
+  PATH=$python/bin:$PATH python -m pip wheel -q --no-build-isolation --no-deps -w "$work/unrepaired" \
+    --config-settings "build-dir=$work/build$version" --config-settings wheel.py-api=cp312 \
     --config-settings "cmake.define.CMAKE_TOOLCHAIN_FILE=$PWD/cmake/Manylinux.cmake" \
     --config-settings "cmake.define.PYARROW_DIR=$work/python3.11/lib/python3.11/site-packages/pyarrow" \
     --config-settings cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache .
 done
 
 # auditwheel copies in the shared libraries, and fails if anything needs more than the tag promises.
-PATH=$PWD/build/wheel-tools/bin:$PATH AUDITWHEEL_LD_LIBRARY_PATH=$toolchain/lib \
+PATH=$python/bin:$PATH AUDITWHEEL_LD_LIBRARY_PATH=$toolchain/lib \
   auditwheel repair --plat manylinux_2_28_x86_64 --only-plat -w dist "$work"/unrepaired/*.whl

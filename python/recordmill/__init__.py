@@ -1,8 +1,5 @@
 """Train straight from the record files you already have."""
 
-# The extension links to the Arrow libraries that this import loads.
-import pyarrow  # noqa: F401
-
 from recordmill._after_import import after_import as _after_import
 from recordmill._columns import Bytes, Ragged
 from recordmill._dataset import Dataset, detect, open

@@ -1,9 +1,11 @@
-"""Prepares pyarrow for object stores. The extension imports this when it first sees a URL."""
+"""Prepares for object stores. The extension imports this when it first sees a bucket's URL."""
 
-import atexit
 import os
+import ssl
 
-import pyarrow.fs  # Importing it tells Arrow where the TLS certificates are.
+from recordmill import _core
 
-# pyarrow shuts S3 down at exit by joining threads, and a forked child does not have those threads.
-os.register_at_fork(after_in_child=lambda: atexit.unregister(pyarrow.fs.ensure_s3_finalized))
+# Our copy of Arrow looks for trusted certificates where the system that built it kept them. Python
+# knows where this system keeps them.
+_paths = ssl.get_default_verify_paths()
+_core.set_default_certificates(os.fsencode(_paths.cafile or ""), os.fsencode(_paths.capath or ""))

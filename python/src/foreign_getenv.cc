@@ -52,14 +52,23 @@ void RedirectIn(void* function) {
   // NOLINTBEGIN(performance-no-int-to-ptr)
   const auto* const symbols = reinterpret_cast<const ElfW(Sym)*>(dynamic[DT_SYMTAB]);
   const auto* const names = reinterpret_cast<const char*>(dynamic[DT_STRTAB]);
-  const std::span imports(reinterpret_cast<const ElfW(Rela)*>(dynamic[DT_JMPREL]),
-                          dynamic[DT_PLTRELSZ] / sizeof(ElfW(Rela)));
+  const auto table = [&](int64_t address_tag, int64_t size_tag) {
+    return std::span(reinterpret_cast<const ElfW(Rela)*>(dynamic[address_tag]),
+                     dynamic[size_tag] / sizeof(ElfW(Rela)));
+  };
   // NOLINTEND(performance-no-int-to-ptr)
-  for (const ElfW(Rela) & import : imports) {
-    const std::string_view name = names + symbols[ELF64_R_SYM(import.r_info)].st_name;
-    const uintptr_t entry = library->l_addr + import.r_offset;
-    if (name == "getenv") Overwrite(entry, SafeGetenv);
-    if (name == "secure_getenv") Overwrite(entry, SafeSecureGetenv);
+
+  // Calls usually go through the first table. Those of a library compiled with -fno-plt, as the
+  // wheel's libjpeg is, go through the second, which starts with many entries that name no symbol.
+  const auto through_plt = table(DT_JMPREL, DT_PLTRELSZ);
+  const auto direct = table(DT_RELA, DT_RELASZ).subspan(dynamic[DT_RELACOUNT]);
+  for (const auto imports : {through_plt, direct}) {
+    for (const ElfW(Rela) & import : imports) {
+      const std::string_view name = names + symbols[ELF64_R_SYM(import.r_info)].st_name;
+      const uintptr_t entry = library->l_addr + import.r_offset;
+      if (name == "getenv") Overwrite(entry, SafeGetenv);
+      if (name == "secure_getenv") Overwrite(entry, SafeSecureGetenv);
+    }
   }
 }
 

@@ -1,3 +1,5 @@
+#include <arrow/filesystem/filesystem.h>
+
 #include "bindings.h"
 #include "foreign_getenv.h"
 #include "recordmill/cli.h"
@@ -31,6 +33,13 @@ void Translate(const std::exception_ptr& thrown, void* /*payload*/) {
   } catch (const std::bad_alloc&) {
     Raise(Error(Error::Kind::kLimit, {}, "out of memory"));
   }
+}
+
+/// Sets the certificates that S3 connections trust when no environment variable names others.
+void SetDefaultCertificates(const nb::bytes& file, const nb::bytes& folder) {
+  const arrow::Status status =
+      arrow::fs::Initialize({.tls_ca_file_path = file.c_str(), .tls_ca_dir_path = folder.c_str()});
+  if (!status.ok()) throw Error(Error::Kind::kIo, {}, status.message());
 }
 
 }  // namespace
@@ -84,6 +93,7 @@ NB_MODULE(_core, module) {
   module.def("flush_warnings", FlushWarnings);
   module.def("printable",
              [](const nb::bytes& text) { return Printable({text.c_str(), text.size()}); });
+  module.def("set_default_certificates", SetDefaultCertificates);
 
   BindBatch(module);
   BindOptions(module);

@@ -36,15 +36,26 @@ Array Text(const Type& type, const char* bytes, Py_ssize_t size) {
   return arrow::ArrayData::Make(type, 1, {nullptr, Offsets(size), CopyOf(bytes, size)}, 0);
 }
 
+// The stable ABI lacks Python's unchecked macros, and has only the slower functions.
+#ifdef Py_LIMITED_API
+double FloatValue(PyObject* number) { return PyFloat_AsDouble(number); }
+PyObject* ListItem(PyObject* list, Py_ssize_t index) { return PyList_GetItem(list, index); }
+#else
+double FloatValue(PyObject* number) { return PyFloat_AS_DOUBLE(number); }
+PyObject* ListItem(PyObject* list, Py_ssize_t index) { return PyList_GET_ITEM(list, index); }
+#endif
+
 // Python floats, or Python integers that fit int64; null for anything else.
-Array PlainNumbers(PyObject* const* items, Py_ssize_t count) {
-  const bool floats = PyFloat_CheckExact(items[0]);
+template <typename ItemAt>
+Array PlainNumbers(Py_ssize_t count, const ItemAt& item_at) {
+  const bool floats = PyFloat_CheckExact(item_at(0));
   std::string bytes(count * sizeof(int64_t), '\0');
   for (Py_ssize_t i = 0; i < count; ++i) {
-    if (floats ? !PyFloat_CheckExact(items[i]) : !PyLong_CheckExact(items[i])) return nullptr;
+    PyObject* const item = item_at(i);
+    if (floats ? !PyFloat_CheckExact(item) : !PyLong_CheckExact(item)) return nullptr;
     int overflow = 0;
-    const int64_t bits = floats ? std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(items[i]))
-                                : PyLong_AsLongLongAndOverflow(items[i], &overflow);
+    const int64_t bits = floats ? std::bit_cast<int64_t>(FloatValue(item))
+                                : PyLong_AsLongLongAndOverflow(item, &overflow);
     if (overflow != 0) return nullptr;
     std::memcpy(&bytes[i * sizeof(bits)], &bits, sizeof(bits));
   }
@@ -94,9 +105,11 @@ Array QuickValue(PyObject* value) {
   if (PyBool_Check(value)) {
     return Numbers(arrow::boolean(), 1, CopyOf(value == Py_True ? "\1" : "\0", 1));
   }
-  if (PyFloat_CheckExact(value) || PyLong_CheckExact(value)) return PlainNumbers(&value, 1);
+  if (PyFloat_CheckExact(value) || PyLong_CheckExact(value)) {
+    return PlainNumbers(1, [&](Py_ssize_t) { return value; });
+  }
   if (PyBytes_Check(value)) {
-    return Text(arrow::large_binary(), PyBytes_AS_STRING(value), PyBytes_GET_SIZE(value));
+    return Text(arrow::large_binary(), PyBytes_AsString(value), PyBytes_Size(value));
   }
   if (PyUnicode_Check(value)) {
     Py_ssize_t size = 0;
@@ -106,8 +119,9 @@ Array QuickValue(PyObject* value) {
     return nullptr;
   }
   if (!PyList_CheckExact(value)) return NumPyNumbers(value);
-  const Py_ssize_t size = PyList_GET_SIZE(value);
-  const Array items = size == 0 ? nullptr : PlainNumbers(PySequence_Fast_ITEMS(value), size);
+  const Py_ssize_t size = PyList_Size(value);
+  if (size == 0) return nullptr;
+  const Array items = PlainNumbers(size, [&](Py_ssize_t i) { return ListItem(value, i); });
   if (items == nullptr) return nullptr;
   return arrow::ArrayData::Make(arrow::large_list(items->type), 1, {nullptr, Offsets(size)},
                                 {items}, 0);

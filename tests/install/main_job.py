@@ -25,6 +25,23 @@ for name in ["ids.tfrecord.gz", "ids.parquet"]:
     assert ids != list(range(1000))
     assert sorted(ids) == list(range(1000))
 
+# Arrow data passes both ways between our copy of Arrow and pyarrow's.
+table = pa.table({"text": ["a", None], "list": [[1.5], []]})
+with rm.Writer("table.parquet") as writer:
+    writer.write_batch(table)
+    writer.write({"text": "c", "list": [2.5, 3.5]})
+(batch,) = rm.open("table.parquet").batches(3, output="arrow")
+assert batch.to_pydict() == {"text": ["a", None, "c"], "list": [[1.5], [], [2.5, 3.5]]}
+
+# Our copy of Arrow reports this with a C++ exception, which the extension has to catch.
+Path("bad.parquet").write_bytes(b"PAR1" + b"\xff" * 100 + (100).to_bytes(4, "little") + b"PAR1")
+try:
+    rm.open("bad.parquet")
+except rm.Error as error:
+    assert error.kind == "corrupt", error
+else:
+    raise AssertionError("a damaged footer was read")
+
 # The process has to exit cleanly while a loader's threads are at work.
 unfinished = iter(data.batches(1, shuffle=True))
 next(unfinished)

@@ -11,6 +11,8 @@ from installing import ROOT, run
 def test_a_separate_project_finds_and_runs_the_library(tmp_path):
     arrow, prefix, build = os.environ["ARROW_PREFIX"], tmp_path / "prefix", ROOT / "build" / "cpp"
     settings = [f"-DCMAKE_PREFIX_PATH={arrow}", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
+    # Finding, linking and installing are the same without optimisation, which is most of the time.
+    settings += ["-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS_DEBUG=-O0"]
     run("cmake", "-S", ROOT, "-B", build, "-G", "Ninja", *settings, cwd=tmp_path)
     run("cmake", "--build", build, cwd=tmp_path)
     run("cmake", "--install", build, "--prefix", prefix, cwd=tmp_path)

@@ -1,7 +1,7 @@
 """Installing from source, each time in pip's isolated build environment."""
 
 import pyarrow
-from installing import ROOT, check_main_job, pip_install
+from installing import OLDEST_PYARROW, ROOT, Venv
 
 # That environment has a new path each time. With the same Arrow headers at a lasting path, and
 # the flags of `make build`, ccache can spare the compiling.
@@ -12,14 +12,21 @@ CACHED = {
 }
 
 
-def test_pip_installs_the_checkout(tmp_path):
-    pip_install(tmp_path / "venv", ".", cwd=ROOT, SKBUILD_CMAKE_ARGS="--fresh", **CACHED)
-    check_main_job(tmp_path / "venv", tmp_path / "empty")
+def test_pip_installs_the_checkout_and_leaves_pyarrow_alone(tmp_path):
+    venv = Venv(tmp_path / "venv")
+    venv.install(f"pyarrow=={OLDEST_PYARROW}")
+    venv.install(".", cwd=ROOT, SKBUILD_CMAKE_ARGS="--fresh", **CACHED)
+    assert venv.version_of("pyarrow") == OLDEST_PYARROW
+    venv.check_main_job(tmp_path / "before")
+
+    venv.install("--upgrade", "pyarrow")
+    assert venv.version_of("pyarrow") != OLDEST_PYARROW
+    venv.check_main_job(tmp_path / "after")
 
 
 def test_pip_installs_the_repository(tmp_path):
     clones = tmp_path / "clones"
     clones.mkdir()
-    variables = {"TMPDIR": clones, "CCACHE_BASEDIR": clones, **CACHED}
-    pip_install(tmp_path / "venv", f"git+file://{ROOT}", cwd=tmp_path, **variables)
-    check_main_job(tmp_path / "venv", tmp_path / "empty")
+    venv = Venv(tmp_path / "venv")
+    venv.install(f"git+file://{ROOT}", TMPDIR=clones, CCACHE_BASEDIR=clones, **CACHED)
+    venv.check_main_job(tmp_path / "empty")

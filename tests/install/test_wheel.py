@@ -1,88 +1,99 @@
-"""The wheel that `make wheel` left in dist/."""
+"""What the wheels in dist/ hold, and the systems that they run on."""
 
-import os
 import re
 import sys
-import sysconfig
 import zipfile
 from pathlib import Path
 
 import pytest
-from installing import MAIN_JOB, ROOT, check_main_job, pip_install, run
+from installing import MAIN_JOB, MANYLINUX, ROOT, run
 
-from harness.offline import switch_off_the_network
-
+PLATFORM = "manylinux_2_28_x86_64"
 # What the manylinux policy lets a wheel expect of any Linux.
 EVERYWHERE = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|z))\.so")
 
+LICENCE_OF_LIBRARY = {
+    "libfmt": "fmt",
+    "libgif": "giflib",
+    "libisal": "isa-l",
+    "libjpeg": "libjpeg-turbo",
+    "libpng16": "libpng",
+    "librecordmill_arrow": "arrow",
+    "librecordmill_parquet": "arrow",
+    "libsharpyuv": "libwebp",
+    "libsimdjson": "simdjson",
+    "libwebp": "libwebp",
+    "libwebpdemux": "libwebp",
+    "libyaml": "libyaml",
+    "libzstd": "zstd",
+}
+COMPILED_IN = ["cli11", "highwayhash", "libstdc++", "nanobind", "nlohmann-json", "openssl"]
+COMPILED_IN += ["robin-map", "stb", "xxhash"]
 
-@pytest.fixture(scope="module")
-def wheel():
-    (path,) = (ROOT / "dist").glob("recordmill-*.whl")
+
+@pytest.fixture(params=["cp311-cp311", "cp312-abi3"])
+def wheel(request):
+    (path,) = (ROOT / "dist").glob(f"recordmill-*-{request.param}-{PLATFORM}.whl")
     return path
 
 
-@pytest.fixture(scope="module")
-def venv(wheel, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    pip_install(folder / "venv", wheel, cwd=folder)
-    return folder / "venv"
-
-
 def test_it_runs_the_main_job(venv, tmp_path):
-    check_main_job(venv, tmp_path / "empty")
+    venv.check_main_job(tmp_path / "empty")
 
 
-def test_it_needs_no_system_package(wheel, venv, tmp_path):
-    assert "manylinux" in wheel.name
-    (extension,) = venv.glob("lib/*/site-packages/recordmill/_core*.so")
+def test_auditwheel_confirms_the_tag(wheel, tmp_path):
+    report = run(MANYLINUX / "python3.12" / "bin" / "auditwheel", "show", wheel, cwd=tmp_path)
+    assert f'consistent with the following platform tag: "{PLATFORM}"' in " ".join(report.split())
+
+
+def test_it_runs_on_the_oldest_libraries_that_the_tag_allows(same_arrow, tmp_path):
+    """auditwheel cannot see a symbol that is simply missing there, but the dynamic linker can."""
+    glibc = MANYLINUX / "toolchain" / "x86_64-conda-linux-gnu" / "sysroot" / "lib64"
+    folders = f"{glibc}:{MANYLINUX / 'old-runtime' / 'lib'}"
+    # It is preloaded, since conda-forge's Python would find the recent one in its own folder first.
+    old_runtime = MANYLINUX / "old-runtime" / "lib" / "libstdc++.so.6"
+    program = f"""{MAIN_JOB}
+import os
+print(os.confstr("CS_GNU_LIBC_VERSION"))
+print(*{{line.split("/")[-1] for line in open("/proc/self/maps") if "libstdc++" in line}}, end="")
+"""
+    loader = [glibc / "ld-linux-x86-64.so.2", "--library-path", folders]
+    command = [*loader, same_arrow.python, "-c", program, same_arrow.folder]
+    output = run(*command, cwd=tmp_path, LD_PRELOAD=old_runtime, LD_BIND_NOW=1)
+    assert output.splitlines() == ["done", "glibc 2.28", "libstdc++.so.6.0.24"]
+
+
+def test_it_needs_no_system_package(venv, tmp_path):
+    (extension,) = venv.packages.glob("recordmill/_core*.so")
     libraries = dict(re.findall(r"(\S+) => (\S+)", run("ldd", extension, cwd=tmp_path)))
-    outside = [name for name, path in libraries.items() if not Path(path).is_relative_to(venv)]
+    ours = str(venv.packages / "recordmill")
+    outside = [name for name, path in libraries.items() if not path.startswith(ours)]
     assert any(name.startswith("libisal") for name in libraries)
     assert [name for name in outside if not EVERYWHERE.match(name)] == []
 
 
 def test_it_ships_the_licence_of_all_that_it_bundles(wheel):
-    licence_of = {"libfmt": "fmt", "libisal": "isa-l", "libjpeg": "libjpeg-turbo"}
-    licence_of |= {"libpng16": "libpng", "libsimdjson": "simdjson", "libzstd": "zstd"}
-    licence_of |= {"libyaml": "libyaml", "libgif": "giflib"}
-    licence_of |= {"libwebp": "libwebp", "libwebpdemux": "libwebp"}
     with zipfile.ZipFile(wheel) as archive:
-        texts = {Path(n).stem: archive.read(n) for n in archive.namelist() if "/licenses/" in n}
-        copied = re.findall(r"recordmill\.libs/(\w+)-", " ".join(archive.namelist()))
-    compiled_in = ["LICENSE", "cli11", "nanobind", "nlohmann-json", "robin-map", "xxhash"]
-    compiled_in += ["highwayhash", "openssl", "stb"]
-    assert copied
-    for name in compiled_in + [licence_of[library] for library in copied]:
-        assert b"copyright" in texts[name].lower()
+        files = [Path(info.filename) for info in archive.infolist() if not info.is_dir()]
+        texts = {
+            str(file).partition("/licenses/")[2]: archive.read(str(file)).decode(errors="replace")
+            for file in files
+            if "licenses" in file.parts
+        }
+    libraries = {re.match(r"\w+", file.name)[0] for file in files if ".so" in file.suffixes}
+    assert libraries - {"_core"} == set(LICENCE_OF_LIBRARY)
+
+    assert "Apache License" in texts["LICENSE"]
+    for name in [*COMPILED_IN, *LICENCE_OF_LIBRARY.values()]:
+        own = [text for path, text in texts.items() if path.startswith(f"bundled/{name}/")]
+        assert "copyright" in "".join(own).lower(), name
+    assert "Apache Arrow" in texts["bundled/arrow/NOTICE.txt"]
+    for third_party in ["AWS SDK", "OpenSSL", "Thrift", "snappy"]:
+        assert third_party in texts["bundled/arrow/LICENSE.txt"]
 
 
-def test_a_type_checker_sees_its_types(venv, tmp_path):
-    assert list(venv.glob("lib/*/site-packages/recordmill/_core.pyi"))
+def test_a_type_checker_sees_its_types(same_arrow, tmp_path):
+    assert (same_arrow.packages / "recordmill" / "_core.pyi").exists()
     program = "import recordmill as rm\nreveal_type(rm.open('x').batches(1))"
-    mypy = [sys.executable, "-m", "mypy", "--python-executable", venv / "bin" / "python"]
+    mypy = [sys.executable, "-m", "mypy", "--python-executable", same_arrow.python]
     assert ".Loader" in run(*mypy, "-c", program, cwd=tmp_path)
-
-
-# Each library comes first once, so each comes both before and after every other.
-LIBRARIES = ["recordmill", "tensorflow", "torch", "pandas"]
-ORDERS = [LIBRARIES[first:] + LIBRARIES[:first] for first in range(len(LIBRARIES))]
-
-
-@pytest.mark.parametrize("order", ORDERS, ids="-".join)
-def test_it_shares_a_process_in_any_import_order(order, venv, tmp_path):
-    (ours,) = venv.glob("lib/*/site-packages")
-    python = Path(os.environ["RECORDMILL_PEERS"]) / "tensorflow" / "bin" / "python"
-    program = f"""
-import sys
-sys.path.insert(0, {str(ours)!r})
-sys.path.append({sysconfig.get_path("purelib")!r})  # PyTorch and pandas
-import {", ".join(order)}
-{MAIN_JOB}
-assert sum(1 for _ in tensorflow.data.TFRecordDataset("ids.tfrecord.gz", "GZIP")) == 1000
-assert pandas.read_parquet("ids.parquet")["id"].sum() == 499500
-assert next(iter(data.batches(1000, output="torch")))["id"].sum().item() == 499500
-"""
-    switch_off_the_network()
-    offline = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    assert run(python, "-c", program, venv, cwd=tmp_path, **offline) == "done\n"
