@@ -82,7 +82,7 @@ target_include_directories(recordmill_internals SYSTEM INTERFACE $<BUILD_INTERFA
 target_link_options(recordmill_internals INTERFACE -Wl,--exclude-libs,libcrypto.a)
 target_link_libraries(recordmill_internals INTERFACE
   ${STATIC_CRYPTO_LIBRARY} Parquet::parquet_shared Threads::Threads ${ISAL_LIBRARY} ZLIB::ZLIB fmt::fmt
-  ${HIGHWAYHASH_LIBRARY}
+  ${CMAKE_DL_LIBS} ${HIGHWAYHASH_LIBRARY}
   ${ZSTD_LIBRARY} ${SIMDJSON_LIBRARY} ${YAML_LIBRARY}
   ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ${GIF_LIBRARY}
   $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> JPEG::JPEG PNG::PNG)

@@ -8,7 +8,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS python/src/*.cc)
 # nanobind uses the stable ABI only when the build asks for it, as scripts/wheels.sh does.
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NOSTRIP ${binding_sources})
-target_link_libraries(_core PRIVATE recordmill ${CMAKE_DL_LIBS})
+target_link_libraries(_core PRIVATE recordmill)
 target_include_directories(_core SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 
 # Only the entry point is exported, so that our symbols cannot clash with another package's.
