@@ -132,6 +132,25 @@ class Presenter:
                     f"fill names {name!r}, but the columns are: {', '.join(schema.names)}"
                 )
 
+    def fills_for_core(self, schema: pa.Schema) -> dict[str, pa.Array]:
+        """Returns the fills that a loader's threads can apply, each as an array of one number.
+
+        Those are the fills of columns with one number per row. Arrow batches are left out, since
+        they keep the schema of the data.
+        """
+        fills: dict[str, pa.Array] = {}
+        if self._fill is None or self._output == "arrow":
+            return fills
+        for field in schema:
+            number = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
+            dtype = dense_dtype(field.type) if number and field.nullable else None
+            fill = None if dtype is None else self._maker.fill_for(field.name, dtype)
+            if fill is not None and fill.ndim == 0:
+                fills[field.name] = pa.Array.from_buffers(
+                    field.type, 1, [None, pa.py_buffer(fill.tobytes())]
+                )
+        return fills
+
     def prepare(self, schema: pa.Schema, padded: Padded) -> None:
         """Prepares for batches of this schema, and raises now any error that all would raise."""
         self.check_names(schema)

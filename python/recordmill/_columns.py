@@ -221,6 +221,9 @@ def dense_dtype(kind: pa.DataType) -> np.dtype[Any] | None:
         kind = kind.value_type
     if pa.types.is_null(kind):
         return np.dtype(np.float32)
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
-        return pa.array([], kind).to_numpy(zero_copy_only=False).dtype  # type: ignore[no-any-return]
+    # pyarrow's own conversions import pandas, which takes longer than the first batch.
+    if pa.types.is_floating(kind):
+        return np.dtype(f"float{kind.bit_width}")
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        return np.dtype(str(kind))
     return None

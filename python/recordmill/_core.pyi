@@ -171,6 +171,7 @@ class LoaderOptions:
         length: str,
         order: int,
         images: dict[str, ImageRecipe],
+        fill: dict[str, Any],
     ) -> None: ...
 
 class Mixture:

@@ -58,7 +58,9 @@ class Loader:
         self._pin_memory = flag("pin_memory", options.get("pin_memory"))
         self._present = Presenter(options.get("output", "numpy"), options.get("fill"))
         settled = settled_ranks(options.get("rank"), options.get("world_size"))
-        core = _core.loader(data._core, core_options(batch_size, options, settled or ALONE))
+        fill = {} if self._source_transforms else self._present.fills_for_core(data.schema)
+        self._filled_by_core = set(fill)
+        core = _core.loader(data._core, core_options(batch_size, options, settled or ALONE, fill))
         self._ranked = RankedCore(core, settled)
         if self._source_transforms is None:
             self._present.prepare(self.schema, options.get("padded"))
@@ -125,10 +127,12 @@ class Loader:
 
     @functools.cached_property
     def schema(self) -> pa.Schema:
-        """The columns as they are read: before `padded` and `transform` change them."""
+        """The columns as they are read: before `fill`, `padded` and `transform` change them."""
         read = pa.schema(self._ranked.latest().schema())
         if self._source_transforms is None:
-            return read
+            filled = self._filled_by_core
+            fields = [f.with_nullable(True) if f.name in filled else f for f in read]
+            return pa.schema(fields, read.metadata)
         if images := self._options.get("images"):
             # The transforms expect what the recipes give, so they have to be tried on a batch.
             sample: LoaderOptions = {"images": images, "output": "arrow", "world_size": 1}

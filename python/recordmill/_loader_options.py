@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal, TypedDict
 
+import pyarrow as pa
+
 from recordmill import _core
 from recordmill._arguments import byte_size, choice, flag, optional_number, text, whole_number
 from recordmill._batches import Fill, Output
@@ -50,7 +52,7 @@ def memory_of(options: LoaderOptions) -> int | None:
 
 
 def core_options(
-    batch_size: int | None, options: LoaderOptions, ranks: Ranks
+    batch_size: int | None, options: LoaderOptions, ranks: Ranks, fill: dict[str, pa.Array]
 ) -> _core.LoaderOptions:
     if batch_size is None and options.get("max_tokens") is None:
         raise ArgumentError("give batch_size, or max_tokens and length")
@@ -70,4 +72,5 @@ def core_options(
         length=text("length", options.get("length")),
         order=optional_number("order", options.get("order"), 1, 2) or 2,
         images=core_recipes(options.get("images")),
+        fill=fill,
     )

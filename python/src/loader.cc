@@ -1,5 +1,6 @@
 #include "recordmill/loader.h"
 
+#include <arrow/array/array_base.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 
@@ -85,15 +86,20 @@ void BindLoader(nb::module_& module) {
              int64_t world_size, int last, std::optional<int64_t> lanes,
              std::optional<uint64_t> window, std::optional<int> threads,
              std::optional<uint64_t> memory, std::optional<int64_t> max_tokens, std::string length,
-             int order, std::map<std::string, ImageRecipe> images) {
+             int order, std::map<std::string, ImageRecipe> images,
+             const std::map<std::string, nb::object>& fill) {
+            std::map<std::string, std::shared_ptr<arrow::Scalar>> numbers;
+            for (const auto& [name, array] : fill) {
+              numbers[name] = ArrayIn(array)->GetScalar(0).ValueOr(nullptr);
+            }
             new (self) LoaderOptions{
                 batch_size, shuffle,          seed,    rank,   world_size, static_cast<Last>(last),
                 lanes,      window,           threads, memory, max_tokens, std::move(length),
-                order,      std::move(images)};
+                order,      std::move(images), std::move(numbers)};
           },
           "batch_size"_a, "shuffle"_a, "seed"_a, "rank"_a, "world_size"_a, "last"_a,
           "lanes"_a.none(), "window"_a.none(), "threads"_a.none(), "memory"_a.none(),
-          "max_tokens"_a.none(), "length"_a, "order"_a, "images"_a);
+          "max_tokens"_a.none(), "length"_a, "order"_a, "images"_a, "fill"_a);
 
   nb::class_<Mixture>(module, "Mixture")
       .def("size", &Mixture::size)

@@ -8,16 +8,17 @@
 namespace recordmill {
 namespace {
 
-/// Sets each of `indexes` to that of the last of `starts` which is at most its value. The binary
-/// searches advance together and without branches, so the CPU overlaps them.
-void FindLastAtMost(std::span<const int64_t> starts, std::span<const uint64_t> values,
-                    std::span<int64_t> indexes) {
+/// Finds the chunk of each row, among `chunks` chunks whose first rows start_of(index) gives. The
+/// binary searches advance together and without branches, so the CPU overlaps them.
+template <typename StartOf>
+void FindChunks(int64_t chunks, StartOf start_of, std::span<const uint64_t> rows,
+                std::span<int64_t> indexes) {
   std::ranges::fill(indexes, 0);
-  for (size_t count = starts.size(); count > 1; count -= count / 2) {
-    const auto half = static_cast<int64_t>(count / 2);
-    for (size_t i = 0; i < values.size(); ++i) {
-      const bool beyond = starts[indexes[i] + half] <= static_cast<int64_t>(values[i]);
-      indexes[i] += half & -int64_t{beyond};
+  for (int64_t count = chunks; count > 1; count -= count / 2) {
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const int64_t middle = indexes[i] + count / 2;
+      const bool reached = start_of(middle) <= static_cast<int64_t>(rows[i]);
+      indexes[i] += (count / 2) & -int64_t{reached};
     }
   }
 }
@@ -26,18 +27,21 @@ void FindLastAtMost(std::span<const int64_t> starts, std::span<const uint64_t> v
 void FindPicksIn(const Window& window, std::span<uint64_t> rows, std::span<Pick> picks,
                  std::span<int64_t> chunk_indexes) {
   if (window.permutation) window.permutation->Apply(rows);
-  if (window.chunks.empty()) {
+  const auto find = [&](int64_t chunks, auto start_of, auto number_of) {
+    FindChunks(chunks, start_of, rows, chunk_indexes);
     for (size_t i = 0; i < rows.size(); ++i) {
-      const Pick in_table = window.table->Find(static_cast<int64_t>(rows[i]));
-      chunk_indexes[i] = in_table.chunk;
-      picks[i] = {window.first_chunk + in_table.chunk, in_table.row};
+      const int64_t index = chunk_indexes[i];
+      picks[i] = {number_of(index), static_cast<int64_t>(rows[i]) - start_of(index)};
     }
-    return;
-  }
-  FindLastAtMost(window.starts, rows, chunk_indexes);
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const int64_t index = chunk_indexes[i];
-    picks[i] = {window.chunks[index], static_cast<int64_t>(rows[i]) - window.starts[index]};
+  };
+  if (window.chunks.empty()) {
+    find(
+        window.table->size(), [&table = *window.table](int64_t i) { return table.first_row(i); },
+        [&](int64_t i) { return window.first_chunk + i; });
+  } else {
+    find(
+        std::ssize(window.starts), [starts = window.starts.data()](int64_t i) { return starts[i]; },
+        [&](int64_t i) { return window.chunks[i]; });
   }
 }
 

@@ -1,10 +1,13 @@
 #include "payloads/example/decoder.h"
 
-#include <map>
-
 #include <cassert>
+#include <map>
+#include <set>
+
+#include "base/lazy.h"
 #include "base/prefetch.h"
 #include "payloads/example/key_table.h"
+#include "payloads/example/number_kernel.h"
 #include "payloads/example/values.h"
 #include "payloads/example/wire.h"
 
@@ -45,11 +48,11 @@ struct Plan {
 /// The first pass over one batch. The constructor does all of it, and throws BadRow.
 class FirstPass {
  public:
-  FirstPass(const Plan& plan, std::span<const Row> rows)
-      : plan_(plan),
+  FirstPass(const Plan& plan, const NumberKernel& kernel, std::span<const Row> rows)
+      : plan_(plan), kernel_(kernel),
         rows_(rows.size()),
         stride_(std::min(rows_, kTileRows) + 1),
-        tile_(Buffer::Zeros(plan.numbers.size() * stride_ * sizeof(uint64_t))),
+        tile_(Buffer::Zeros((plan.numbers.size() + 1) * stride_ * sizeof(uint64_t))),
         entries_(Buffer::Zeros(plan.noted_keys * rows_ * sizeof(Bytes))),
         numbers_(plan.numbers.size()) {
     for (size_t slot = 0; slot < numbers_.size(); ++slot) {
@@ -97,16 +100,15 @@ class FirstPass {
     PrefetchFront(payload.last(64));
   }
 
-  /// Returns a number column's part of the tile: one word with a presence bit per row, and then one
-  /// word per row with its value.
+  /// Returns a number column's part of the tile, which TileRow describes.
   uint64_t* Cells(uint32_t slot) { return tile_.as<uint64_t>() + slot * stride_; }
 
   void WalkRecord(Bytes payload, size_t row) {
-    ForEachField(payload, [&](const WireField& field) {
+    ForEachPart(payload, [&](const WireField& field) {
       if (field.tag == kFirstField) {
         WalkFeatures(field.bytes, row);
       } else if (field.tag == kSecondField && plan_.lists.size() > 0) {
-        ForEachField(field.bytes, [&](const WireField& entry) {
+        ForEachPart(field.bytes, [&](const WireField& entry) {
           if (entry.tag == kFirstField) NoteEntry(plan_.lists, entry.bytes, row);
         });
       }
@@ -115,20 +117,21 @@ class FirstPass {
 
   [[gnu::noinline]] void WalkFeatures(Bytes map, size_t row) {
     const KeyTable::Finder table = plan_.features.finder();
-    uint64_t* const tile = tile_.as<uint64_t>();
-    const size_t stride = stride_;
-    const size_t tile_row = row % kTileRows;
+    const TileRow out{tile_.as<uint64_t>(), stride_, row % kTileRows};
     const auto on_number = [&](const NumberEntry& entry) {
       const KeyTable::Slot& key = table.Find(entry.key);
       const Target target = Target::Of(key);
       // An unwanted key is done with. A wanted one that is not of this kind takes the slow path.
       if (target.number_kind != entry.kind) return key.number == KeyTable::kMissing;
-      uint64_t* const cells = tile + target.slot * stride;
-      cells[0] |= uint64_t{1} << tile_row;
-      cells[1 + tile_row] = entry.bits;
+      out.Set(target.slot, entry.bits);
       return true;
     };
-    ForEachEntry(map, on_number, [&](Bytes entry) { NoteEntry(plan_.features, entry, row); });
+    const auto on_entry = [&](Bytes entry) { NoteEntry(plan_.features, entry, row); };
+    const uint8_t* const end = map.data() + map.size();
+    bool unknown = false;
+    for (const uint8_t* at = map.data(); (at = kernel_.Decode(at, end, out)) < end;) {
+      at = VisitEntry(at, end, on_number, on_entry, unknown);
+    }
   }
 
   [[gnu::noinline]] void NoteEntry(const KeyTable& keys, Bytes entry, size_t row) {
@@ -185,9 +188,10 @@ class FirstPass {
   }
 
   const Plan& plan_;
+  const NumberKernel& kernel_;
   size_t rows_;
   size_t stride_;  // Words per column in tile_.
-  Buffer tile_;
+  Buffer tile_;  // It has a spare column after those of Plan::numbers.
   Buffer entries_;  // For each noted key, one Bytes per row. It is null if the row lacks the key.
   std::vector<Numbers> numbers_;
   std::map<std::pair<size_t, uint32_t>, Bytes> unusual_;  // By row and slot.
@@ -195,8 +199,11 @@ class FirstPass {
 
 class ExampleDecoder final : public Decoder {
  public:
-  ExampleDecoder(std::vector<ExampleColumn> columns, std::shared_ptr<const Description> description)
-      : description_(std::move(description)) {
+  /// `stored` has all columns that the records are known to have, whether they are wanted or not.
+  ExampleDecoder(std::vector<ExampleColumn> columns,
+                 std::shared_ptr<const std::vector<ExampleColumn>> stored,
+                 std::shared_ptr<const Description> description)
+      : stored_(std::move(stored)), description_(std::move(description)) {
     plan_.columns = std::move(columns);
     std::map<std::pair<bool, std::string>, int> uses;
     for (const ExampleColumn& column : plan_.columns) ++uses[{column.feature_list, column.key}];
@@ -216,12 +223,12 @@ class ExampleDecoder final : public Decoder {
       if (plan_.columns[column].refusal) throw Error(*plan_.columns[column].refusal);
       selected.push_back(plan_.columns[column]);
     }
-    return std::make_shared<ExampleDecoder>(std::move(selected), description_);
+    return std::make_shared<ExampleDecoder>(std::move(selected), stored_, description_);
   }
 
   BatchPtr Decode(std::span<const Row> rows) const override {
     if (plan_.columns.empty()) return MakeBatch(schema_, rows.size(), {});
-    FirstPass walk(plan_, rows);
+    FirstPass walk(plan_, kernel_.Get([&] { return NumberKernel(KeysOfNumbers()); }), rows);
     std::vector<ArrayPtr> arrays;
     arrays.reserve(plan_.columns.size());
     for (size_t i = 0; i < plan_.columns.size(); ++i) {
@@ -245,14 +252,40 @@ class ExampleDecoder final : public Decoder {
   }
 
  private:
+  static bool IsOneNumber(const ExampleColumn& column) {
+    const bool number = column.kind == ValueKind::kFloat || column.kind == ValueKind::kInt64;
+    return number && column.count == 1 && !column.feature_list;
+  }
+
+  static const KeyTable::Slot& FindKey(const KeyTable& keys, const std::string& key) {
+    return keys.Find(Buffer::CopyOf(AsBytes(key)).bytes());  // The copy has the padding.
+  }
+
+  /// The keys of the first pass's numbers, and then those of the numbers that no column wants.
+  /// Those go to the tile's spare column, which costs less than a branch that cannot be predicted.
+  std::vector<NumberKernel::Key> KeysOfNumbers() const {
+    std::vector<NumberKernel::Key> keys;
+    for (const ExampleColumn* column : plan_.numbers) {
+      keys.push_back({column->key, column->kind, static_cast<uint32_t>(keys.size())});
+    }
+    const auto spare_column = static_cast<uint32_t>(keys.size());
+    std::set<std::string_view> unwanted;
+    for (const ExampleColumn& column : *stored_) {
+      if (IsOneNumber(column) && FindKey(plan_.features, column.key).number == KeyTable::kMissing &&
+          unwanted.insert(column.key).second) {
+        keys.push_back({column.key, column.kind, spare_column});
+      }
+    }
+    return keys;
+  }
+
   Target TargetOf(const ExampleColumn& column, bool key_is_shared) {
     KeyTable& keys = column.feature_list ? plan_.lists : plan_.features;
-    const KeyTable::Slot& known = keys.Find(Buffer::CopyOf(AsBytes(column.key)).bytes());
+    const KeyTable::Slot& known = FindKey(keys, column.key);
     if (known.number != KeyTable::kMissing) return Target::Of(known);
     // A key that feeds two columns must be noted, so that both can read its entry.
-    const bool number = column.kind == ValueKind::kFloat || column.kind == ValueKind::kInt64;
     Target target{column.kind, static_cast<uint32_t>(plan_.numbers.size())};
-    if (!number || column.count != 1 || column.feature_list || key_is_shared) {
+    if (!IsOneNumber(column) || key_is_shared) {
       target = {ValueKind::kNone, plan_.noted_keys++};
     } else {
       plan_.numbers.push_back(&column);
@@ -262,7 +295,9 @@ class ExampleDecoder final : public Decoder {
   }
 
   Plan plan_;
+  Lazy<NumberKernel> kernel_;  // Many decoders are made only for their schema.
   std::shared_ptr<arrow::Schema> schema_;
+  std::shared_ptr<const std::vector<ExampleColumn>> stored_;
   std::shared_ptr<const Description> description_;
 };
 
@@ -270,8 +305,9 @@ class ExampleDecoder final : public Decoder {
 
 std::shared_ptr<const Decoder> MakeExampleDecoder(std::vector<ExampleColumn> columns,
                                                   Description description) {
+  auto stored = std::make_shared<const std::vector<ExampleColumn>>(columns);
   return std::make_shared<ExampleDecoder>(
-      std::move(columns), std::make_shared<const Description>(std::move(description)));
+      std::move(columns), std::move(stored), std::make_shared<const Description>(std::move(description)));
 }
 
 }  // namespace recordmill

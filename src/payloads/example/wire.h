@@ -22,6 +22,26 @@ namespace recordmill {
 inline constexpr uint64_t kFirstField = Tag(1, kSized);
 inline constexpr uint64_t kSecondField = Tag(2, kSized);
 
+/// ReadField(), with the one form that all parts of an Example have compiled into the caller: a
+/// tag of one byte, and a size.
+[[gnu::always_inline]] inline WireField ReadPart(ByteReader& in) {
+  const uint8_t tag = in.rest()[0];
+  if ((tag & 0x87) != kSized || tag < kFirstField) [[unlikely]] {
+    // Through a copy, so that `in` can stay in registers.
+    ByteReader copy = in;
+    const WireField field = ReadField(copy);
+    in = copy;
+    return field;
+  }
+  in.Take(1);
+  return {.tag = tag, .bytes = in.Sized()};
+}
+
+template <typename Visit>
+[[gnu::always_inline]] inline void ForEachPart(Bytes message, Visit&& visit) {
+  for (ByteReader in(message); !in.done();) visit(ReadPart(in));
+}
+
 /// A map entry that holds one number, in the form in which every known writer stores it.
 struct NumberEntry {
   Bytes key;
@@ -117,28 +137,34 @@ inline constexpr auto kNumberForms = [] {
   return next;
 }
 
-/// Calls on_number(NumberEntry) and on_entry(bytes) for the entries of a map. An entry for which
-/// on_number returns false goes to on_entry too. Returns whether there were other fields.
+/// Calls on_number(NumberEntry) or on_entry(bytes) for the field of a map that starts at `at`, and
+/// returns the field's end. An entry for which on_number returns false goes to on_entry too. Sets
+/// `unknown` if the field is no entry.
+template <typename OnNumber, typename OnEntry>
+[[gnu::always_inline]] inline const uint8_t* VisitEntry(const uint8_t* at, const uint8_t* end,
+                                                        OnNumber&& on_number, OnEntry&& on_entry,
+                                                        bool& unknown) {
+  NumberEntry number;
+  const uint8_t* const next = MatchNumberEntry(at, end, number);
+  if (next != nullptr && on_number(number)) return next;
+  ByteReader in({at, end});
+  const WireField field = ReadPart(in);
+  if (field.tag == kFirstField) {
+    on_entry(field.bytes);
+  } else {
+    unknown = true;
+  }
+  return in.rest().data();
+}
+
+/// VisitEntry() for each field of a map. Returns whether any was no entry.
 template <typename OnNumber, typename OnEntry>
 [[gnu::always_inline]] inline bool ForEachEntry(Bytes map, OnNumber&& on_number,
                                                 OnEntry&& on_entry) {
   bool unknown = false;
   const uint8_t* const end = map.data() + map.size();
   for (const uint8_t* at = map.data(); at < end;) {
-    NumberEntry number;
-    const uint8_t* const next = MatchNumberEntry(at, end, number);
-    if (next != nullptr && on_number(number)) {
-      at = next;
-      continue;
-    }
-    ByteReader in({at, end});
-    const WireField field = ReadField(in);
-    at = in.rest().data();
-    if (field.tag == kFirstField) {
-      on_entry(field.bytes);
-    } else {
-      unknown = true;
-    }
+    at = VisitEntry(at, end, on_number, on_entry, unknown);
   }
   return unknown;
 }
@@ -151,7 +177,7 @@ struct Entry {
 
 inline Entry ParseEntry(Bytes bytes) {
   Entry entry{bytes.first(0)};
-  ForEachField(bytes, [&](const WireField& field) {
+  ForEachPart(bytes, [&](const WireField& field) {
     if (field.tag == kFirstField) {
       entry.key = field.bytes;
     } else if (field.tag != kSecondField) {
@@ -204,9 +230,9 @@ class FeatureView {
         unknown_ = true;
       }
     };
-    if (!is_entry_) return ForEachField(bytes_, in_feature);
-    ForEachField(bytes_, [&](const WireField& field) {
-      if (field.tag == kSecondField) ForEachField(field.bytes, in_feature);
+    if (!is_entry_) return ForEachPart(bytes_, in_feature);
+    ForEachPart(bytes_, [&](const WireField& field) {
+      if (field.tag == kSecondField) ForEachPart(field.bytes, in_feature);
     });
   }
 
@@ -215,7 +241,7 @@ class FeatureView {
     const uint64_t single = kind_ == ValueKind::kFloat ? Tag(1, kFixed32) : Tag(1, kVarint);
     for (ByteReader in(list); !in.done();) {
       ByteReader start = in;
-      const WireField field = ReadField(in);
+      const WireField field = ReadPart(in);
       if (field.tag == kFirstField) {
         CheckRun(field.bytes);
         visit(field.bytes);
@@ -250,9 +276,9 @@ class FeatureView {
 template <typename Visit>
 bool ForEachStep(Bytes entry, Visit&& visit) {
   bool unknown = false;
-  ForEachField(entry, [&](const WireField& list) {
+  ForEachPart(entry, [&](const WireField& list) {
     if (list.tag != kSecondField) return;
-    ForEachField(list.bytes, [&](const WireField& step) {
+    ForEachPart(list.bytes, [&](const WireField& step) {
       if (step.tag == kFirstField) {
         visit(FeatureView::OfStep(step.bytes));
       } else {
