@@ -41,6 +41,7 @@ inline void DecodeUntil(const uint8_t*& at, const uint8_t* stop, const uint8_t* 
 // bits choose a shuffle that spreads the varints over 32-bit lanes.
 constexpr int kHistory = 2;
 constexpr uint8_t kTooLong = 0xFF;
+constexpr size_t kValuesAhead = 256;
 
 struct Steps {
   alignas(32) std::array<std::array<uint8_t, 32>, 1024> shuffle{};
@@ -96,6 +97,8 @@ constexpr Steps kSteps = MakeSteps();
       _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), _mm256_unpacklo_epi32(values, zero));
       _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + 4), _mm256_unpackhi_epi32(values, zero));
       out += count;
+      // A batch of ids is larger than the cache, and stores to it would each wait for their line.
+      __builtin_prefetch(out + kValuesAhead, 1);
     }
     // Back to the start of the varint that the last step left unfinished.
     at -= (at[-1] >> 7) + ((at[-1] & at[-2]) >> 7);

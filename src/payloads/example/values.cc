@@ -32,7 +32,7 @@ class FeatureBuilder {
   }
 
   /// Returns whether the Feature has a kind. One that has none becomes a null.
-  bool Add(FeatureView feature) {
+  bool Add(FeatureView&& feature) {
     if (feature.kind() == ValueKind::kNone) {
       AddNull();
       return false;
@@ -156,7 +156,7 @@ ArrayPtr DecodeEntries(const ExampleColumn& column, std::span<const Bytes> entri
         continue;
       }
       if (column.feature_list) {
-        ForEachStep(entry, [&](FeatureView step) { features.Add(step); });
+        ForEachStep(entry, [&](FeatureView&& step) { features.Add(std::move(step)); });
         list_offsets.Push(features.size());
         flags.Push<uint8_t>(present);
       } else {
