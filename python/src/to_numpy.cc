@@ -11,6 +11,7 @@
 
 #include <array>
 #include <cstring>
+#include <span>
 
 #include "plain_values.h"
 #include "recordmill/description.h"
@@ -52,12 +53,12 @@ T* DataOf(const nb::object& array) {
   return static_cast<T*>(PyArray_DATA(reinterpret_cast<PyArrayObject*>(array.ptr())));
 }
 
-nb::object NewArray(const Shape& shape, int type) {
+nb::object NewArray(std::span<const npy_intp> shape, int type) {
   return Checked(PyArray_SimpleNew(static_cast<int>(shape.size()), shape.data(), type));
 }
 
 /// An array over a buffer's bytes from `offset` on, which keeps that buffer alive.
-nb::object Lend(const std::shared_ptr<arrow::Buffer>& buffer, int64_t offset, const Shape& shape,
+nb::object Lend(const std::shared_ptr<arrow::Buffer>& buffer, int64_t offset, std::span<const npy_intp> shape,
                 int type) {
   if (!buffer || buffer->size() == 0) return NewArray(shape, type);
   using Held = std::shared_ptr<arrow::Buffer>;
@@ -149,13 +150,24 @@ nb::list Objects(const ArrayData& data, const PlainValues& plain) {
   return objects;
 }
 
+nb::object NameOf(const arrow::Field& field) {
+  return Checked(PyUnicode_DecodeUTF8(field.name().data(), std::ssize(field.name()), "replace"));
+}
+
+/// Converts a column that has one number in every row. Returns a null object for any other.
+nb::object PlainNumbers(const arrow::Field& field, const ArrayData& data) {
+  const Type::type id = data.type->id();
+  if (field.nullable() || !arrow::is_numeric(id) || data.GetNullCount() > 0) return {};
+  return Lend(data.buffers[1], data.offset * (arrow::bit_width(id) / 8), std::array<npy_intp, 1>{data.length},
+              NumpyType(id));
+}
+
 class Converter {
  public:
   Converter(nb::handle maker, const std::shared_ptr<arrow::Field>& field)
       : maker_(maker),
         field_(field),
-        name_(nb::steal(
-            PyUnicode_DecodeUTF8(field->name().data(), std::ssize(field->name()), "replace"))) {
+        name_(NameOf(*field)) {
     if (field->HasMetadata()) sparse_dim_ = SparseDim(*field);
   }
 
@@ -164,7 +176,8 @@ class Converter {
   nb::object Column(const ArrayPtr& data) const {
     if (json_) return maker_.attr("json_values")(Objects(*data, *PlainValues::For(*data->type)));
     if (images_ && !CanStackImages(*field_, data)) return ImageList(data);
-    return sparse_dim_ ? Sparse(data) : Any(StackImages(*field_, data), field_->nullable(), name_);
+    if (sparse_dim_) return Sparse(data);
+    return Any(images_ ? StackImages(*field_, data) : data, field_->nullable(), name_);
   }
 
   nb::object Row(const ArrayPtr& data, int64_t row) const {
@@ -235,7 +248,7 @@ class Converter {
     }
     const int64_t first = OffsetAt(*data, 0);
     return maker_.attr("strings")(
-        name, Lend(data->buffers[2], first, {OffsetAt(*data, data->length) - first}, NPY_UINT8),
+        name, Lend(data->buffers[2], first, Shape{OffsetAt(*data, data->length) - first}, NPY_UINT8),
         OffsetsOf(*data), mask, arrow::is_string(id));
   }
 
@@ -287,8 +300,15 @@ nb::dict ColumnsOf(const arrow::RecordBatch& batch, nb::handle maker) {
   const KeepOpen open;
   nb::dict columns;
   for (int i = 0; i < batch.num_columns(); ++i) {
-    const Converter converter(maker, batch.schema()->field(i));
-    columns[converter.name()] = converter.Column(batch.column_data()[i]);
+    const std::shared_ptr<arrow::Field>& field = batch.schema()->field(i);
+    const ArrayPtr& data = batch.column_data()[i];
+    // A table may have hundreds of these per batch, and the consumer's thread pays for each.
+    if (nb::object plain = PlainNumbers(*field, *data)) {
+      columns[NameOf(*field)] = std::move(plain);
+      continue;
+    }
+    const Converter converter(maker, field);
+    columns[converter.name()] = converter.Column(data);
   }
   return columns;
 }

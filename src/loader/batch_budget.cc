@@ -10,6 +10,9 @@ namespace {
 /// The places, picks and references of a row, while its task is under way.
 constexpr uint64_t kBookkeepingPerRow = 160;
 constexpr uint64_t kRowsOfASample = 1024;
+/// A few more small tasks may be under way, so that the consumer can take several per waking.
+constexpr uint64_t kSmallTask = 8 * kMiB;
+constexpr size_t kMoreSmallTasks = 2;
 
 }  // namespace
 
@@ -23,7 +26,9 @@ size_t BatchBudget::tasks() const {
   if (largest_task_ == 0) return 1;
   // While a batch is built, parts of it exist twice.
   const uint64_t per_task = largest_task_ + largest_task_ / 2;
-  return std::clamp<uint64_t>(limits_.bytes / per_task, 1, limits_.most_tasks);
+  const bool small = largest_task_ <= kSmallTask && limits_.most_rows_together == 0;
+  const size_t most = limits_.most_tasks + (small ? kMoreSmallTasks : 0);
+  return std::clamp<uint64_t>(limits_.bytes / per_task, 1, most);
 }
 
 int64_t BatchBudget::rows_together() const {

@@ -17,6 +17,11 @@ namespace {
 /// A window of up to this many chunks loads so quickly that the first batch may wait for it.
 constexpr size_t kQuicklyLoaded = 16;
 
+/// A consumer that waits for tasks as short as this is woken for several at once. Each waking costs
+/// it tens of microseconds, mostly to refill its caches, and no other thread can take that over.
+constexpr std::chrono::milliseconds kShortTask{8};
+constexpr int64_t kMostTasksPerWaking = 4;
+
 /// Estimates a step's memory. Each array has some overhead, which adds up in small batches.
 uint64_t MemoryOf(const Step& step) {
   constexpr uint64_t kBytesPerArray = 512;
@@ -94,7 +99,7 @@ Pipeline::Outcome Pipeline::AwaitOutcome() {
     const MutexLock lock(mutex_);
     auto check_at = std::chrono::steady_clock::now() + kInterruptPeriod;
     while (!outcomes_.contains(tasks_taken_)) {
-      // Other tasks' outcomes wake this thread too, and must not put the check off.
+      // Waking early must not put the check off.
       if (outcome_ready_.WaitFor(mutex_, check_at - std::chrono::steady_clock::now())) continue;
       const MutexUnlock unlock(mutex_);
       CheckInterrupt();
@@ -136,13 +141,14 @@ void Pipeline::Work(bool decodes) {
 void Pipeline::RunNextTask(int64_t rows_together) {
   Outcome outcome;
   uint64_t number = 0;
+  const auto began = std::chrono::steady_clock::now();
   try {
     std::optional<Task> task = PlanTask(rows_together, number);
     if (task) Decode(*task, number == 0, rows_together > 0, outcome);
   } catch (...) {
     outcome.emplace_back().failure = std::current_exception();
   }
-  Publish(number, std::move(outcome));
+  Publish(number, std::move(outcome), std::chrono::steady_clock::now() - began < kShortTask);
 }
 
 std::optional<Task> Pipeline::PlanTask(int64_t rows_together, uint64_t& number) {
@@ -163,7 +169,7 @@ std::optional<Task> Pipeline::PlanTask(int64_t rows_together, uint64_t& number) 
   return task;
 }
 
-void Pipeline::Publish(uint64_t number, Outcome outcome) {
+void Pipeline::Publish(uint64_t number, Outcome outcome, bool was_short) {
   int64_t rows = 0;
   uint64_t bytes = 0;
   for (const DecodedStep& decoded : outcome) {
@@ -177,6 +183,11 @@ void Pipeline::Publish(uint64_t number, Outcome outcome) {
     if (budget_.tasks() > allowed_before) work_ready_.NotifyAll();
     if (outcome.empty() || outcome.back().failure) planned_all_ = true;
     outcomes_.emplace(number, std::move(outcome));
+    if (!outcomes_.contains(tasks_taken_)) return;
+    // This many outcomes can gather while every thread still has a task, so they will come.
+    const int64_t worth_waking = std::min(static_cast<int64_t>(budget_.tasks()) - setup_.threads, kMostTasksPerWaking);
+    const bool urgent = !was_short || tasks_taken_ == 0 || planned_all_;
+    if (!urgent && std::ssize(outcomes_) < worth_waking) return;
   }
   outcome_ready_.NotifyOne();
 }

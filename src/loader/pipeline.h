@@ -68,8 +68,9 @@ class Pipeline {
   /// Takes the next task from the planner, and queues the chunks that it wants. Sets `number` even
   /// if it throws, so that the failure reaches the consumer in its turn.
   std::optional<Task> PlanTask(int64_t rows_together, uint64_t& number) EXCLUDES(mutex_);
-  /// Hands an outcome to the consumer.
-  void Publish(uint64_t number, Outcome outcome) EXCLUDES(mutex_);
+  /// Hands an outcome to the consumer. After a task that `was_short`, a waiting consumer may be left
+  /// asleep until a few more have ended, and at most until its next check for interrupts.
+  void Publish(uint64_t number, Outcome outcome, bool was_short) EXCLUDES(mutex_);
   void Decode(Task& task, bool is_first_task, bool together, Outcome& outcome);
   /// These two append the steps to `outcome`. They return false if the last of those has failed.
   /// `gathered`, if not null, has all of the step's rows already.
@@ -97,17 +98,17 @@ class Pipeline {
   Mutex mutex_;
   ConditionVariable work_ready_;     // A task may start, or `to_load_` has grown.
   ConditionVariable slot_loaded_;    // Some slot has become kLoaded, which happens under `mutex_`.
-  ConditionVariable outcome_ready_;  // `outcomes_` has grown.
+  ConditionVariable outcome_ready_;  // The outcome that the consumer takes next is there.
   std::deque<std::weak_ptr<ChunkSlot>> to_load_ GUARDED_BY(mutex_);  // The most urgent first.
   std::map<uint64_t, Outcome> outcomes_ GUARDED_BY(mutex_);  // By task, until they are taken.
   BatchBudget budget_ GUARDED_BY(mutex_);
   // Tasks that have been started and not yet taken. Invariant: outcomes_.size() <= under_way_.
   size_t under_way_ GUARDED_BY(mutex_) = 0;
+  uint64_t tasks_taken_ GUARDED_BY(mutex_) = 0;
   bool planned_all_ GUARDED_BY(mutex_) = false;  // A task has met the end, or has failed.
   std::atomic<bool> stop_ = false;  // Set under `mutex_`, so that no waiting thread misses it.
 
   // Only the consumer's thread uses these.
-  uint64_t tasks_taken_ = 0;
   Outcome current_;
   std::vector<std::thread> threads_;
 };
