@@ -170,6 +170,10 @@ class Presenter:
             ):
                 as_tensors(field.name, np.ma.masked)
 
+    def sole_maker(self) -> Maker | None:
+        """Returns the maker, if the columns that it makes are the finished batch."""
+        return self._maker if self._output == "numpy" and self._pad is None else None
+
     def __call__(self, batch: _core.Batch) -> Any:
         if self._output == "arrow":
             arrow = pa.record_batch(batch)

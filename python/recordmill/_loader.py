@@ -14,7 +14,7 @@ from recordmill._batches import Presenter
 from recordmill._display import column_list
 from recordmill._errors import ArgumentError, ArgumentTypeError, Damage
 from recordmill._loader_options import LoaderOptions, core_options, memory_of, seed_of, threads_of
-from recordmill._pass import Endless, Pass, PlainSteps, Stages, Steps, Timers
+from recordmill._pass import ColumnSteps, Endless, Pass, PlainSteps, Stages, Steps, Timers
 from recordmill._ranks import ALONE, History, RankedCore, current_worker, settled_ranks
 from recordmill._source_transforms import SourceTransforms
 from recordmill._tensors import pinner
@@ -235,7 +235,8 @@ class Loader:
         pin = pinner() if self._pin_memory else None
         transform = self._source_transforms or self._transform
         if transform is None and pin is None:
-            return core, PlainSteps(core, self._present)
+            maker = self._present.sole_maker()
+            return core, ColumnSteps(core, maker) if maker else PlainSteps(core, self._present)
         from recordmill._transform import TransformedSteps  # It imports multiprocessing.
 
         stages = Stages(transform, pin, self._workers, self._timers)

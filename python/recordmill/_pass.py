@@ -1,6 +1,7 @@
 """One loop over a loader."""
 
 import dataclasses
+import functools
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias
@@ -35,7 +36,7 @@ class Stages(NamedTuple):
 class Steps(Protocol):
     """The results of a pass, by the number of their step."""
 
-    def get(self, number: int) -> tuple[_core.Step, Any] | None:
+    def get(self, number: int, /) -> tuple[_core.Step | None, Any] | None:
         """Returns step `number`, or None past the end. A call repeats a step or takes the next."""
 
     def close(self) -> None: ...
@@ -51,6 +52,16 @@ class PlainSteps:
     def get(self, number: int) -> tuple[_core.Step, Any] | None:
         fetched = self._core.fetch(number)
         return None if fetched is None else (fetched[0], self._present(fetched[1]))
+
+    def close(self) -> None:
+        pass
+
+
+class ColumnSteps:
+    """PlainSteps for batches that need nothing but `maker`, with no Python code per step."""
+
+    def __init__(self, core: _core.Pass, maker: object) -> None:
+        self.get = functools.partial(core.fetch_columns, maker)
 
     def close(self) -> None:
         pass

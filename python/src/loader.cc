@@ -7,6 +7,7 @@
 #include <set>
 
 #include "bindings.h"
+#include "to_numpy.h"
 
 namespace recordmill::python {
 namespace {
@@ -28,20 +29,34 @@ class Pass {
 
   /// `number` counts from 0, and is that of the last call or the one after it.
   std::optional<std::pair<Step, Batch>> Fetch(uint64_t number) {
-    if (number == fetched_) {
-      latest_.reset();
-      latest_ = WithoutGil([&] { return epoch_.Fetch(); });
-      ++fetched_;
-    }
-    if (!latest_) return std::nullopt;
+    if (!MoveTo(number)) return std::nullopt;
     Step step = *latest_;
     Batch batch{std::move(step.batch)};
     return std::pair(std::move(step), std::move(batch));
   }
 
+  /// Fetch() and Batch.columns() in one, for the loop that most programs run. It gives None in
+  /// place of the step, which Deliver() takes to mean the latest.
+  nb::object FetchColumns(nb::handle maker, uint64_t number) {
+    if (!MoveTo(number)) return nb::none();
+    return nb::make_tuple(nb::none(), ColumnsOf(*latest_->batch, maker));
+  }
+
+  void Deliver(const Step* step) { epoch_.Deliver(step != nullptr ? *step : latest_.value()); }
+
   Epoch& epoch() { return epoch_; }
 
  private:
+  /// Returns false past the end.
+  bool MoveTo(uint64_t number) {
+    if (number == fetched_) {
+      latest_.reset();
+      latest_ = WithoutGil([&] { return epoch_.Fetch(); });
+      ++fetched_;
+    }
+    return latest_.has_value();
+  }
+
   Epoch epoch_;
   std::optional<Step> latest_;
   uint64_t fetched_ = 0;
@@ -128,7 +143,8 @@ void BindLoader(nb::module_& module) {
   nb::class_<Pass>(module, "Pass")
       .def(nb::init<Loader&>())
       .def("fetch", &Pass::Fetch)
-      .def("deliver", [](Pass& self, const Step& step) { self.epoch().Deliver(step); })
+      .def("fetch_columns", &Pass::FetchColumns)
+      .def("deliver", &Pass::Deliver, "step"_a.none())
       .def("stop", [](Pass& self) { WithoutGil([&] { self.epoch().Stop(); }); });
 
   nb::class_<Loader>(module, "Loader")

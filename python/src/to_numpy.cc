@@ -155,11 +155,25 @@ nb::object NameOf(const arrow::Field& field) {
 }
 
 /// Converts a column that has one number in every row. Returns a null object for any other.
-nb::object PlainNumbers(const arrow::Field& field, const ArrayData& data) {
+nb::object PlainNumbers(const ArrayData& data, bool nullable) {
   const Type::type id = data.type->id();
-  if (field.nullable() || !arrow::is_numeric(id) || data.GetNullCount() > 0) return {};
+  if (nullable || !arrow::is_numeric(id) || data.GetNullCount() > 0) return {};
   return Lend(data.buffers[1], data.offset * (arrow::bit_width(id) / 8), std::array<npy_intp, 1>{data.length},
               NumpyType(id));
+}
+
+/// Makes a Ragged without its __init__, which only stores these three, but takes longer than all
+/// else that the column needs.
+nb::object NewRagged(nb::handle maker, nb::handle values, nb::handle offsets, nb::handle mask) {
+  static const std::array<nb::handle, 4> names{
+      PyUnicode_InternFromString("ragged"), PyUnicode_InternFromString("values"),
+      PyUnicode_InternFromString("offsets"), PyUnicode_InternFromString("mask")};
+  const nb::object type = maker.attr(names[0]);
+  nb::object ragged = Checked(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(type.ptr()), 0));
+  nb::setattr(ragged, names[1], values);
+  nb::setattr(ragged, names[2], offsets);
+  nb::setattr(ragged, names[3], mask);
+  return ragged;
 }
 
 class Converter {
@@ -242,9 +256,8 @@ class Converter {
       const arrow::Field& item = *data->type->field(0);
       const nb::handle filled_as =
           arrow::is_base_binary_like(item.type()->id()) ? nb::none() : name;
-      return maker_.attr("ragged")(
-          Any(ItemsOf(*data, 0, data->length), InnerMayBeNull(item), filled_as), OffsetsOf(*data),
-          mask);
+      return NewRagged(maker_, Any(ItemsOf(*data, 0, data->length), InnerMayBeNull(item), filled_as),
+                       OffsetsOf(*data), mask);
     }
     const int64_t first = OffsetAt(*data, 0);
     return maker_.attr("strings")(
@@ -253,6 +266,7 @@ class Converter {
   }
 
   nb::object Dense(ArrayPtr data, bool nullable, nb::handle name) const {
+    if (nb::object plain = PlainNumbers(*data, nullable)) return plain;
     Shape shape{data->length};
     nb::list masks;  // One for each level that has nulls, with the shape down to that level.
     while (true) {
@@ -303,7 +317,7 @@ nb::dict ColumnsOf(const arrow::RecordBatch& batch, nb::handle maker) {
     const std::shared_ptr<arrow::Field>& field = batch.schema()->field(i);
     const ArrayPtr& data = batch.column_data()[i];
     // A table may have hundreds of these per batch, and the consumer's thread pays for each.
-    if (nb::object plain = PlainNumbers(*field, *data)) {
+    if (nb::object plain = PlainNumbers(*data, field->nullable())) {
       columns[NameOf(*field)] = std::move(plain);
       continue;
     }
