@@ -55,8 +55,9 @@ void Planner::PlanRound(Round round) {
   std::vector<const WindowSlots*> row_windows(places.size());
   std::vector<std::shared_ptr<const WindowSlots>> held;
   std::vector<const WindowSlots*> last_held(cursors_.size());  // By cursor.
-  for (size_t i = 0; i < places.size(); ++i) {
-    Sequence::Cursor& cursor = sequence_.Seek(round.positions[i], places[i].place);
+  for (size_t i = 0; i < places.size();) {
+    int64_t place = 0;
+    Sequence::Cursor& cursor = sequence_.Seek(round.positions[i], place);
     assert(cursor.number <= cursors_.size());
     if (cursor.number == last_held.size()) {
       cursors_.emplace_back(&cursor);
@@ -66,11 +67,14 @@ void Planner::PlanRound(Round round) {
     if (!windows.current || windows.current->window != cursor.window) {
       FollowCursor(windows, round.scattered);
     }
-    places[i].window = cursor.window.get();
-    row_windows[i] = windows.current.get();
-    if (last_held[cursor.number] != row_windows[i]) {
-      last_held[cursor.number] = row_windows[i];
+    if (last_held[cursor.number] != windows.current.get()) {
+      last_held[cursor.number] = windows.current.get();
       held.push_back(windows.current);
+    }
+    const auto rest = std::span(round.positions).subspan(i);
+    for (const size_t end = i + sequence_.CountConsecutive(rest, cursor, place); i < end; ++i) {
+      places[i] = {cursor.window.get(), place++};
+      row_windows[i] = windows.current.get();
     }
   }
   // A scattered round holds no chunks. The next round must enter its windows anew, to get them.
@@ -83,9 +87,12 @@ void Planner::PlanRound(Round round) {
   for (PlannedStep& step : round.steps) {
     if (starts_task) tasks_.push_back({.held = held});
     Task& task = tasks_.back();
-    for (const uint32_t member : step.members) {
-      task.places.push_back(places[member]);
-      task.windows.push_back(row_windows[member]);
+    const size_t first = task.places.size();
+    task.places.resize(first + step.members.size());
+    task.windows.resize(first + step.members.size());
+    for (size_t i = 0; i < step.members.size(); ++i) {
+      task.places[first + i] = places[step.members[i]];
+      task.windows[first + i] = row_windows[step.members[i]];
     }
     task.steps.push_back(std::move(step));
     starts_task = std::ssize(task.places) >= budget_.task_rows;

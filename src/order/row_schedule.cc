@@ -46,9 +46,9 @@ class RowSchedule final : public Schedule {
     step.valid = first < end ? CeilDiv(end - first, ranks) : 0;
     step.members.resize(step.valid);
     std::iota(step.members.begin(), step.members.end(), round.positions.size());
-    for (int64_t position = first; position < end; position += ranks) {
-      round.positions.push_back(position);
-    }
+    round.positions.resize(round.positions.size() + step.valid);
+    const std::span<int64_t> positions = std::span(round.positions).last(step.valid);
+    for (int64_t i = 0; i < std::ssize(positions); ++i) positions[i] = first + i * ranks;
 
     if (options_.last == Last::kPad) {
       // A rank repeats its own rows, which it has at hand. With none, it takes its previous row.

@@ -197,6 +197,17 @@ Sequence::Cursor& Sequence::Seek(int64_t position, int64_t& place) {
   return cursor;
 }
 
+size_t Sequence::CountConsecutive(std::span<const int64_t> positions, const Cursor& cursor,
+                                  int64_t place) const {
+  const Cut& cut = key_.cuts.back();
+  if (mixed() || positions[0] < cut.position) return 1;
+  // Positions visit the cut's lanes in turn, so a lane's next place is `lanes` positions further.
+  const int64_t most = std::min(std::ssize(positions), std::min(cursor.window->end, cursor.end) - place);
+  int64_t count = 1;
+  while (count < most && positions[count] == positions[count - 1] + cut.lanes) ++count;
+  return count;
+}
+
 std::shared_ptr<const Window> Sequence::WindowAfter(Cursor& cursor, const Window& window) {
   return window.end < cursor.end ? MakeWindow(cursor, window.end) : nullptr;
 }

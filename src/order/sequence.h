@@ -72,6 +72,10 @@ class Sequence {
   /// Returns the cursor that reads `position`, moved to the right window, and sets `place` to the
   /// position's place in it. Cursors live as long as the sequence.
   Cursor& Seek(int64_t position, int64_t& place);
+  /// Given what Seek() has just returned for positions[0], counts the leading positions that have
+  /// consecutive places of that window, and so need no Seek() of their own. It is 1 at least.
+  size_t CountConsecutive(std::span<const int64_t> positions, const Cursor& cursor,
+                          int64_t place) const;
   /// Returns the window that a cursor will come to after `window`, or null if it leaves its lane.
   std::shared_ptr<const Window> WindowAfter(Cursor& cursor, const Window& window);
 
