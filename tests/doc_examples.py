@@ -6,11 +6,16 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-# Its examples need servers, so tests/peers/buckets and tests/peers/ray run them.
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+# Their examples need servers, so tests/peers/buckets and tests/peers/ray run them.
+OBJECT_STORAGE = ROOT / "docs/object-storage.md"
 SCALE = ROOT / "docs/scale.md"
 # Its examples are parts of the programs that tests/peers/trainers runs.
-TRAINERS = ROOT / "docs/trainers.md"
+TRAINERS = ROOT / "docs/guides/trainers.md"
+# Each is one training program with checkpoints, which tests/test_guides.py stops and resumes.
+JOB_GUIDES = [
+    ROOT / f"docs/guides/{job}.md" for job in ("language-models", "vision", "robots", "tabular")
+]
 
 
 def fences(page):

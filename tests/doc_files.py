@@ -1,6 +1,8 @@
 """The files that the examples in the manual read."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from arrayrecord_files import write_arrayrecord
 from arrow_files import class_label, with_features, write_saved_dict
@@ -33,6 +35,18 @@ def write_doc_files(folder):
         fields = {"jpg": encode(photo(9, 8), "JPEG"), "cls": b"3", "json": b'{"width": 8}'}
         members = [(f"{shard}{n}.{f}", data) for n in range(5) for f, data in fields.items()]
         write_tar(folder / f"shards/train-{shard:06}.tar", members)
+
+    for animal in ("cat", "dog"):
+        (folder / "pictures" / animal).mkdir(parents=True)
+        (folder / "pictures" / animal / "1.jpg").write_bytes(encode(photo(9, 8), "JPEG"))
+
+    (folder / "prices.csv").write_text("item,price\ntea,2.5\nmilk,1.0\n")
+    clicks = [
+        {"day": n % 3, "label": n % 2, "I1": n / 600, "I2": n % 5 or None, "I3": 0.5}
+        | {"C1": f"user-{n % 40}", "C2": 7919 * (n % 11)}
+        for n in range(600)
+    ]
+    pq.write_to_dataset(pa.Table.from_pylist(clicks), folder / "clicks", partition_cols=["day"])
 
     (folder / "chats").mkdir()
     question = {"role": "user", "content": "Is it raining?"}

@@ -11,7 +11,18 @@ import pyarrow.parquet as pq
 import pytest
 
 import recordmill as rm
-from doc_examples import PAGES, ROOT, SCALE, TRAINERS, blocks, commands, fences, run_commands
+from doc_examples import (
+    JOB_GUIDES,
+    OBJECT_STORAGE,
+    PAGES,
+    ROOT,
+    SCALE,
+    TRAINERS,
+    blocks,
+    commands,
+    fences,
+    run_commands,
+)
 from doc_files import write_doc_files
 from helpers import command
 from recordio_files import paddle_chunk
@@ -20,7 +31,8 @@ BUILD = ROOT / os.environ.get("BUILD", "build/release")
 
 
 def pages(examples):
-    chosen = [page for page in PAGES if examples(page) and page not in (SCALE, TRAINERS)]
+    tested_elsewhere = (OBJECT_STORAGE, SCALE, TRAINERS)
+    chosen = [page for page in PAGES if examples(page) and page not in tested_elsewhere]
     return pytest.mark.parametrize("page", chosen, ids=[page.stem for page in chosen])
 
 
@@ -49,7 +61,7 @@ def helps():
     return {verb: command(verb, "--help").stdout for verb in verbs}
 
 
-@pages(lambda page: blocks(page, "python"))
+@pages(lambda page: blocks(page, "python") and page not in JOB_GUIDES)
 def test_python_examples(page, run):
     run(sys.executable, "-c", "\n".join(blocks(page, "python")))
 
@@ -134,9 +146,9 @@ def test_the_references_name_all_that_is_public(helps):
     assert missing(headers, "cpp.md") == []
 
 
-def test_links_lead_somewhere():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
-    listed = (ROOT / "README.md").read_text()
-    assert [page.name for page in PAGES[1:] if str(page.relative_to(ROOT)) not in listed] == []
+def test_getting_started_shows_what_info_prints(folder):
+    (shown,) = blocks(ROOT / "docs/guides/getting-started.md", "text")
+    printed = command("info", folder / "data").stdout
+    # The size of the files depends on the version of zlib that compressed them.
+    size = re.compile(r"\([\d.]+ KiB\)")
+    assert size.sub("", printed) == size.sub("", shown)

@@ -1,4 +1,4 @@
-"""Hugging Face Transformers, with loaders as data sets. See docs/transformers.md."""
+"""Hugging Face Transformers, with loaders as data sets. See docs/guides/trainers.md."""
 
 import transformers
 

@@ -1,4 +1,4 @@
-"""The examples of docs/scale.md, with buckets on this machine. tests/peers/ray has those on Ray."""
+"""The manual's examples with buckets, run on this machine. tests/peers/ray has those on Ray."""
 
 import json
 
@@ -7,7 +7,7 @@ from gcp_storage_emulator.server import create_server
 from pyarrow.fs import GcsFileSystem
 
 import recordmill as rm
-from doc_examples import SCALE, blocks, commands, run_commands
+from doc_examples import OBJECT_STORAGE, SCALE, blocks, commands, run_commands
 from harness.s3 import free_port
 from peers.samples import ids_of, write_ids
 
@@ -49,7 +49,7 @@ def test_python_example(ours, public_data, index_bucket, tmp_path, monkeypatch):
         opened.append(real_open(source, **options))
 
     monkeypatch.setattr(rm, "open", open_here)
-    (example,) = [block for block in blocks(SCALE, "python") if "recordmill.ray" not in block]
+    (example,) = blocks(OBJECT_STORAGE, "python")
     exec(ours(example), {})
     shards, declared = opened
     assert ids_of(shards.batches(100)) == list(range(320))

@@ -1,4 +1,4 @@
-"""The two examples of docs/language-models.md, stopped and resumed on other ranks."""
+"""The two examples of docs/guides/language-models.md, stopped and resumed on other ranks."""
 
 import json
 import re
