@@ -27,6 +27,8 @@ class PortableLanes {
   uint32_t Equal(char c) const { return Below(1, static_cast<uint8_t>(c)); }
   /// `c` must be ASCII.
   uint32_t AtMost(char c) const { return Below(c + 1, 0); }
+  /// Matches the lower-case letter `c` in either case.
+  uint32_t EqualLetter(char c) const { return Equal(c) | Equal(static_cast<char>(c - 0x20)); }
 
  private:
   // The bytes that are below `bound`, which is at most 128, once xored with `flip`.
@@ -58,6 +60,10 @@ class VectorLanes {
     const __m256i least = _mm256_min_epu8(bytes_, _mm256_set1_epi8(c));
     return _mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes_, least));
   }
+  [[gnu::target("avx2")]] uint32_t EqualLetter(char c) const {
+    const __m256i lower = bytes_ | _mm256_set1_epi8(0x20);
+    return _mm256_movemask_epi8(_mm256_cmpeq_epi8(lower, _mm256_set1_epi8(c)));
+  }
 
  private:
   __m256i bytes_;
@@ -74,11 +80,22 @@ class Block {
 
   uint64_t Equal(char c) const { return low_.Equal(c) | uint64_t{high_.Equal(c)} << kLanes; }
   uint64_t AtMost(char c) const { return low_.AtMost(c) | uint64_t{high_.AtMost(c)} << kLanes; }
+  uint64_t EqualLetter(char c) const {
+    return low_.EqualLetter(c) | uint64_t{high_.EqualLetter(c)} << kLanes;
+  }
 
  private:
   Lanes low_;
   Lanes high_;
 };
+
+/// Marks each of 64 bytes that would start a small exponent if it were an "e". Nearly all exponents
+/// are negative, or like "e+03".
+template <typename Lanes>
+uint64_t HarmlessExponents(const char* at) {
+  const Block<Lanes> next(at + 1);
+  return next.Equal('-') | (next.Equal('+') & next.Equal('0') >> 1 & next.AtMost(' ') >> 3);
+}
 
 /// Adds masks as digits of one long number. A bit added to a run of ones clears the run from there
 /// on and sets the bit after it, which marks a stretch of text at one step.

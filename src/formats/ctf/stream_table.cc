@@ -1,5 +1,6 @@
 #include "formats/ctf/stream_table.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -38,6 +39,29 @@ std::vector<StreamFigures> StreamTable::Figures() const {
 bool StreamTable::IsSparse(std::string_view name) const {
   const auto found = by_name_.find(name);
   return found != by_name_.end() && found->second->figures.sparse();
+}
+
+std::optional<LineCounts> StreamTable::CountSparse(std::string_view text) {
+  if (streams_.size() > SparseCounter::kMostStreams) return std::nullopt;
+  if (pause_left_ > 0) {
+    --pause_left_;
+    return std::nullopt;
+  }
+  if (!counter_is_current_) {
+    std::vector<StreamFigures*> all;
+    for (Stream& stream : streams_) all.push_back(&stream.figures);
+    counter_is_current_ = counter_.SetStreams(std::move(all));
+  }
+  if (counter_is_current_) {
+    if (const std::optional<LineCounts> lines = counter_.Count(text)) {
+      pause_ = 0;
+      return lines;
+    }
+  }
+  constexpr uint32_t kLongestPause = 255;
+  pause_left_ = pause_;
+  pause_ = std::min(2 * pause_ + 1, kLongestPause);
+  return std::nullopt;
 }
 
 StreamTable::Stream* StreamTable::Find(const char* name, Stream* before) {

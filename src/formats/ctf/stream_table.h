@@ -7,6 +7,7 @@
 
 #include "formats/ctf/findings.h"
 #include "formats/ctf/lanes.h"
+#include "formats/ctf/sparse_counter.h"
 #include "formats/ctf/syntax.h"
 
 namespace recordmill::ctf {
@@ -17,13 +18,19 @@ class StreamTable {
  public:
   class Walker;
 
-  explicit StreamTable(Syntax syntax) : syntax_(std::move(syntax)) { nameless_.next = &nameless_; }
+  explicit StreamTable(Syntax syntax) : syntax_(std::move(syntax)), counter_(syntax_.prefix) {
+    nameless_.next = &nameless_;
+  }
   StreamTable(const StreamTable&) = delete;
   StreamTable& operator=(const StreamTable&) = delete;
 
   std::vector<StreamFigures> Figures() const;
   /// Judges by the fields so far. Returns false for a name that has not appeared.
   bool IsSparse(std::string_view name) const;
+
+  /// Tries the SparseCounter on a sequence. If this returns nullopt, a Walker must take the
+  /// sequence. Call it only if UseAvx2().
+  std::optional<LineCounts> CountSparse(std::string_view text);
 
  private:
   struct Stream {
@@ -51,6 +58,13 @@ class StreamTable {
   Stream nameless_;  // Takes what belongs to no stream, and stands before each sequence.
   std::unordered_map<std::string_view, Stream*> by_name_;
   std::array<Stream*, 256> recent_{};
+
+  SparseCounter counter_;
+  bool counter_is_current_ = false;  // No Walker has run since it was given the streams.
+  // Each refusal in a row doubles the number of sequences that go straight to a Walker, so that a
+  // file that does not suit the counter pays next to nothing for the attempts.
+  uint32_t pause_ = 0;
+  uint32_t pause_left_ = 0;
 };
 
 /// Takes the blocks of one sequence in turn. Throws BadData past the limit on columns.
@@ -59,6 +73,7 @@ class StreamTable::Walker {
   /// kPadding readable bytes follow `text`.
   Walker(StreamTable& table, std::string_view text) : table_(table), stream_(&table.nameless_) {
     table.text_ = text;
+    table.counter_is_current_ = false;
     ++table.sequence_;
   }
 
@@ -75,7 +90,7 @@ class StreamTable::Walker {
     gap_before_ = gaps >> 63;
     // The bytes that need a closer look: starts of fields, colons, and exponents that may be large.
     uint64_t events = fields | (block.Equal(':') & inside);
-    if (const uint64_t marks = (block.Equal('e') | block.Equal('E')) & inside) {
+    if (const uint64_t marks = block.EqualLetter('e') & inside) {
       events |= marks & ((block.AtMost('9') & ~gaps) << 1 | 1) & ~HarmlessExponents<Lanes>(at);
     }
     for (; events != 0; events &= events - 1) {
@@ -111,13 +126,6 @@ class StreamTable::Walker {
   }
 
  private:
-  // Nearly all are negative, or like "e+03".
-  template <typename Lanes>
-  static uint64_t HarmlessExponents(const char* at) {
-    const Block<Lanes> next(at + 1);
-    return next.Equal('-') | (next.Equal('+') & next.Equal('0') >> 1 & next.AtMost(' ') >> 3);
-  }
-
   void BeginField(const char* name) {
     // A match that reaches past the text would rest on the bytes that happen to follow it.
     const char* const end = table_.text_.data() + table_.text_.size();

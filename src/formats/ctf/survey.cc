@@ -1,6 +1,7 @@
 #include "formats/ctf/survey.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "base/checksum.h"
 #include "base/fail.h"
@@ -10,11 +11,6 @@
 
 namespace recordmill::ctf {
 namespace {
-
-struct LineCounts {
-  uint64_t ended = 0;
-  uint64_t with_fields = 0;  // Comments apart. The last may lack its newline.
-};
 
 // Shows each block to visit(its start, the block, the ends of fields, the starts of data fields).
 template <typename Lanes, typename Visit>
@@ -98,15 +94,29 @@ class SequenceSurvey final : public Survey {
     uint64_t samples = has_main ? LinesNaming(text, syntax_.main_stream, syntax_.prefix) : 0;
     const bool is_row = !has_main || samples > 0;
 
-    StreamTable* table = streams_ && is_row ? &table_ : nullptr;
-    const LineCounts lines = vector_ ? WalkVector(text, syntax_.prefix, table)
-                                     : Walk<PortableLanes>(text, syntax_.prefix, table);
+    const LineCounts lines = CountLines(text, streams_ && is_row ? &table_ : nullptr);
     if (!has_main)
       samples = syntax_.strict ? lines.ended + (text.back() != '\n') : lines.with_fields;
     found_.samples += samples;
     sequences_ += is_row;
     line_ += lines.ended;
     return {is_row, static_cast<uint32_t>(samples), line_ - lines.ended};
+  }
+
+  // Also adds the fields to `table`, if there is one.
+  LineCounts CountLines(std::string_view text, StreamTable* table) const {
+    const bool starts_with_field =
+        text.size() > 1 && text[0] == syntax_.prefix && text[1] != kCommentMark;
+    if (table == nullptr && !found_.keyed && starts_with_field) {
+      // Without keys a sequence is one line, so the rest of it has nothing to add.
+      assert(text.find('\n') >= text.size() - 1);
+      return {.ended = text.back() == '\n', .with_fields = 1};
+    }
+    if (!vector_) return Walk<PortableLanes>(text, syntax_.prefix, table);
+    if (table != nullptr) {
+      if (const std::optional<LineCounts> lines = table->CountSparse(text)) return *lines;
+    }
+    return WalkVector(text, syntax_.prefix, table);
   }
 
   void Start(std::string_view text) {
