@@ -1,73 +1,134 @@
-"""Rewrites the measured parts of docs/performance.md, and its chart, from saved results."""
+"""Writes saved results into docs/performance.md and the README. `make bench-docs` calls this.
+
+Generated text lies between a pair of lines `<!-- NAME -->` and `<!-- /NAME -->`, and all other text
+is left alone. The comparisons of every suite are kept in docs/performance.json, so that the summary
+can be made again when only some suites have new results.
+"""
 
 import json
 import re
 import sys
-from html import escape
+import textwrap
 from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
 
-from harness.table import Goal, Table, number
+from harness import headline
+from harness.chart import chart
+from harness.headline import Headline, Place
+from harness.table import Table, times
 
-DOCS = Path(__file__).resolve().parent.parent / "docs"
-MET, MISSED, PEER = "#1f6fb2", "#c8451f", "#9aa0a6"
+ROOT = Path(__file__).resolve().parent.parent
+CHART_TEXT = "Recordmill's speed as a multiple of the fastest peer's"
 
-
-def chart(table: Table) -> str:
-    """A bar for each row's Goal, which is a ratio to the peer in the third column."""
-    goals = {row[0]: next(cell for cell in row if isinstance(cell, Goal)) for row in table.rows}
-    left, top, step = 110, 60, 40
-    scale = 440 / max(max(goal.value, goal.at_least) for goal in goals.values())
-    height = top + step * len(goals)
-    parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="740" height="{height}" '
-        'font-family="sans-serif" font-size="13">',
-        '<rect width="100%" height="100%" fill="white"/>',
-        f'<text x="10" y="22" font-size="15" font-weight="bold">{escape(table.title)}</text>',
-        f'<text x="10" y="42" fill="#555">As a multiple of {escape(table.columns[2])} (grey). '
-        "The black mark is the target.</text>",
-    ]
-    for row, (label, goal) in enumerate(goals.items()):
-        y, target = top + row * step, left + goal.at_least * scale
-        verdict = "" if goal.met else f", short of {number(goal.at_least)}x"
-        parts += [
-            f'<text x="{left - 8}" y="{y + 16}" text-anchor="end">{escape(label)}</text>',
-            f'<rect x="{left}" y="{y}" width="{goal.value * scale:.1f}" height="18" '
-            f'fill="{MET if goal.met else MISSED}"/>',
-            f'<rect x="{left}" y="{y + 19}" width="{scale:.1f}" height="7" fill="{PEER}"/>',
-            f'<rect x="{target - 1:.1f}" y="{y - 3}" width="2" height="24"/>',
-            f'<text x="{max(target, left + goal.value * scale) + 8:.1f}" y="{y + 14}">'
-            f"{number(goal.value)}x{verdict}</text>",
-        ]
-    return "\n".join([*parts, "</svg>\n"])
+# By the name of the suite: its title, its hardware and its headlines.
+Published = dict[str, dict[str, Any]]
 
 
-def section(name: str, saved: dict, docs: Path) -> str:
+def replace_block(text: str, name: str, body: str, path: Path) -> str:
+    begin, end = f"<!-- {name} -->\n", f"<!-- /{name} -->"
+    if text.count(begin) != 1 or text.count(end) != 1 or text.index(end) < text.index(begin):
+        raise SystemExit(f"{path} needs one line {begin.strip()}, and after it one line {end}")
+    return text[: text.index(begin)] + begin + body + text[text.index(end) :]
+
+
+def paragraph(text: str) -> str:
+    return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False) + "\n"
+
+
+def section(name: str, saved: dict[str, Any]) -> str:
     title, _, method = saved["about"].strip().partition("\n")
     parts = [f"## {title}\n", f"{method.strip()}\n"]
-    parts.append(f"`make bench SUITES={name}`, on {saved['hardware']}.\n")
-    for table in map(Table.load, saved["tables"]):
-        parts.append(table.markdown())
-        if table.chart:
-            (docs / f"performance-{name}.svg").write_text(chart(table))
-            parts.append(f"![{table.title}](performance-{name}.svg)\n")
+    parts.append(f"Measured by `make bench SUITES={name}` on {saved['hardware']}.\n")
+    tables = map(Table.load, saved["tables"])
+    parts += [table.markdown(for_terminal=False) for table in tables if table.published]
     return "\n".join(parts)
 
 
-def publish(results: Path, docs: Path) -> None:
-    """Text outside a suite's pair of comments stays, as do suites that have no results."""
-    page = docs / "performance.md"
-    text = page.read_text()
+def headlines_of(suite: dict[str, Any]) -> list[Headline]:
+    return [Headline(**fields) for fields in suite["headlines"]]
+
+
+def summary(published: Published) -> str:
+    """Each job links to its suite's section, and a letter names the machine that measured it."""
+    table = Table("", [*headline.COLUMNS, "Machine"])
+    letters: dict[str, str] = {}
+    for suite in published.values():
+        anchor = re.sub(r"[^\w -]", "", suite["title"].lower()).replace(" ", "-")
+        for row in headlines_of(suite):
+            if row.place != Place.IF_BEHIND or row.behind:
+                letter = letters.setdefault(suite["hardware"], ascii_uppercase[len(letters)])
+                label, *figures = row.cells()
+                table.row(f"[{label}](#{anchor})", *figures, letter)
+    machines = "".join(f"- Machine {letter}: {hardware}\n" for hardware, letter in letters.items())
+    picture = f"![{CHART_TEXT}](performance.svg)\n"
+    return "\n".join([table.markdown(for_terminal=False), machines, picture])
+
+
+def where_peers_are_ahead(everything: list[Headline]) -> str:
+    losses = [row for row in everything if row.behind]
+    if not losses:
+        return "No other library is faster on any job that we measure."
+    jobs_by_peer: dict[str, list[str]] = {}
+    for row in losses:
+        jobs_by_peer.setdefault(row.peer, []).append(row.job)
+    clauses = [f"{peer} on {' and '.join(jobs)}" for peer, jobs in jobs_by_peer.items()]
+    most = times(1 / min(row.ratio for row in losses))
+    return f"A peer is faster on some jobs, by up to {most}: {'; '.join(clauses)}."
+
+
+def readme_block(shown: list[Headline], published: Published) -> str:
+    everything = [row for suite in published.values() for row in headlines_of(suite)]
+    processors = dict.fromkeys(
+        suite["hardware"].partition(",")[0]
+        for suite in published.values()
+        if any(row in shown for row in headlines_of(suite))
+    )
+    source = f"`make bench` measured these figures on {' or '.join(processors)}."
+    return "\n".join(
+        [
+            headline.table_of(shown).markdown(for_terminal=False),
+            f"![{CHART_TEXT}](docs/performance.svg)\n",
+            paragraph(f"{source} {where_peers_are_ahead(everything)}"),
+        ]
+    )
+
+
+def publish(results: Path, root: Path) -> list[str]:
+    """Returns the suites that had results. If it fails, it has written nothing."""
+    page_path, store_path = root / "docs/performance.md", root / "docs/performance.json"
+    readme_path = root / "README.md"
+    page = page_path.read_text()
+    published: Published = json.loads(store_path.read_text())
+    renewed = []
     for path in sorted(results.glob("*.json")):
-        begin, end = f"<!-- {path.stem} -->", f"<!-- /{path.stem} -->"
-        if begin not in text:
-            text += f"\n{begin}\n{end}\n"
-        before, _, after = re.split(f"{begin}|{end}", text)
-        body = section(path.stem, json.loads(path.read_text()), docs)
-        text = f"{before}{begin}\n{body}{end}{after}"
-    page.write_text(text)
+        name, saved = path.stem, json.loads(path.read_text())
+        if "headlines" not in saved:
+            print(f"Skipping {path}, which an older harness saved", file=sys.stderr)
+            continue
+        if f"<!-- {name} -->" not in page:
+            page += f"\n<!-- {name} -->\n<!-- /{name} -->\n"
+        page = replace_block(page, name, section(name, saved), page_path)
+        title = saved["about"].strip().partition("\n")[0]
+        published[name] = {"title": title} | {key: saved[key] for key in ("hardware", "headlines")}
+        renewed.append(name)
+
+    # The summary follows the order of the page's sections, and forgets a section that was removed.
+    order = re.findall(r"^<!-- (\w+) -->$", page, re.MULTILINE)
+    published = {name: published[name] for name in order if name in published}
+    page = replace_block(page, "summary", summary(published), page_path)
+    rows = (row for suite in published.values() for row in headlines_of(suite))
+    shown = [row for row in rows if row.place == Place.README]
+    block = readme_block(shown, published)
+    readme = replace_block(readme_path.read_text(), "headline", block, readme_path)
+
+    page_path.write_text(page)
+    store_path.write_text(json.dumps(published, indent=1) + "\n")
+    (root / "docs/performance.svg").write_text(chart(shown))
+    readme_path.write_text(readme)
+    return renewed
 
 
 if __name__ == "__main__":
-    if not any(Path(sys.argv[1]).glob("*.json")):
-        sys.exit(f"{sys.argv[1]} holds no results: run `make bench` first")
-    publish(Path(sys.argv[1]), DOCS)
+    suites = publish(Path(sys.argv[1]), ROOT)
+    print(f"Published the summary, with the results of {', '.join(suites) or 'no suite'}")

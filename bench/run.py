@@ -11,6 +11,7 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
+from harness import headline
 from harness.bench import ROOT, Bench
 from harness.offline import switch_off_the_network
 
@@ -39,8 +40,15 @@ def run_suite(name: str, options: argparse.Namespace) -> None:
             tables = [table for table in bench.tables if table.rows]
             print(f"## {name}: {time.monotonic() - started:.0f} s\n")
             print("\n".join(table.markdown() for table in tables), flush=True)
+            if bench.headlines:
+                print(headline.table_of(bench.headlines, "Against the fastest peer").markdown())
     if not options.only and not options.reuse_peers:
-        saved = {"about": suite.__doc__, "hardware": hardware(), "tables": [*map(asdict, tables)]}
+        saved = {
+            "about": suite.__doc__,
+            "hardware": hardware(),
+            "tables": [*map(asdict, tables)],
+            "headlines": [*map(asdict, bench.headlines)],
+        }
         options.results.mkdir(parents=True, exist_ok=True)
         (options.results / f"{name}.json").write_text(json.dumps(saved, indent=1, default=float))
 

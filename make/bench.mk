@@ -1,5 +1,5 @@
 # make bench [SUITES="a b"] [ONLY="case ..."] [REUSE_PEERS=1]   measure; see bench/README.md
-# make bench-docs                                               rewrite docs/performance.md
+# make bench-docs                                               publish the saved results
 
 BENCH_DATA ?= build/bench-data
 BENCH_RESULTS ?= build/bench-results

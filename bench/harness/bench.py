@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import workloads
+from harness.headline import Headline, Place
 from harness.offline import INSTALLER_ENVIRONMENT
 from harness.settings import DEFAULTS, Search, Setting
 from harness.table import Table, number
@@ -34,14 +35,29 @@ class Bench:
     only: list[str] = field(default_factory=list)
     reuse_peers: bool = False
     tables: list[Table] = field(default_factory=list)
+    headlines: list[Headline] = field(default_factory=list)
 
     def wants(self, case: str) -> bool:
         """Whether ONLY names this case, or names none."""
         return not self.only or case in self.only
 
-    def table(self, title: str, columns: list[str], note: str = "", chart: bool = False) -> Table:
-        self.tables.append(Table(title, columns, note, chart))
+    def table(
+        self, title: str, columns: list[str], note: str = "", published: bool = True
+    ) -> Table:
+        self.tables.append(Table(title, columns, note, published))
         return self.tables[-1]
+
+    def headline(
+        self,
+        job: str,
+        ours: float,
+        peers: dict[str, float],
+        place: Place = Place.SUMMARY,
+        unit: str = "records per CPU-second",
+    ) -> None:
+        """Compares our rate with that of the fastest of `peers`, for the summary table."""
+        peer = max(peers, key=peers.__getitem__)
+        self.headlines.append(Headline(job, unit, float(ours), peer, float(peers[peer]), place))
 
     def python(self, env: str | None) -> str:
         """The interpreter of requirements/peers/`env`.txt, installed if need be, or our own."""

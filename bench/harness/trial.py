@@ -18,6 +18,7 @@ class Timing:
     items: int
     cpu: float  # Seconds, of all threads and of child processes that have ended.
     wall: float
+    own_cpu: float = 0.0  # Seconds of the thread that called the work.
 
     @property
     def per_cpu(self) -> float:
@@ -26,6 +27,20 @@ class Timing:
     @property
     def per_wall(self) -> float:
         return self.items / self.wall
+
+    @property
+    def consumer_share(self) -> float:
+        """The calling thread's share of all CPU time, from 0 to 1."""
+        return self.own_cpu / self.cpu
+
+
+def _median(timings: list[Timing]) -> Timing:
+    return Timing(
+        timings[-1].items,
+        statistics.median(timing.cpu for timing in timings),
+        statistics.median(timing.wall for timing in timings),
+        statistics.median(timing.own_cpu for timing in timings),
+    )
 
 
 @dataclass
@@ -56,6 +71,16 @@ def _cpu_seconds() -> float:
     return time.process_time() + times.children_user + times.children_system
 
 
+def _time_once(work: Callable[[], int]) -> Timing:
+    cpu_before = _cpu_seconds()
+    own_before = time.thread_time()
+    wall_before = time.perf_counter()
+    items = work()
+    wall = time.perf_counter() - wall_before
+    own_cpu = time.thread_time() - own_before
+    return Timing(int(items), _cpu_seconds() - cpu_before, wall, own_cpu)
+
+
 def peak_mb() -> float:
     # Not getrusage(): its figure is inherited from the parent process.
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
@@ -73,13 +98,7 @@ class Trial:
         """Keeps the medians of `repeats` calls. `work` returns how many items it handled."""
         if warm_up:
             work()
-        cpu, wall = [], []
-        for _ in range(repeats):
-            cpu_before, wall_before = _cpu_seconds(), time.perf_counter()
-            items = work()
-            wall.append(time.perf_counter() - wall_before)
-            cpu.append(_cpu_seconds() - cpu_before)
-        timing = Timing(int(items), statistics.median(cpu), statistics.median(wall))
+        timing = _median([_time_once(work) for _ in range(repeats)])
         self.result.timings[name] = timing
         self.result.peak_mb = peak_mb()
         return timing
@@ -90,10 +109,8 @@ class Trial:
             {name: self.time(work, name, warm_up=first, repeats=1) for name, work in works.items()}
             for first in [True] + [False] * (rounds - 1)
         ]
-        for name, timing in timed[0].items():
-            cpu = statistics.median(timings[name].cpu for timings in timed)
-            wall = statistics.median(timings[name].wall for timings in timed)
-            self.result.timings[name] = Timing(timing.items, cpu, wall)
+        for name in works:
+            self.result.timings[name] = _median([timings[name] for timings in timed])
 
     def note(self, **notes: Any) -> None:
         """Any other figures, as JSON values."""

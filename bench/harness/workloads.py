@@ -125,5 +125,16 @@ def write(folder: Path, name: str) -> None:
 CASES = [*WORKLOADS] + [f"{name}-gzip" for name, w in WORKLOADS.items() if w.has_gzip_form]
 
 
+# What each workload holds, in words that need no look-up.
+_CONTENTS = {"clicks": "click logs", "tokens": "token ids"}
+
+
+def job_name(format_name: str, case: str) -> str:
+    """Names a case in the summary, as in "gzipped TFRecord click logs"."""
+    name = case.removesuffix("-gzip")
+    job = f"{format_name} {_CONTENTS.get(name, name)}"
+    return job if name == case else f"gzipped {job}"
+
+
 def workload_of(case: str) -> Workload:
     return WORKLOADS[case.removesuffix("-gzip")]

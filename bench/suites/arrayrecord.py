@@ -1,11 +1,13 @@
 """ArrayRecord
 
-A shuffled epoch of one file that `ArrayRecordWriter` wrote, delivered as undecoded records. `words`
-has records of 200 words, as in ArrayRecord's own benchmark, and `images` 80 to 140 KB of
-incompressible bytes. There is one record per chunk, as Grain asks, unless a group size is given.
-Recordmill runs with its defaults, and verifies every hash. `ArrayRecordReader.read` gets slices of
-a permutation. It is tried with slices of one batch and of 4,096, with and without its thread pool
-and read-ahead, and with two sizes of read buffer. It is timed on a part of an epoch.
+Both libraries read a shuffled epoch of one file from `ArrayRecordWriter`, and deliver the records
+undecoded. A `words` record has 200 words, as in ArrayRecord's own benchmark, and an `images` record
+has 80 to 140 KB of incompressible bytes. Each chunk holds one record, as Grain recommends, except
+in `words-zstd-256`, where it holds 256. Recordmill verifies every hash.
+
+`ArrayRecordReader.read` gets slices of a permutation, and is timed on part of an epoch. We try
+slices of one batch and of 4,096 records, with and without its thread pool and read-ahead, and with
+two sizes of read buffer.
 """
 
 import itertools
@@ -16,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.bench import Bench
+from harness.headline import Place
 from harness.table import Goal
 from harness.trial import Trial
 
@@ -24,6 +27,12 @@ CASES = {
     "words-zstd": "group_size:1,zstd:3",
     "words-zstd-256": "group_size:256,zstd:3",
     "images": "group_size:1,uncompressed",
+}
+HEADLINES = {
+    "words": ("ArrayRecord text", Place.SUMMARY),
+    "words-zstd": ("zstd ArrayRecord text", Place.IF_BEHIND),
+    "words-zstd-256": ("zstd ArrayRecord text in groups", Place.IF_BEHIND),
+    "images": ("ArrayRecord images", Place.SUMMARY),
 }
 ROWS = {"words": 131_072, "images": 3072}
 BATCH = {"words": 256, "images": 64}
@@ -105,3 +114,5 @@ def run(bench: Bench) -> None:
         best, rate = max(rates, key=rates.__getitem__), ours.timing.per_cpu
         setting = best.replace(", defaults", "")
         table.row(case, rate, rates[best], Goal(rate / rates[best], at_least=1), setting)
+        job, place = HEADLINES[case]
+        bench.headline(job, rate, {"`ArrayRecordReader`": rates[best]}, place)

@@ -1,11 +1,12 @@
 """Hugging Face folders
 
-A shuffled epoch of a `save_to_disk` folder of four shards, as NumPy batches. `tokens` has lists of
-64 to 2,048 int32 ids, in batches of 256. `clicks` has a label, 13 floats and 26 ids, in batches of
-4,096. Recordmill shuffles as it does by default, and gives a `Ragged` for lists. `datasets` indexes
-with slices of a permutation, `ds.with_format("numpy")[rows]`, on a mapped file or in memory,
-whichever is faster. pyarrow calls `take` on a table that is already in memory, in one piece. Both
-pay the same for every batch, so they are timed on a 32nd of an epoch.
+The data is a folder of four shards from `save_to_disk`, delivered as shuffled NumPy batches. Here
+`tokens` has lists of 64 to 2,048 int32 ids in batches of 256, which Recordmill delivers as a
+`Ragged`. `clicks` has a label, 13 floats and 26 ids, in batches of 4,096.
+
+`datasets` is indexed with slices of a permutation, as in `ds.with_format("numpy")[rows]`. We try it
+on mapped files and in memory. pyarrow calls `take` on one contiguous table that is already in
+memory. Every batch costs these two peers the same, so they are timed on 1/32 of an epoch.
 """
 
 from collections.abc import Callable, Iterable
@@ -15,10 +16,11 @@ from typing import Any
 import numpy as np
 
 from harness.bench import Bench
+from harness.headline import Place
 from harness.settings import Setting, with_and_without_malloc
 from harness.table import Goal
 from harness.trial import Trial
-from harness.workloads import VOCABULARY
+from harness.workloads import VOCABULARY, job_name
 
 ROWS = {"tokens": 65_536, "clicks": 262_144}
 BATCH = {"tokens": 256, "clicks": 4096}
@@ -107,7 +109,7 @@ def pyarrow_epoch(trial: Trial, folder: str, case: str) -> None:
 def run(bench: Bench) -> None:
     table = bench.table(
         "A shuffled epoch of `save_to_disk` folders, in records per CPU-second",
-        ["Data", "Recordmill", "`datasets`", "Over `datasets`", "Its best setting", "pyarrow"],
+        ["Data", "Recordmill", "`datasets`", "Ratio", "Its best setting", "pyarrow"],
     )
     for case in filter(bench.wants, ROWS):
         folder = bench.generate(f"saved-{case}", _write, "folders", case=case)
@@ -118,3 +120,6 @@ def run(bench: Bench) -> None:
         rate, best = ours.timing.per_cpu, theirs.per_cpu()
         goal = Goal(rate / best.rate, at_least=3)
         table.row(case, rate, best.rate, goal, best.setting, plain.per_cpu().rate)
+        peers = {"`datasets`": best.rate, "pyarrow (in memory)": plain.per_cpu().rate}
+        place = Place.README if case == "tokens" else Place.SUMMARY
+        bench.headline(job_name("Hugging Face", case), rate, peers, place)

@@ -1,8 +1,9 @@
 """Object storage
 
-The workloads above, each shard stored four times, in MinIO on the same machine. Requests go through
-a proxy that adds delay and counts bytes. Server and proxy share the cores with the reader, so the
-rates are far below a local disk's, and say nothing of a real network's.
+Two TFRecord [workloads](#workloads) are stored in MinIO on the same machine, with four copies of
+each shard. Requests go through a proxy that adds delay and counts bytes. The server and the proxy
+share the cores with the reader. So the rates are far below those of a local disk, and say nothing
+about a real network.
 """
 
 import os
@@ -17,7 +18,7 @@ from harness.workloads import workload_of
 
 COPIES = 4
 RANKS = 4
-BYTES_A_CHUNK = 28  # What an open data set holds.
+BYTES_PER_CHUNK = 28  # What an open data set holds.
 
 
 def upload(trial: Trial, endpoint: str, case: str, paths: list[str]) -> None:
@@ -58,17 +59,19 @@ def run(bench: Bench) -> None:
     speed = bench.table(
         "A shuffled epoch from S3, in records per second",
         ["Data", "No delay", "50 ms added to each request", "Ratio", "Peak MB"],
-        "The mean of two epochs.",
+        "Each figure is the mean of two epochs.",
     )
     costs = bench.table(
         "Requests and bytes, with the index in the bucket",
-        ["Data", "MB", "Chunks", "Index, MB", "Requests to open", "Requests a chunk", "Fetched"],
-        f"Requests a chunk and bytes fetched are for {RANKS} ranks together, over one epoch.",
+        ["Data", "MB", "Chunks", "Index, MB", "Requests to open", "Requests per chunk", "Fetched"],
+        f"The last two columns count one epoch on {RANKS} ranks together. The bytes fetched are "
+        "given as a multiple of the data's size.",
     )
     large = bench.table(
-        "Arithmetic: the same at 2 TB on 64 ranks",
-        ["Data", "Chunks", "Index, GB", "Requests an epoch", "TB an epoch", "MB a rank"],
-        "Not measured: the figures above, scaled by the rules in [scale.md](scale.md).",
+        "An estimate for 2 TB on 64 ranks",
+        ["Data", "Chunks", "Index, GB", "Requests per epoch", "TB per epoch", "MB per rank"],
+        "This was not measured. It scales the figures above in proportion to the data, and adds "
+        f"{BYTES_PER_CHUNK} bytes of memory per chunk.",
     )
     with minio(bench.peers, bench.scratch / "s3") as port, Proxy(port) as proxy:
         for case, paths in bench.cases(["clicks", "tokens-gzip"]).items():
@@ -93,6 +96,6 @@ def run(bench: Bench) -> None:
             opening = len(logs["open"])
             costs.row(case, size / 1e6, chunks, index / 1e6, opening, requests / chunks, once)
             times = 2e12 / size
-            memory = results["epoch", 50].peak_mb + times * chunks * BYTES_A_CHUNK / 1e6
+            memory = results["epoch", 50].peak_mb + times * chunks * BYTES_PER_CHUNK / 1e6
             scaled = (times * amount for amount in (chunks, index / 1e9, requests, fetched / 1e12))
             large.row(case, *scaled, memory)

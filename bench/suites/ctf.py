@@ -1,8 +1,9 @@
 """CNTK text
 
-Each file is a seeded block of about 10 MB, repeated up to 210 MB. `pixels` has a line of 784 small
-integers and a label a row, as CNTK's MNIST does; `floats` a line of 100 floats; `bags` a line of 40
-sparse entries; `tokens` keyed sequences of 5 to 60 lines with two one-hot entries each.
+Each file is a seeded block of about 10 MB, repeated up to 210 MB. Two of them are dense. A line of
+`pixels` has 784 small integers and a label, as in CNTK's MNIST, and a line of `floats` has 100
+floats. The other two are sparse. A line of `bags` has 40 entries, and `tokens` has keyed sequences
+of 5 to 60 lines with two one-hot entries per line.
 """
 
 import subprocess
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from harness.bench import Bench
+from harness.headline import Place
 from harness.settings import Setting, with_and_without_malloc
 from harness.table import Goal
 from harness.trial import Trial
@@ -128,17 +130,19 @@ def run(bench: Bench) -> None:
             "Data",
             "`wc -l`",
             "Declared streams",
-            "Time over `wc -l`",
+            "Time relative to `wc`",
             "Inferred streams",
-            "Time over `wc -l`",
+            "Time relative to `wc`",
         ],
-        "A first open, which also checksums the file. Inferring looks into every field.",
+        "This is a first open, which also checksums the file. `wc -l` shows the cost of only "
+        "reading the file and finding its lines. If the caller declares no streams, Recordmill "
+        "infers them, which means looking into every field.",
     )
     parse_table = bench.table(
         "Dense parsing, in rows per CPU-second",
-        ["Data", "Recordmill", "`numpy.loadtxt`", "Ratio", "Peak MB", "NumPy's peak MB"],
-        "Recordmill's time includes indexing. NumPy reads the same numbers without the names. "
-        "It may parse `pixels` as bytes, and then cast them.",
+        ["Data", "Recordmill", "`numpy.loadtxt`", "Ratio", "Our peak MB", "NumPy's peak MB"],
+        "Recordmill's time includes indexing. NumPy reads the same numbers without the stream "
+        "names. On `pixels` we also let it parse them as uint8, and then cast them.",
     )
     for case in filter(bench.wants, STREAMS):
         folder = bench.generate(f"ctf-{case}", write_text, case=case)
@@ -156,3 +160,5 @@ def run(bench: Bench) -> None:
             ours, theirs = we.timing.per_cpu, they.per_cpu().rate
             ratio = Goal(ours / theirs, at_least=2)
             parse_table.row(case, ours, theirs, ratio, we.peak_mb, they.least_peak_mb())
+            place = Place.SUMMARY if case == "pixels" else Place.IF_BEHIND
+            bench.headline(f"CNTK text {case}", ours, {"`numpy.loadtxt`": theirs}, place)

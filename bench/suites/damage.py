@@ -1,7 +1,11 @@
 """Verifying, and searching damaged files
 
-Each figure is a median after a warm-up: of seven turns for `verify` and the epoch, and of three
-runs for a search.
+`recordmill verify` and an epoch in file order are timed in turns on the TFRecord
+[workloads](#workloads), seven times each.
+
+`make bench` also times the search for the first sound record after 25 MB and 100 MB of garbage, and
+checks that the time grows linearly. The garbage is random bytes, zeros, or false headers that have
+a sound checksum and promise 1 MiB.
 """
 
 import struct
@@ -91,8 +95,8 @@ def run(bench: Bench) -> None:
     table = bench.table(
         "Finding the record that follows garbage, in CPU seconds",
         ["Garbage", *(f"{size} MB" for size in GARBAGE_MB), "Ratio"],
-        "Linear time gives a ratio of 4, and quadratic 16. A false header has a sound checksum and "
-        "promises 1 MiB.",
+        "Linear time gives a ratio of 4, and quadratic time gives 16.",
+        published=False,
     )
     folder = bench.generate("garbage", write_garbage, "tensorflow")
     for kind in ("random bytes", "zeros", "false headers"):

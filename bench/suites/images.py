@@ -1,16 +1,21 @@
 """Robot steps
 
-An RLDS set that `tensorflow-datasets` wrote: episodes of 40 to 60 steps, each with a
-256x256 JPEG frame, a state, an action and an instruction. Both sides deliver shuffled batches of 64
-steps as NumPy arrays, each step with its last two frames decoded, its next four actions, and masks
-for both. The peer shuffles in a buffer of 7,500 steps, which is the size of each of the two windows
-that Recordmill's defaults cut this set into. It has two pipelines. "Decoding last" is what
-robot-learning projects use: it gathers the windows of encoded frames, shuffles, and then decodes,
-so each frame is decoded twice, as it is by Recordmill. "Decoding first" decodes each frame once,
-and holds pixels in its buffer. Both are tried with the tf.data settings above, and keep
-TensorFlow's default inverse DCT, which is faster and less exact than ours. Memory is the process's
-peak. Ours includes the next window, read ahead, and so grows with the data until it holds two of
-256 MiB.
+`tensorflow-datasets` writes an RLDS data set whose episodes have 40 to 60 steps. Each step has a
+256x256 JPEG frame, a state, an action and an instruction. Both libraries deliver shuffled batches
+of 64 steps as NumPy arrays. A step comes with its last two frames decoded, its next four actions,
+and masks for both.
+
+The peer shuffles in a buffer of 7,500 steps, because Recordmill's defaults cut this data into two
+shuffle windows of that size. It keeps TensorFlow's default inverse DCT, which is faster and less
+exact than ours. We try it with the same tf.data settings as for TFRecord, in two pipelines:
+
+- Decoding last is what robot-learning projects use. It gathers each step's encoded frames,
+  shuffles, and then decodes. Each frame is decoded twice, as it is by Recordmill.
+- Decoding first decodes each frame once, and holds pixels in the shuffle buffer.
+
+Recordmill's peak memory includes the next shuffle window, which it reads ahead. So it grows with
+the data until it holds two windows of 256 MiB. `make bench` also checks that memory stays level
+over ten epochs.
 """
 
 import os
@@ -22,7 +27,7 @@ import numpy as np
 
 from harness import pictures, readers, settings
 from harness.bench import Bench
-from harness.table import Goal
+from harness.table import Goal, times
 from harness.trial import Trial
 
 EPISODES = 300
@@ -156,9 +161,10 @@ def _steps(bench: Bench) -> None:
     folder = bench.generate("episodes", write_episodes, "tensorflow")
     we = bench.measure(our_steps, folder=folder)
     table = bench.table(
-        "Shuffled steps", ["", "The peer decodes", "Recordmill", "tensorflow-datasets", "Ratio"]
+        "Shuffled steps",
+        ["Measure", "The peer decodes", "Recordmill", "tensorflow-datasets", "Ratio"],
     )
-    ours = we.timing
+    ours, rates = we.timing, {}
     for when in ("last", "first"):
         arguments = {"folder": folder, "decode_first": when == "first"}
         they = bench.search(their_steps, "tensorflow", STEP_SETTINGS, **arguments)
@@ -167,8 +173,12 @@ def _steps(bench: Bench) -> None:
         memory = they.least_peak_mb()
         speed = Goal(ours.per_cpu / per_cpu, at_least=1.5)
         table.row("Steps per CPU-second", when, ours.per_cpu, per_cpu, speed)
-        table.row("Steps per second", when, ours.per_wall, per_wall, ours.per_wall / per_wall)
+        table.row(
+            "Steps per second", when, ours.per_wall, per_wall, times(ours.per_wall / per_wall)
+        )
         table.row("Peak MB", when, we.peak_mb, memory, Goal(we.peak_mb / memory, at_most=1 / 3))
+        rates[f"`tensorflow-datasets` (decoding {when})"] = per_cpu
+    bench.headline("RLDS robot steps", ours.per_cpu, rates, unit="steps per CPU-second")
 
 
 def _epochs(bench: Bench) -> None:
@@ -176,7 +186,9 @@ def _epochs(bench: Bench) -> None:
     peaks = bench.measure(our_ten_epochs, folder=folder).notes["peaks"]
     early, late = max(peaks[:3]), max(peaks[-3:])
     note = "The highest resident memory in MB, on a quarter of the episodes with a 16 MiB window."
-    table = bench.table("Ten epochs", ["", "Epochs 1-3", "Epochs 8-10", "Ratio"], note)
+    table = bench.table(
+        "Ten epochs", ["", "Epochs 1-3", "Epochs 8-10", "Ratio"], note, published=False
+    )
     table.row("Recordmill", early, late, Goal(late / early, at_most=1.1))
 
 

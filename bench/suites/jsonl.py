@@ -1,12 +1,15 @@
 """JSON Lines
 
-Web documents of about 2.7 KB, each with an id, a text, a URL and a nested `meta`, in four shards:
-plain, in gzip at level 6, and as one zstd frame at level 3. Every reader delivers all columns in
-batches of 256. Recordmill shuffles as it does by default. `datasets` streams through a shuffle
-buffer of 10,000, and gives lists or Arrow tables, whichever is faster. orjson, pyarrow and Polars
-read in file order, and the last two keep their own columns. Zephon shuffles the shards and reads
-each in order. Recordmill makes a `str` only when a text is used, so it is also timed with
-`tolist()` on every column.
+The data is four shards of web documents of about 2.7 KB, each with an id, a text, a URL and a
+nested `meta`. The shards are plain, in gzip at level 6, or one zstd frame each at level 3. Every
+reader delivers all columns in batches of 256.
+
+- Recordmill shuffles. It makes a Python `str` only when a text is used, so it is also timed "as
+  lists", with `tolist()` called on every column.
+- `datasets` streams through a shuffle buffer of 10,000 records. We try it with lists and with Arrow
+  tables.
+- Zephon shuffles the shards, and reads each one in order.
+- orjson, pyarrow and Polars read in file order. The last two deliver their own column types.
 """
 
 import io
@@ -20,12 +23,15 @@ from typing import Any
 
 from harness import web
 from harness.bench import Bench
+from harness.headline import Place
 from harness.settings import Setting, with_and_without_malloc
 from harness.table import Goal
 from harness.trial import Trial
 
 BATCH = 256
 OVER_DATASETS = {"web": 5, "web-gzip": 4, "web-zstd": 3}
+JOBS = {"web": "JSON Lines", "web-gzip": "gzipped JSON Lines", "web-zstd": "zstd JSON Lines"}
+IN_FILE_ORDER = ["orjson (unshuffled)", "pyarrow (unshuffled)", "Polars (unshuffled)"]
 # Two windows of 256 MiB, and 150 MB for Python, NumPy and Arrow: the bound for TFRecord.
 MOST_MB = 687
 DATASETS = with_and_without_malloc(Setting(form, {"form": form}) for form in ("lists", "arrow"))
@@ -182,16 +188,16 @@ def zephon_epoch(trial: Trial, folder: str, runner: str | None) -> None:
 
 def run(bench: Bench) -> None:
     shuffled = bench.table(
-        "A shuffled epoch, in records per CPU-second",
-        ["Data", "Recordmill", "datasets", "Ratio", "Zephon", "Recordmill, as lists"],
+        "A shuffled JSON Lines epoch, in records per CPU-second",
+        ["Data", "Recordmill", "`datasets`", "Ratio", "Zephon", "Recordmill, as lists"],
     )
     in_order = bench.table(
         "Readers in file order, in records per CPU-second",
-        ["Data", "orjson", "pyarrow", "Polars", "Our shuffled epoch over the best"],
+        ["Data", "orjson", "pyarrow", "Polars", "Our ratio to the fastest"],
     )
     costs = bench.table(
         "The first open, and memory",
-        ["Data", "First open, CPU seconds", "Over one epoch", "Peak at 10x the data"],
+        ["Data", "First open, CPU seconds", "In epochs", "Peak at 10x the data"],
     )
     for case in filter(bench.wants, web.ENDINGS):
         folder = bench.generate("web", _write, "jsonl") / case
@@ -209,6 +215,14 @@ def run(bench: Bench) -> None:
         shuffled.row(case, ours, theirs, ratio, zephon.per_cpu().rate, we["lists"].per_cpu)
         rates = [reader.per_cpu().rate for reader in readers]
         in_order.row(case, *rates, Goal(ours / max(rates), at_least=1))
+        peers = dict(zip(IN_FILE_ORDER, rates, strict=True))
+        peers |= {"`datasets`": theirs, "Zephon": zephon.per_cpu().rate}
+        bench.headline(JOBS[case], ours, peers, Place.README if case == "web" else Place.SUMMARY)
+        # These two peers always make Python objects.
+        peers = {name: peers[name] for name in ("orjson (unshuffled)", "Zephon")}
+        bench.headline(
+            f"{JOBS[case]} as Python objects", we["lists"].per_cpu, peers, Place.IF_BEHIND
+        )
         peak = bench.measure(our_long_epoch, folder=folder).peak_mb
         over_epoch = Goal(we["open"].cpu / we[""].cpu, at_most=2)
         costs.row(case, we["open"].cpu, over_epoch, Goal(peak, at_most=MOST_MB, unit="MB"))

@@ -1,11 +1,13 @@
 """Mosaic MDS
 
-A shuffled epoch of raw shards that `MDSWriter` wrote at its default size. `tokens` is LLM Foundry's
-`ndarray:int32` of 2,048 ids, `text` a `str` of about 2.7 KB, `clicks` 40 numbers, and `images` 80
-to 140 KB of `bytes` with a label. Recordmill delivers NumPy batches with its defaults. Mosaic
-Streaming delivers lists of samples, and is not charged for collating them. It runs as a shuffled
-`StreamingDataset`, or as a `LocalDataset` that is indexed by a permutation, whichever is faster. It
-pays the same for every sample, so it is timed on a part of an epoch, after its order is computed.
+`MDSWriter` writes uncompressed shards at its default size. Here `tokens` has 2,048 ids per sample,
+as the `ndarray:int32` that LLM Foundry uses. `text` has a `str` of about 2.7 KB, `clicks` has 40
+numbers, and `images` has 80 to 140 KB of `bytes` and a label.
+
+Recordmill delivers shuffled NumPy batches. Mosaic Streaming delivers lists of samples, and is not
+charged for collating them. We try it as a shuffled `StreamingDataset`, and as a `LocalDataset` that
+is indexed by a permutation. Every sample costs it the same, so it is timed on part of an epoch,
+after it has computed its order.
 """
 
 import itertools
@@ -15,10 +17,11 @@ from typing import Any
 import numpy as np
 
 from harness.bench import Bench
+from harness.headline import Place
 from harness.mosaic import leave_out_example_data_sets
 from harness.table import Goal
 from harness.trial import Trial
-from harness.workloads import VOCABULARY
+from harness.workloads import VOCABULARY, job_name
 
 ROWS = {"tokens": 32_768, "text": 131_072, "clicks": 262_144, "images": 3072}
 BATCH = {"tokens": 256, "text": 256, "clicks": 4096, "images": 64}
@@ -101,6 +104,9 @@ def mosaic_epochs(trial: Trial, folders: dict[str, str]) -> None:
         by_epoch = itertools.chain.from_iterable(itertools.repeat(streamed))
         for reader, samples in zip(READERS, (by_index, by_epoch), strict=True):
             trial.time(lambda: _count(samples, case), f"{case} {reader}")  # noqa: B023
+        # The two threads of an unfinished epoch go on polling. They would take the GIL from the
+        # later cases, and their CPU time would be charged to those.
+        streamed._iterator.exit()
     trial.note(sums=sums)
 
 
@@ -123,3 +129,5 @@ def run(bench: Bench) -> None:
         rate = ours.timing.per_cpu
         goal = Goal(rate / best.rate, at_least=5)
         table.row(case, rate, best.rate, goal, f"`{reader}`, {best.setting}")
+        place = {"tokens": Place.README, "images": Place.SUMMARY}.get(case, Place.IF_BEHIND)
+        bench.headline(job_name("MDS", case), rate, {"Mosaic Streaming": best.rate}, place)

@@ -1,11 +1,13 @@
 """Packing tokens
 
-`corpus` is a Megatron pair of int32 tokens, whose documents' lengths are lognormal(6, 1): 200,000
-documents, 533 MB. Every contestant delivers shuffled batches of 8 rows of 4,096 tokens, with
-positions. The memmap reader does as Megatron's `GPTDataset`: it shuffles the documents, joins them,
-and shuffles the rows, with its index made beforehand. It is tried with one `numpy.concatenate` per
-row, as there, and with one per batch. Grain reads the same memmap, and Zephon a Parquet copy.
-Those two get 10,000 documents, since they are slow. The large corpus is a sparse file.
+The corpus is a Megatron `.bin` and `.idx` pair with 533 MB of int32 tokens. Its 200,000 documents
+have lengths drawn from lognormal(6, 1). Every library delivers shuffled batches of 8 rows of 4,096
+tokens, with their positions.
+
+The memmap reader works as Megatron's `GPTDataset` does: it shuffles the documents, joins them, and
+shuffles the rows. Its index is made before the clock starts. We try it with one `numpy.concatenate`
+per row, as in Megatron, and with one per batch. Grain reads the same memmap, and Zephon reads a
+Parquet copy. Those two are slow, so they get only 10,000 documents.
 """
 
 import itertools
@@ -19,12 +21,13 @@ import numpy as np
 
 from harness.bench import Bench
 from harness.settings import Setting, with_and_without_malloc
-from harness.table import Goal
+from harness.table import Cell, Goal, percent
 from harness.trial import Trial
 
 ROWS, LENGTH = 8, 4096
 DOCUMENTS = {"small": 10_000, "corpus": 200_000, "large": 100_000_000}
 LEAST_FILL = {"concat": 99.5, "best_fit": 99.0}
+JOBS = {"concat": "token packing", "best_fit": "best-fit packing"}
 MEMMAP = with_and_without_malloc(Setting(way, {"way": way}) for way in ("by row", "whole batch"))
 GRAIN = [
     Setting("concat-then-split", {"bins": 0}).with_malloc(),
@@ -179,21 +182,24 @@ def _compare(bench: Bench) -> None:
     sliced, grained = memmap.per_cpu().rate, grain.per_cpu().rate
 
     speed = bench.table(
-        "A shuffled epoch at 4,096, in tokens per CPU-second",
+        "A shuffled epoch of packed rows, in tokens per CPU-second",
         ["Method", "Recordmill", "memmap", "Ratio", "Grain", "Ratio", "Zephon"],
     )
     lengths = bench.table(
-        "By the length of a row", ["Method", "Length", "Places filled, %", "Tokens per CPU-second"]
+        "By row length", ["Method", "Length", "Filled with tokens", "Tokens per CPU-second"]
     )
     for method, length in itertools.product(LEAST_FILL, (512, LENGTH, 131_072)):
         we = bench.measure(our_epoch, folder=corpus, method=method, length=length)
         bench.same_values(we, memmap)
         ours, fill = we.timing.per_cpu, we.notes["fill"]
+        filled: Cell = percent(fill / 100)
         if length == LENGTH:
-            fill = Goal(fill, at_least=LEAST_FILL[method], unit="%")
+            filled = Goal(fill, at_least=LEAST_FILL[method], unit="%")
             over = Goal(ours / sliced, at_least=3), Goal(ours / grained, at_least=30)
             speed.row(method, ours, sliced, over[0], grained, over[1], zephon.per_cpu().rate)
-        lengths.row(method, f"{length:,}", fill, ours)
+            peers = {"a NumPy memmap": sliced, "Grain": grained, "Zephon": zephon.per_cpu().rate}
+            bench.headline(JOBS[method], ours, peers, unit="tokens per CPU-second")
+        lengths.row(method, f"{length:,}", filled, ours)
 
 
 def run(bench: Bench) -> None:
@@ -203,7 +209,8 @@ def run(bench: Bench) -> None:
         return
     scale = bench.table(
         "From opening 100 million documents to a rank's first batch",
-        ["Method", "Making the plan, seconds", "With the plan cached", "Peak"],
+        ["Method", "Making the plan, seconds", "With the plan cached", "Peak memory"],
+        "The tokens of this corpus are a sparse file of zeros.",
     )
     folder = bench.generate("tokens-large", _write, size="large")
     for method in LEAST_FILL:

@@ -1,9 +1,12 @@
 """Parquet
 
-The four workloads, written by pyarrow with its default Snappy and dictionaries, page checksums,
-and row groups of about 32 MB. Both readers verify the checksums and deliver NumPy batches, with 0
-for an absent number. Recordmill shuffles; pyarrow reads in file order. It is tried with one thread
-and several, on mapped files, by batches and by whole row groups, and with each of its allocators.
+pyarrow writes the four [workloads](#workloads) with its default Snappy compression and
+dictionaries, with page checksums, and in row groups of about 32 MB. Both readers verify the
+checksums and deliver NumPy batches, with 0 for an absent number.
+
+Recordmill shuffles, while pyarrow reads in file order from mapped files. We try pyarrow with one
+thread and with several, reading by batches and by whole row groups, and with each of its
+allocators.
 """
 
 import itertools
@@ -15,10 +18,11 @@ import numpy as np
 
 from harness.bench import Bench
 from harness.digest import digest
+from harness.headline import Place
 from harness.settings import Setting, with_and_without_malloc
 from harness.table import Goal
 from harness.trial import Trial
-from harness.workloads import SHARDS, WORKLOADS, Column
+from harness.workloads import SHARDS, WORKLOADS, Column, job_name
 
 ROWS_A_GROUP = {"clicks": 65_536, "tokens": 4096, "embeddings": 10_240, "images": 256}
 TAKE_ROWS = 256
@@ -144,8 +148,14 @@ def _take_columns(name: str) -> dict[str, Column]:
     return {"number": Column("int64")} if name == "numbers" else WORKLOADS[name].columns
 
 
-def _time_takes(trial: Trial, name: str, size: int, take: Callable[..., Any], calls: int) -> None:
-    """Every call asks for other rows."""
+def _time_takes(
+    trial: Trial, folder: str, name: str, size: int, take: Callable[..., Any], calls: int
+) -> None:
+    """Every call asks for other rows, so an untimed call would not warm the page cache for them."""
+    for path in filter(Path.is_file, Path(folder).rglob("*")):
+        with path.open("rb") as file:
+            while file.read(1 << 20):
+                pass
     rng = np.random.default_rng(7)
 
     def rows() -> np.ndarray:
@@ -159,7 +169,7 @@ def our_take(trial: Trial, folder: str, name: str) -> None:
     import recordmill as rm
 
     data = rm.open(f"{folder}/table.parquet")
-    _time_takes(trial, name, len(data), data.take, calls=10)
+    _time_takes(trial, folder, name, len(data), data.take, calls=10)
 
 
 def pyarrow_take(trial: Trial, folder: str, name: str) -> None:
@@ -173,7 +183,7 @@ def pyarrow_take(trial: Trial, folder: str, name: str) -> None:
     def take(rows: np.ndarray) -> dict[str, Any]:
         return _to_numpy(data.take(rows, use_threads=False), _take_columns(name))
 
-    _time_takes(trial, name, data.count_rows(), take, calls=1)
+    _time_takes(trial, folder, name, data.count_rows(), take, calls=1)
 
 
 def lance_take(trial: Trial, folder: str, name: str) -> None:
@@ -184,7 +194,7 @@ def lance_take(trial: Trial, folder: str, name: str) -> None:
     def take(rows: np.ndarray) -> dict[str, Any]:
         return _to_numpy(data.take(rows), _take_columns(name))
 
-    _time_takes(trial, name, data.count_rows(), take, calls=10)
+    _time_takes(trial, folder, name, data.count_rows(), take, calls=10)
 
 
 def _shards(bench: Bench, name: str) -> Path:
@@ -193,9 +203,9 @@ def _shards(bench: Bench, name: str) -> Path:
 
 def _epochs(bench: Bench) -> None:
     table = bench.table(
-        "A shuffled Parquet epoch",
-        ["Workload", "Recordmill", "pyarrow", "Ratio", "Recordmill, wall", "pyarrow, wall"],
-        "Records per CPU-second, then per wall second. The target is 1x on three of the four.",
+        "A Parquet epoch, in records per CPU-second",
+        ["Data", "Recordmill", "pyarrow", "Ratio", "Recordmill, all cores", "pyarrow, all cores"],
+        "The last two columns are in records per second.",
     )
     for name in filter(bench.wants, WORKLOADS):
         we = bench.measure(our_epoch, folder=_shards(bench, name), name=name)
@@ -204,19 +214,22 @@ def _epochs(bench: Bench) -> None:
         timings = [timing for run in they.results.values() for timing in run.timings.values()]
         per_cpu = max(timing.per_cpu for timing in timings)
         per_wall = max(timing.per_wall for timing in timings)
-        ratio = Goal(we.timing.per_cpu / per_cpu, at_least=1)
+        ratio = Goal(we.timing.per_cpu / per_cpu, at_least=1)  # Three of the four should meet it.
         table.row(name, we.timing.per_cpu, per_cpu, ratio, we.timing.per_wall, per_wall)
+        place = Place.README if name == "tokens" else Place.SUMMARY
+        peers = {"pyarrow (unshuffled)": per_cpu}
+        bench.headline(job_name("Parquet", name), we.timing.per_cpu, peers, place)
 
 
 def _takes(bench: Bench) -> None:
     table = bench.table(
-        f"Taking {TAKE_ROWS} random rows",
+        f"Taking {TAKE_ROWS} random rows, in rows per CPU-second",
         ["Data", "Recordmill", "pyarrow.dataset", "Ratio", "Lance"],
-        "Rows per CPU-second, from one Parquet file with a page index, 8 KiB pages and no "
-        "dictionary. Lance reads the same rows from its own format, which has no checksums. "
-        "`numbers` is 16.8 million 64-bit integers. The gain comes from pages left unread, so it "
-        f"shrinks with the file: {TAKE_ROWS} rows are a twelfth of `images`, and would touch "
-        "most pages of `clicks`.",
+        "The rows come from one Parquet file with a page index, 8 KiB pages and no dictionary. "
+        "Lance reads the same rows from its own format, which has no checksums. `numbers` is 16.8 "
+        "million 64-bit integers. Recordmill gains by leaving pages unread, so its lead is smaller "
+        f"on a small file: {TAKE_ROWS} rows are a twelfth of `images`, and would touch most pages "
+        "of `clicks`.",
     )
     for name in TAKE_CASES:
         if not bench.wants(f"take-{name}"):
@@ -229,6 +242,9 @@ def _takes(bench: Bench) -> None:
         bench.same_values(we, they, lance)
         ours, theirs = we.timing.per_cpu, they.per_cpu().rate
         table.row(name, ours, theirs, Goal(ours / theirs, at_least=10), lance.per_cpu().rate)
+        peers = {"pyarrow": theirs, "Lance (its own format)": lance.per_cpu().rate}
+        place = Place.SUMMARY if name == "embeddings" else Place.IF_BEHIND
+        bench.headline(f"random rows of {job_name('Parquet', name)}", ours, peers, place)
 
 
 def run(bench: Bench) -> None:

@@ -1,21 +1,21 @@
 """Photos
 
-The ImageNet recipe from tar shards: a random resized crop to 224x224, a flip, normalising, and CHW
-float32, in shuffled batches of 64 with their classes. The 512 generated JPEGs are near 500x375 and
-100 KB. Each contestant runs on one thread, which costs the least CPU time.
+This is the ImageNet training recipe: decode, take a random resized crop of 224x224, flip,
+normalise, and deliver CHW float32 with the classes, in shuffled batches of 64. The 512 generated
+JPEGs are near 500x375 pixels and 100 KB. Every library runs on one thread, which costs the least
+CPU time.
 
-Recordmill and DALI read the tars with their own WebDataset readers. The
-others get the files ready in memory, and write into one reused batch. Every peer is tried with
-glibc's allocator set to keep freed memory, and in these ways:
+Recordmill and DALI read tar shards with their own WebDataset readers. The other libraries get the
+files ready in memory, and write into one reused batch. We try the peers in these ways:
 
-- **Pillow** resizes with `resize(box=)`, after `draft`. It normalises with torchvision's transforms
-  or in place with NumPy.
-- **OpenCV** resizes with `INTER_LINEAR`, which does not antialias, and decodes at half size where
-  the crop allows.
-- **DALI** runs on the CPU and decodes only the crop, with and without antialiasing and its fast
-  inverse DCT.
-- **SPDL** crops, resizes and flips in an FFmpeg filter graph, with the bilinear and the fast
-  bilinear filter.
+- Pillow calls `draft` and then `resize(box=)`. It normalises with torchvision's transforms, or in
+  place with NumPy.
+- OpenCV decodes at half size where the crop allows. It resizes with `INTER_LINEAR`, which does not
+  antialias.
+- DALI runs on the CPU and decodes only the crop, with and without antialiasing and its fast inverse
+  DCT.
+- SPDL crops, resizes and flips in an FFmpeg filter graph, with the bilinear and the fast bilinear
+  filter.
 """
 
 import io
@@ -30,6 +30,7 @@ import numpy as np
 
 from harness import pictures
 from harness.bench import Bench
+from harness.headline import Place
 from harness.settings import Setting
 from harness.table import Goal
 from harness.trial import Trial
@@ -234,6 +235,7 @@ def run(bench: Bench) -> None:
     table = bench.table(
         "Images per CPU-second", ["Peer", "Recordmill", "The peer", "Ratio", "Its best setting"]
     )
+    rates = {}
     for name, (peer, goal, settings) in PEERS.items():
         if not bench.wants(name):
             continue
@@ -245,3 +247,7 @@ def run(bench: Bench) -> None:
             raise SystemExit(f"The pixels of {name} differ from Recordmill's")
         rate = we.timing.per_cpu
         table.row(name, rate, best.rate, Goal(rate / best.rate, goal), best.setting)
+        rates[name] = best.rate
+    if rates:
+        job = "JPEG decoding and augmentation"
+        bench.headline(job, we.timing.per_cpu, rates, Place.README, "images per CPU-second")

@@ -1,10 +1,9 @@
 """Ray Data
 
-`clicks`, read into the object store of a local Ray with two workers. Ray's own reader is slow, so
-it gets the first 2,048 records of each shard; Recordmill is timed on that sample, where Ray's fixed
-cost for a job counts most, and on the whole. Ray's reader gets the best of three settings: its
-defaults, one block per worker, and that with glibc keeping freed memory. Each figure is the median
-of three after a warm-up.
+The `clicks` workload is read into the object store of a local Ray cluster with two workers. Ray's
+own reader is slow, so it gets only a sample: the first 2,048 records of each shard. We try it with
+its defaults, with one block per worker, and with that and "malloc". Recordmill is timed on the
+whole workload and on the sample, where Ray's fixed cost per job counts most.
 """
 
 import itertools
@@ -66,10 +65,12 @@ def run(bench: Bench) -> None:
     they = bench.search(read, "ray", RAY_SETTINGS, ours=False, sources=sample)
     bench.same_values(we, they)
     table = bench.table(
-        "Records per second",
+        "Reading into Ray, in records per second",
         ["Recordmill reads", "`recordmill.ray.read`", "`ray.data.read_tfrecords`", "Ratio"],
     )
     best = they.per_wall("sample").rate
     for name in ("sample", "whole"):
         rate = we[name].per_wall
         table.row(f"the {name}", rate, best, Goal(rate / best, 10))
+    peers = {"`ray.data.read_tfrecords`": best}
+    bench.headline("TFRecord into Ray", we["sample"].per_wall, peers, unit="records per second")

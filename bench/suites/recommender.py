@@ -1,9 +1,9 @@
 """A recommender's matrices
 
-A shuffled epoch of `clicks` in batches of 4,096, as a model wants it: the label, a float32 matrix
-of the 13 numbers, and an int64 matrix of the 26 ids in 1,000,003 buckets. The plain loader gives
-the same 40 columns one by one, with `fill=0`. "In NumPy" stacks and divides those. All three are
-timed in turns, seven times after a warm-up, and the median counts.
+A recommender model wants the `clicks` workload as three arrays: the label, a float32 matrix of the
+13 numbers, and an int64 matrix of the 26 ids reduced to 1,000,003 buckets. Recordmill can build
+them while it decodes, or NumPy can stack them from the 40 separate columns that the plain loader
+gives with `fill=0`. The three shuffled epochs are timed in turns, seven times each.
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from harness.bench import Bench
-from harness.table import Goal
+from harness.table import Goal, times
 from harness.trial import Trial
 from harness.workloads import WORKLOADS
 
@@ -62,10 +62,10 @@ def three_ways(trial: Trial, paths: list[str]) -> None:
 def run(bench: Bench) -> None:
     table = bench.table(
         "Matrices from `clicks`, in records per CPU-second",
-        ["Way", "Records", "Over the plain loader"],
+        ["Method", "Rate", "Ratio to the plain loader"],
     )
-    times = bench.measure(three_ways, paths=bench.workload("clicks"))
-    plain, declared, in_numpy = (times[way].per_cpu for way in ("plain", "declared", "numpy"))
+    result = bench.measure(three_ways, paths=bench.workload("clicks"))
+    plain, declared, in_numpy = (result[way].per_cpu for way in ("plain", "declared", "numpy"))
     table.row("The plain loader", plain, None)
     table.row("`Feature(key=, buckets=)`", declared, Goal(declared / plain, at_least=0.9))
-    table.row("In NumPy", in_numpy, in_numpy / plain)
+    table.row("Stacking in NumPy", in_numpy, times(in_numpy / plain))

@@ -1,8 +1,9 @@
 """RecordIO and token budgets
 
-The same random payloads, 220 MB of them, as raw TFRecord, as `.rec` with its `.idx`, and as
-uncompressed Paddle RecordIO. `small` records have 500 to 900 bytes and `large` ones 80 to 140 KB.
-The formats take turns in one process, and each figure is the median of nine epochs.
+Recordmill reads the same 220 MB of random payloads in three formats: raw TFRecord, an MXNet `.rec`
+with its `.idx`, and uncompressed Paddle RecordIO. A `small` record has 500 to 900 bytes, and a
+`large` one 80 to 140 KB. The formats are timed in turns in one process, and each figure is the
+median of nine epochs. `make bench` also prints each format's peak memory with `memory` at 64 MiB.
 """
 
 import zlib
@@ -77,10 +78,13 @@ def token_fill(trial: Trial, paths: list[str], budget: int, world_size: int) -> 
 
 def run(bench: Bench) -> None:
     speed = bench.table(
-        "Epochs, in records per CPU-second",
+        "An epoch in each format, in records per CPU-second",
         ["Records", "Order", "TFRecord", "MXNet", "Ratio", "Paddle", "Ratio"],
+        "Each ratio is to TFRecord.",
     )
-    memory = bench.table("Peak MB of a shuffled epoch with `memory` at 64 MiB", ["Records", *FILES])
+    memory = bench.table(
+        "Peak MB of a shuffled epoch with `memory` at 64 MiB", ["Records", *FILES], published=False
+    )
     for case in filter(bench.wants, CASES):
         folder = bench.generate(f"recordio-{case}", write_payloads, case=case)
         for order in ("file", "shuffled"):
@@ -94,8 +98,9 @@ def run(bench: Bench) -> None:
 
     if bench.wants("tokens"):
         fill = bench.table(
-            "Real tokens as a share of `max_tokens`, on the tokens workload",
-            ["Budget", "1 rank", "8 ranks"],
+            "How full `max_tokens` batches are",
+            ["`max_tokens`", "1 rank", "8 ranks"],
+            "The share of the budget that real tokens fill, on the `tokens` workload.",
         )
         paths = bench.workload("tokens")
         for budget in BUDGETS:

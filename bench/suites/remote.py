@@ -1,8 +1,9 @@
 """HTTPS and the disk cache
 
-Shuffled epochs from a web server with TLS on the same machine, through fsspec. Each shard is served
-four times, so that the data is larger than a shuffle window. The server is written in Python and
-shares the cores with the reader, so its rates say nothing of a real network's.
+Recordmill reads shuffled epochs through fsspec, from a web server with TLS on the same machine. The
+server has four copies of each shard, so that the data is larger than a shuffle window. It is
+written in Python and shares the cores with the reader, so the rates say nothing about a real
+network.
 """
 
 import functools
@@ -75,16 +76,16 @@ def run(bench: Bench) -> None:
     delayed = bench.table(
         "A shuffled epoch over https, in records per second",
         ["Data", "MB", "No delay", "50 ms added to each request", "Ratio", "Peak MB"],
-        "The mean of two epochs, with no cache.",
+        "Each figure is the mean of two epochs without a cache.",
     )
     warm = bench.table(
         "A shuffled epoch from a warm cache, in records per second",
         ["Data", "Local files", "Warm cache", "Ratio"],
-        "The median of five epochs each, in turns. Both are read from the page cache.",
+        "The two are timed in turns, five times each. Both come from the page cache.",
     )
     refetched = bench.table(
         "The share of the data that a second epoch fetches",
-        ["Data", "With room for everything", "With room for half"],
+        ["Data", "The cache holds everything", "The cache holds half"],
         "The second epoch runs in a new process, and its count includes opening the data.",
     )
     certificate, tls = make_certificate(bench.scratch)

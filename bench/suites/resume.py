@@ -1,7 +1,7 @@
 """Resuming, random access and many shards
 
-The workloads are those above. Each figure is the median of three runs after a warm-up, but for
-what can happen only once, such as a first open.
+The first two tables use the TFRecord [workloads](#workloads). What can happen only once, such as a
+first open, is timed once.
 """
 
 import itertools
@@ -16,9 +16,10 @@ import numpy as np
 from harness import readers, settings
 from harness.bench import Bench
 from harness.digest import digest
-from harness.table import Goal
+from harness.headline import Place
+from harness.table import Goal, times
 from harness.trial import Trial
-from harness.workloads import workload_of
+from harness.workloads import job_name, workload_of
 
 PERCENTS = (1, 99)
 SHARDS, RECORDS_A_SHARD = 10_000, 10
@@ -125,9 +126,10 @@ def huge_order(trial: Trial, program: str) -> None:
 def run(bench: Bench) -> None:
     table = bench.table(
         "From a saved state to the next batch",
-        ["Data", "Library", "At 1%, s", "At 99%, s", "99% over 1%", "Largest state, bytes"],
-        "Each library must give the batch that followed the save. Recordmill refills a window of "
-        "up to 256 MiB; tf.data's checkpoint holds its buffer of 10,000 records.",
+        ["Data", "Library", "Seconds at 1%", "Seconds at 99%", "Ratio", "Largest state, bytes"],
+        "The state is saved at 1% and at 99% of an epoch, and each library must then deliver the "
+        "batch that followed. Recordmill refills a shuffle window of up to 256 MiB from the files. "
+        "tf.data's checkpoint holds its whole buffer of 10,000 records.",
     )
     for case, paths in bench.cases(["clicks", "tokens", "tokens-gzip"]).items():
         we = bench.measure(our_resume, case=case, paths=paths)
@@ -136,9 +138,14 @@ def run(bench: Bench) -> None:
         they = min(search.results.values(), key=lambda run: run["1"].wall + run["99"].wall)
         for name, result in (("Recordmill", we), ("tf.data", they)):
             ratio, size = result["99"].wall / result["1"].wall, max(result.notes.values())
+            cells = [times(ratio), size]
             if result is we:
-                ratio, size = Goal(ratio, at_most=1.25), Goal(size, at_most=1024, unit="B")
-            table.row(case, name, result["1"].wall, result["99"].wall, ratio, size)
+                cells = [Goal(ratio, at_most=1.25), Goal(size, at_most=1024, unit="")]
+            table.row(case, name, result["1"].wall, result["99"].wall, *cells)
+        ours, theirs = (2 / (run["1"].wall + run["99"].wall) for run in (we, they))
+        job = f"resuming {job_name('TFRecord', case)}"
+        place = Place.SUMMARY if case == "clicks" else Place.IF_BEHIND
+        bench.headline(job, ours, {"tf.data": theirs}, place, "resumes per second")
 
     table = bench.table(
         "Random access, in records per second",
@@ -148,21 +155,24 @@ def run(bench: Bench) -> None:
         result = bench.measure(random_access, case=case, paths=paths)
         table.row(case, *(timing.per_wall for timing in result.timings.values()))
 
+    table = bench.table(
+        "Many shards and many records",
+        ["Task", "Seconds", "Peak MB"],
+        "The shards have 10 records each, and the process may open only 256 files. The last row "
+        "is one rank's start on a synthetic table of 10 million chunks: the slowest case of "
+        "`src/order/order_benchmark.cc`.",
+    )
     if bench.wants("shards"):
         folder = bench.generate("small-shards", write_small_shards, "tensorflow")
         result = bench.measure(many_shards, folder=folder)
-        bench.table(
-            "10,000 shards of 10 records, under a limit of 256 descriptors",
-            ["First open, s", "Later open, s", "Shuffled epoch, s", "Peak MB"],
-        ).row(*(timing.wall for timing in result.timings.values()), result.peak_mb)
+        table.row("The first open of 10,000 shards", result["first"].wall, None)
+        table.row("A later open", result["later"].wall, None)
+        table.row("A shuffled epoch of them", result["epoch"].wall, result.peak_mb)
 
     if bench.wants("order"):
         notes = bench.measure(huge_order, program=bench.program("order_benchmark")).notes
-        bench.table(
-            "Ordering 10 billion records in 10 million chunks",
-            ["Start", "Peak memory of a rank"],
-            "On a synthetic chunk table: the slowest case of `src/order/order_benchmark.cc`.",
-        ).row(
-            Goal(notes["seconds"], at_most=3, unit="s"),
-            Goal(notes["peak_mb"], at_most=300, unit="MB"),
+        table.row(
+            "Ordering 10 billion records",
+            Goal(notes["seconds"], at_most=3, unit=""),
+            Goal(notes["peak_mb"], at_most=300, unit=""),
         )

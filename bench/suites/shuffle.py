@@ -1,10 +1,11 @@
 """Shuffling and memory
 
-The data is 3 GB in rows of 1 KiB, sorted into 100 classes, and the batch size is 256. The rows are
-zeros, so that the files are quick to write, and Parquet's row groups have 128 MB. Recordmill runs
-with its defaults. Classes are counted in a rank's first 3,000 batches, which span three windows,
-and peak memory is that of the whole process. tf.data reads the TFRecord shards in random order,
-four at a time, through a shuffle buffer.
+This measures how well a shuffle mixes sorted data. The data is 3 GB in rows of 1 KiB, sorted into
+100 classes. We count the classes per batch of 256 over a rank's first 3,000 batches, which span
+three shuffle windows. More classes mean better mixing.
+
+The rows are filled with zeros so that the files are quick to write, and Parquet's row groups have
+128 MB. tf.data reads the TFRecord shards in random order, four at a time, through a shuffle buffer.
 """
 
 import itertools
@@ -17,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from harness.bench import Bench
-from harness.table import Goal
+from harness.table import Goal, times
 from harness.trial import Trial
 
 ROWS, CLASSES, ROW_BYTES, SHARDS = 3_000_000, 100, 1024, 24
@@ -103,7 +104,8 @@ def _mixing(bench: Bench) -> None:
     table = bench.table(
         "Classes per batch of sorted data",
         ["Reader", "Classes", "Peak MiB"],
-        "Compressed files mix less: a window holds 64 gzip chunks, or parts of 16 zstd frames.",
+        "Compressed files mix less, because a window holds only 64 gzip chunks, or parts of 16 "
+        "zstd frames.",
     )
     table.row("A full shuffle", bench.measure(full_shuffle).notes["classes"], None)
     for name, suffix in FORMATS.items():
@@ -114,8 +116,8 @@ def _mixing(bench: Bench) -> None:
         ours = bench.measure(our_classes, folder=folder)
         classes, peak = ours.notes["classes"], ours.peak_mb * 1e6 / 2**20
         if suffix == "parquet":
-            classes = Goal(classes, at_least=60, unit="classes")
-        table.row(name, classes, Goal(peak, at_most=800, unit="MiB"))
+            classes = Goal(classes, at_least=60, unit="")
+        table.row(name, classes, Goal(peak, at_most=800, unit=""))
         if suffix == "parquet":
             old = bench.measure(our_classes, folder=folder, order=1)
             table.row("Parquet, `order=1`", old.notes["classes"], old.peak_mb * 1e6 / 2**20)
@@ -151,7 +153,7 @@ def mixture_epoch(trial: Trial, folder: str, sources: int, memory: str | None) -
 def _sources(bench: Bench) -> None:
     table = bench.table(
         "Mixtures of many sources",
-        ["Sources", "`memory`", "Records per CPU-second", "Over four sources", "Peak MiB"],
+        ["Sources", "`memory`", "Records per CPU-second", "Ratio to 4 sources", "Peak MiB"],
         "Each source is a gzip file of 20,000 records of 1 KiB, and the epoch is read to its end.",
     )
     folder = bench.generate("sources", _write_sources)
@@ -160,7 +162,7 @@ def _sources(bench: Bench) -> None:
         ours = bench.measure(mixture_epoch, folder=folder, sources=sources, memory=memory)
         rate = ours.timing.per_cpu
         four = four or rate
-        ratio = Goal(rate / four, at_least=0.5) if sources == 40 else rate / four
+        ratio = Goal(rate / four, at_least=0.5) if sources == 40 else times(rate / four)
         table.row(str(sources), memory or "default", rate, ratio, ours.peak_mb * 1e6 / 2**20)
 
 
@@ -194,8 +196,8 @@ def _sampler(bench: Bench) -> None:
     table = bench.table(
         "A random sampler on Parquet, in rows per CPU-second",
         ["Data", "Recordmill", "`datasets`", "Ratio"],
-        "The first epoch, in the calls of `DataLoader(ds, 64, shuffle=True)`. `datasets` wrote the "
-        "file, and has converted it to Arrow before the clock starts.",
+        "Both libraries get the calls that `DataLoader(ds, 64, shuffle=True)` makes in its first "
+        "epoch. `datasets` wrote the file, and has converted it to Arrow before the clock starts.",
     )
     folder = bench.generate("sampled", _write_with_datasets, "jsonl")
     arguments = {"folder": folder, "cache": bench.scratch / "datasets"}
@@ -204,6 +206,7 @@ def _sampler(bench: Bench) -> None:
     bench.same_values(we, they)
     ours, theirs = we.timing.per_cpu, they.timing.per_cpu
     table.row("200 MB of text", ours, theirs, Goal(ours / theirs, at_least=1))
+    bench.headline("a random sampler on Parquet", ours, {"`datasets`": theirs})
 
 
 def run(bench: Bench) -> None:

@@ -1,14 +1,12 @@
 """TFRecord to NumPy batches
 
-Four seeded workloads of four shards each, written by TensorFlow's own writer: `clicks` (a label,
-13 floats and 26 hashed ids, 13 of them often absent; batches of 4,096), `tokens` (64-2,048 ids;
-256), `embeddings` (768 floats and an id; 1,024) and `images` (80-140 KB of incompressible bytes;
-64). The page cache is warm, and checksums are verified. Both sides deliver plain NumPy arrays, with
-0 for an absent number: Recordmill runs with its defaults and `fill=0`. tf.data shuffles in a buffer
-of 10,000 records (1,000 images), batches, and then calls `parse_example`. It is tried with its own
-options, with `AUTOTUNE`, and on "one thread": one intra-op and one inter-op thread, and no
-autotuning, parallel map or injected prefetch. Every library makes one untimed pass, in which its
-values are compared with the others', and then three timed ones; the median counts.
+Both libraries read the four [workloads](#workloads), verify every checksum, and deliver shuffled
+batches as plain NumPy arrays. An absent number becomes 0, so Recordmill runs with `fill=0`.
+
+tf.data shuffles in a buffer of 10,000 records (1,000 for `images`), forms a batch, and then calls
+`parse_example`. We try it with its default options, with `AUTOTUNE`, and on "one thread". That last
+setting has one intra-op and one inter-op thread, and switches off autotuning, parallel maps and
+injected prefetching.
 """
 
 import os
@@ -21,18 +19,21 @@ from functools import partial
 from harness import readers, settings
 from harness.bench import Bench
 from harness.digest import digest
+from harness.headline import Place
 from harness.table import Goal
 from harness.trial import Result, Trial
-from harness.workloads import workload_of
+from harness.workloads import job_name, workload_of
 
+# Our records per CPU-second, as a multiple of tf.data's at its best.
 TARGETS = {
-    "clicks": 10,
-    "tokens": 10,
-    "clicks-gzip": 4,
-    "tokens-gzip": 3,
-    "embeddings": 2.5,
-    "images": 2.5,
+    "clicks": 11,
+    "tokens": 13,
+    "clicks-gzip": 5.7,
+    "tokens-gzip": 3.4,
+    "embeddings": 4.5,
+    "images": 3.3,
 }
+MOST_CONSUMER_PERCENT = 3
 MEMORY_MB = 2 * 256 * 2**20 / 1e6 + 150  # Two default windows, and the allowance.
 SAMPLES = {"clicks": 8192, "tokens": 4096, "embeddings": 8192, "images": 768}
 SMALL_BATCHES = {1: 1024, 32: 16_384}  # Records timed at each batch size.
@@ -98,10 +99,6 @@ def our_start(trial: Trial, case: str, paths: list[str], scratch: str) -> None:
     trial.time(lambda: subprocess.run(command, check=True).returncode + 1, "first batch")
 
 
-def our_threads(trial: Trial, case: str, paths: list[str]) -> None:
-    trial.take_turns({str(n): shuffled_epoch(case, paths, threads=n) for n in (1, 2)}, rounds=5)
-
-
 def our_long_epoch(trial: Trial, case: str, paths: list[str]) -> None:
     trial.take_turns({str(n): shuffled_epoch(case, paths * n) for n in (1, 10)}, rounds=3)
     assert trial.result["10"].items == 10 * workload_of(case).records
@@ -154,43 +151,51 @@ def peer_samples(trial: Trial, reader: str, cases: Cases, pipeline: str | None =
     trial.delivered(values)
 
 
-def epochs(bench: Bench, cases: Cases) -> dict[str, Result]:
+def epochs(bench: Bench, cases: Cases) -> tuple[dict[str, Result], dict[str, float]]:
+    """Returns our result and tf.data's best rate per CPU-second, for each case."""
     per_cpu = bench.table(
         "A shuffled epoch, in records per CPU-second",
-        ["Data", "Recordmill", "tf.data", "Ratio", "tf.data's best setting"],
-        chart=True,
+        ["Data", "Recordmill", "tf.data", "Ratio", "tf.data's best setting", "Consumer's share"],
+        "The consumer is the Python thread that takes the batches. Its share of Recordmill's CPU "
+        "time cannot be spread over more cores: a share of 3% would limit a loader to 33 of them.",
     )
     per_wall = bench.table(
-        "The same, in records per second on all cores, and peak memory",
-        ["Data", "Recordmill", "tf.data", "Ratio", "Recordmill's peak", "tf.data's peak, MB"],
-        "Peak memory is that of the whole process; tf.data's is the least under any setting.",
+        "The same epoch, in records per second on all cores",
+        ["Data", "Recordmill", "tf.data", "Ratio", "Our peak MB", "tf.data's peak MB"],
+        "tf.data's peak memory is the lowest under any of its settings.",
     )
-    results = {}
+    results, tf_data_rates = {}, {}
     for case, paths in cases.items():
         we = results[case] = bench.measure(our_epoch, case=case, paths=paths)
         they = bench.search(tf_epoch, "tensorflow", settings.TF_DATA, case=case, paths=paths)
         bench.same_values(we, they)
         ours, best = we.timing.per_cpu, they.per_cpu()
-        per_cpu.row(case, ours, best.rate, Goal(ours / best.rate, TARGETS[case]), best.setting)
+        tf_data_rates[case] = best.rate
+        ratio = Goal(ours / best.rate, at_least=TARGETS[case])
+        share = Goal(100 * we.timing.consumer_share, at_most=MOST_CONSUMER_PERCENT, unit="%")
+        per_cpu.row(case, ours, best.rate, ratio, best.setting, share)
         ours, best = we.timing.per_wall, they.per_wall()
         per_wall.row(
             case,
             ours,
             best.rate,
             Goal(ours / best.rate, at_least=1),
-            Goal(we.peak_mb, at_most=MEMORY_MB, unit="MB"),
+            Goal(we.peak_mb, at_most=MEMORY_MB, unit=""),
             they.least_peak_mb(),
         )
-    return results
+    return results, tf_data_rates
 
 
-def other_peers(bench: Bench, cases: Cases, ours: dict[str, Result]) -> None:
+def other_peers(
+    bench: Bench, cases: Cases, ours: dict[str, Result], tf_data_rates: dict[str, float]
+) -> None:
     table = bench.table(
         "Other libraries, in records per CPU-second",
-        ["Data", *PEERS, "Conversion for Grain", "Recordmill over the best"],
-        "These read the first 768 to 8,192 records of a shard, and only Grain shuffles them. Grain "
-        "reads ArrayRecord, so the data is converted first, and parses with `parse_example`. "
-        "tfx-bsl decodes what tf.data reads. The `tfrecord` package verifies no checksums.",
+        ["Data", *PEERS, "Conversion for Grain", "Our ratio to the fastest"],
+        "These libraries read the first 768 to 8,192 records of a shard, and only Grain shuffles "
+        "them. Grain needs the data converted to ArrayRecord, which is timed apart, and it parses "
+        "with `parse_example`. tfx-bsl decodes the records that tf.data reads for it. The "
+        "`tfrecord` package verifies no checksums.",
     )
     peers = {
         name: bench.search(peer_samples, env, choices, reader=reader, cases=cases)
@@ -201,37 +206,38 @@ def other_peers(bench: Bench, cases: Cases, ours: dict[str, Result]) -> None:
         rates = [peer.per_cpu(case).rate for peer in peers.values()]
         lead = Goal(ours[case].timing.per_cpu / max(rates), at_least=1)
         table.row(case, *rates, peers["Grain"].per_cpu(f"{case} conversion").rate, lead)
-    table.row("peak MB", *(peer.least_peak_mb() for peer in peers.values()), None, None)
+        labels = (name if name == "Grain" else f"{name} (unshuffled)" for name in peers)
+        rivals = dict(zip(labels, rates, strict=True)) | {"tf.data": tf_data_rates[case]}
+        place = Place.README if case in ("clicks", "tokens") else Place.SUMMARY
+        bench.headline(job_name("TFRecord", case), ours[case].timing.per_cpu, rivals, place)
+    table.row("Peak MB", *(peer.least_peak_mb() for peer in peers.values()), None, None)
 
 
-def starting_and_scaling(bench: Bench, cases: Cases) -> None:
-    start = bench.table(
-        "Starting",
-        ["Data", "First open, CPU seconds", "Over one epoch", "From launching Python to a batch"],
-        "The first open builds the index, and is timed in turns with a shuffled epoch. The first "
-        "batch is shuffled, and uses that index.",
-    )
-    scale = bench.table(
-        "Scaling",
-        ["Data", "Two threads over one", "CPU time per record at 10x the data", "Peak at 10x"],
-        "Both sides of a ratio are timed in turns, threads in wall time. Ten times the data is "
-        "each shard named ten times.",
+def starting_and_growing(bench: Bench, cases: Cases) -> None:
+    table = bench.table(
+        "Starting, and ten times the data",
+        [
+            "Data",
+            "First open, CPU seconds",
+            "In epochs",
+            "Launch to first batch",
+            "CPU per record at 10x",
+            "Peak MB at 10x",
+        ],
+        "The first open builds the index, and its cost is also given as a multiple of a shuffled "
+        "epoch's. The time from launching Python to a shuffled batch is with that index cached. "
+        "The last two columns list each shard ten times, and compare with listing it once.",
     )
     for case, paths in cases.items():
-        times = bench.measure(our_start, case=case, paths=paths, scratch=bench.scratch)
-        start.row(
-            case,
-            times["index"].cpu,
-            Goal(times["index"].cpu / times["epoch"].cpu, at_most=1),
-            Goal(times["first batch"].wall, at_most=0.5, unit="s"),
-        )
-        threads = bench.measure(our_threads, case=case, paths=paths)
+        start = bench.measure(our_start, case=case, paths=paths, scratch=bench.scratch)
         long = bench.measure(our_long_epoch, case=case, paths=paths)
-        scale.row(
+        table.row(
             case,
-            Goal(threads["1"].wall / threads["2"].wall, at_least=1.7),
+            start["index"].cpu,
+            Goal(start["index"].cpu / start["epoch"].cpu, at_most=1),
+            Goal(start["first batch"].wall, at_most=0.5, unit="s"),
             Goal(long["1"].per_cpu / long["10"].per_cpu, at_most=1.2),
-            Goal(long.peak_mb, at_most=MEMORY_MB, unit="MB"),
+            Goal(long.peak_mb, at_most=MEMORY_MB, unit=""),
         )
 
 
@@ -239,7 +245,8 @@ def small_batches(bench: Bench, cases: Cases) -> None:
     table = bench.table(
         "Small batches, in records per CPU-second",
         ["Data", "Batch size", "Recordmill", "tf.data", "Ratio"],
-        "Whole passes in file order over 1,024 or 16,384 records.",
+        "Both libraries read in file order: 1,024 records in batches of 1, and 16,384 in batches "
+        "of 32.",
     )
     we = bench.measure(our_small_batches, cases=cases)
     they = bench.search(tf_small_batches, "tensorflow", settings.TF_DATA, cases=cases)
@@ -249,15 +256,17 @@ def small_batches(bench: Bench, cases: Cases) -> None:
             rate = we[f"{case} {size}"].per_cpu
             best = they.per_cpu(f"{case} {size}").rate
             table.row(case, size, rate, best, Goal(rate / best, at_least=1))
+            job = f"{job_name('TFRecord', case)} in batches of {size}"
+            bench.headline(job, rate, {"tf.data": best}, Place.IF_BEHIND)
 
 
 def run(bench: Bench) -> None:
     """With ONLY, the word "epoch" beside the cases leaves out all but the first two tables."""
     cases = bench.cases(list(TARGETS))
-    ours = epochs(bench, cases)
+    ours, tf_data_rates = epochs(bench, cases)
     if "epoch" in bench.only:
         return
-    other_peers(bench, cases, ours)
-    starting_and_scaling(bench, cases)
+    other_peers(bench, cases, ours, tf_data_rates)
+    starting_and_growing(bench, cases)
     if small := bench.cases(["clicks", "tokens"]):
         small_batches(bench, small)

@@ -1,14 +1,12 @@
 """Watching a run
 
-A million scalars in ten tags, and a million `.vor` frames with three user metrics, each written by
-the format's own writer, are loaded into memory. The figure is rows per wall-clock second. A first
-open builds the index; a later one finds it. `EventAccumulator` is told to keep every value, and
-has TensorFlow to read with. Both peers run with Python's garbage collector off, and
-`EventAccumulator` does not look for restarts. `vor.Reader`'s values go into typed arrays; the rows
-that only step through its frames, reading no value, are there for comparison.
+Two logs are loaded into memory, each written by its format's own writer. One has a million
+TensorBoard scalars in ten tags. The other has a million `.vor` frames with three user metrics.
+Recordmill's first open builds the index, and a later open finds it in the cache.
 
-Following is measured on a capture that grows while it is read, in bursts for memory and a frame at
-a time for delay.
+Both peers run with Python's garbage collector off. `EventAccumulator` reads with TensorFlow, keeps
+every value, and does not look for restarts. The values from `vor.Reader` go into typed arrays. For
+comparison, it is also timed stepping through the frames without reading any value.
 """
 
 import gc
@@ -25,11 +23,12 @@ from pathlib import Path
 from typing import Any
 
 from harness.bench import Bench
-from harness.table import Goal
+from harness.table import Goal, number, times
 from harness.trial import Trial
 
 ROWS = 1_000_000
 TAGS = 10
+JOBS = {"scalars": "TensorBoard scalars", "frames": "frames of a `.vor` capture"}
 
 
 def write_scalars(trial: Trial, folder: str) -> None:
@@ -156,13 +155,19 @@ def follow(trial: Trial, source: str, path: str) -> None:
 
 def run(bench: Bench) -> None:
     capture = bench.generate("vor-frames", write_frames, "watch") / "run.vor"
-    loading = bench.table("Loading a run", ["Data", "Against", "Open", "Ours", "Theirs", "Ratio"])
+    loading = bench.table(
+        "Loading a run, in rows per second",
+        ["Data", "Peer", "Open", "Recordmill", "The peer", "Ratio"],
+    )
 
     def compare(data: str, name: str, we: Any, theirs: float, target: float | None) -> None:
         for when in ("first", "later"):
             ratio = we[when].per_wall / theirs
-            goal = Goal(ratio, at_least=target) if target else f"{ratio:.1f}x"
+            goal = Goal(ratio, at_least=target) if target else times(ratio)
             loading.row(data, name, when, we[when].per_wall, theirs, goal)
+        if target:
+            rate = we["first"].per_wall
+            bench.headline(JOBS[data], rate, {name: theirs}, unit="records per second")
 
     if bench.wants("scalars"):
         log = bench.generate("scalars", write_scalars, "watch")
@@ -180,9 +185,14 @@ def run(bench: Bench) -> None:
 
     if bench.wants("follow"):
         notes = bench.measure(follow, source=capture, path=bench.scratch / "live.vor").notes
-        table = bench.table("Following", ["Measure", "Figure"])
+        table = bench.table(
+            "Following a growing file",
+            ["Measure", "Figure"],
+            "A `.vor` capture grows while it is read. It grows in bursts while memory is measured, "
+            "and by one frame at a time while the delay is measured.",
+        )
         table.row("Rows followed", notes["rows"])
         table.row("Memory gained after the first fifth", Goal(notes["growth"], None, 5, "MB"))
-        table.row("Median delay, ms", statistics.median(notes["delays"]) * 1e3)
+        table.row("Median delay", f"{number(statistics.median(notes['delays']) * 1e3)} ms")
         table.row("Longest delay", Goal(max(notes["delays"]) * 1e3, at_most=200, unit="ms"))
-        table.row("CPU time in an idle second, ms", notes["idle"] * 1e3)
+        table.row("CPU time per idle second", f"{number(notes['idle'] * 1e3)} ms")

@@ -1,14 +1,15 @@
 """WebDataset
 
-A shuffled epoch of tar shards, with no decoding of media. A `photos` sample has 80 to 120 KB of
-incompressible bytes and a class. A `captions` sample has 4 to 12 KB, a caption, and JSON as
-img2dataset writes it. Each comes in four shards, once as `webdataset.TarWriter` writes it, with a
-PAX header per member, and once with GNU tar's plain headers, which `webdataset` reads faster.
+Both libraries read a shuffled epoch of four tar shards, and decode no media. A `photos` sample has
+80 to 120 KB of incompressible bytes and a class. A `captions` sample has 4 to 12 KB of bytes, a
+caption, and JSON as img2dataset writes it. The `pax` shards come from `webdataset.TarWriter`, which
+puts a PAX header before each member. The `gnu` shards have GNU tar's plain headers, which
+`webdataset` reads faster.
 
-`webdataset` shuffles the shards and a buffer of 1,000 samples, and leaves every member as bytes. It
-runs as `WebDataset` and as a bare `DataPipeline`. Recordmill shuffles as it does by default, and
-also parses the classes and the JSON. It makes a `bytes` object only when one is used, so it is
-timed with `tolist()` on every column too.
+`webdataset` shuffles the shards and a buffer of 1,000 samples, and leaves every member as bytes. We
+try it as a `WebDataset` and as a bare `DataPipeline`. Recordmill also parses the classes and the
+JSON. It makes a `bytes` object only when one is used, so it is also timed "as lists", with
+`tolist()` called on every column.
 """
 
 import io
@@ -23,6 +24,7 @@ from typing import Any
 import numpy as np
 
 from harness.bench import Bench
+from harness.headline import Place
 from harness.settings import Setting, with_and_without_malloc
 from harness.table import Goal
 from harness.trial import Trial
@@ -32,6 +34,13 @@ SHARDS = 4
 # The number of samples, and the least and most bytes of an image.
 WORKLOADS = {"photos": (3072, 80_000, 120_000), "captions": (4096, 4000, 12_000)}
 CASES = [f"{workload}-{dialect}" for workload in WORKLOADS for dialect in ("pax", "gnu")]
+# The summary shows the headers on which the peer is faster.
+HEADLINES = {
+    "photos-pax": ("WebDataset photos with PAX headers", Place.IF_BEHIND),
+    "photos-gnu": ("WebDataset photos", Place.README),
+    "captions-pax": ("WebDataset captions with PAX headers", Place.IF_BEHIND),
+    "captions-gnu": ("WebDataset captions", Place.SUMMARY),
+}
 SETTINGS = with_and_without_malloc(
     Setting(name, {"bare": name == "DataPipeline"}) for name in ("WebDataset", "DataPipeline")
 )
@@ -122,8 +131,8 @@ def webdataset_epoch(trial: Trial, folder: str, bare: bool) -> None:
 
 def run(bench: Bench) -> None:
     table = bench.table(
-        "A shuffled epoch, in samples per CPU-second",
-        ["Data", "Recordmill", "webdataset", "Ratio", "Recordmill, as lists", "First open"],
+        "A shuffled WebDataset epoch, in samples per CPU-second",
+        ["Data", "Recordmill", "`webdataset`", "Ratio", "Recordmill, as lists", "First open"],
     )
     for case in filter(bench.wants, CASES):
         folder = bench.generate(f"tars-{case}", write_shards, "webdataset", case=case)
@@ -133,3 +142,7 @@ def run(bench: Bench) -> None:
         ours, theirs = we[""].per_cpu, they.per_cpu().rate
         ratio = Goal(ours / theirs, at_least=5)
         table.row(case, ours, theirs, ratio, we["lists"].per_cpu, we["open"].per_cpu)
+        job, place = HEADLINES[case]
+        peers = {"`webdataset`": theirs}
+        bench.headline(job, ours, peers, place)
+        bench.headline(f"{job} as Python objects", we["lists"].per_cpu, peers, Place.IF_BEHIND)

@@ -1,10 +1,11 @@
 """Writing
 
-65,536 records of `clicks` are written as Examples, from values that are already in memory.
-Recordmill gets NumPy batches of 4,096 rows, or a dict for each row. TensorFlow's Python writer gets
-the dicts. It is tried with a new `tf.train.Example` per row, and with one whose values it
-overwrites. The files are read back, and their values compared.
-Conversions take the whole workload, with its index cached.
+Both libraries write 65,536 records of `clicks` as Examples, from values that are already in memory.
+The files are then read back and compared. Recordmill's `write_batch` gets NumPy batches of 4,096
+rows, and its `write` gets one dict per row.
+
+TensorFlow's Python writer gets the dicts. We try it with a new `tf.train.Example` per row, and with
+one Example whose values it overwrites.
 """
 
 import os
@@ -13,7 +14,7 @@ from collections.abc import Iterator
 from harness.bench import Bench
 from harness.digest import digest
 from harness.settings import Setting, with_and_without_malloc
-from harness.table import Goal
+from harness.table import Goal, times
 from harness.trial import Trial
 from harness.workloads import workload_of
 
@@ -119,10 +120,14 @@ def run(bench: Bench) -> None:
     )
     batch, row = we["write_batch"].per_cpu, we["write"].per_cpu
     table.row("`write_batch`", batch, theirs, Goal(batch / theirs, at_least=20))
-    table.row("`write`", row, theirs, row / theirs)
+    table.row("`write`", row, theirs, times(row / theirs))
+    bench.headline("writing TFRecord in batches", batch, {"TensorFlow": theirs})
+    bench.headline("writing TFRecord row by row", row, {"TensorFlow": theirs})
 
     table = bench.table(
-        "Converting clicks", ["To", "Records per CPU-second", "Per second", "File MB", "Peak MB"]
+        "Converting `clicks`",
+        ["To", "Records per CPU-second", "Per second", "File MB", "Peak MB"],
+        "`recordmill convert` takes the whole workload, with its index cached.",
     )
     for ending in ["tfrecord", "tfrecord.gz", "parquet", "ctf"]:
         if bench.wants(ending):
