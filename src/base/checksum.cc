@@ -52,7 +52,18 @@ constexpr int64_t FoldConstant(size_t power) {
     crc = _mm_crc32_u32(crc, Load<uint32_t>(&bytes[at]));
   return crc;
 }
+
+[[gnu::target("avx")]] void ZeroUpperHalves() { _mm256_zeroupper(); }
 #endif
+
+/// ISA-L's AVX-512 checksums return with the upper halves of the vector registers in use. Intel's
+/// processors then stall at each switch between SSE and AVX code, until those are cleared.
+uint32_t AfterIsal(uint32_t crc) {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx")) ZeroUpperHalves();
+#endif
+  return crc;
+}
 
 }  // namespace
 
@@ -68,7 +79,7 @@ uint32_t Crc32c(Bytes bytes, uint32_t so_far) {
     crc = crc32_iscsi(const_cast<uint8_t*>(bytes.data()), static_cast<int>(size), crc);
     bytes = bytes.subspan(size);
   }
-  return ~crc;
+  return ~AfterIsal(crc);
 }
 
 uint32_t Crc32(Bytes bytes, uint32_t so_far) {
@@ -77,7 +88,7 @@ uint32_t Crc32(Bytes bytes, uint32_t so_far) {
       UseAvx2() && __builtin_cpu_supports("vpclmulqdq") && !__builtin_cpu_supports("avx512f");
   if (fold && bytes.size() >= 8 * kFoldSize) return FoldedCrc32(bytes, so_far);
 #endif
-  return crc32_gzip_refl(so_far, bytes.data(), bytes.size());
+  return AfterIsal(crc32_gzip_refl(so_far, bytes.data(), bytes.size()));
 }
 
 uint64_t HashText(uint64_t hash, std::string_view text) {

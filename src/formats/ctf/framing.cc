@@ -30,14 +30,6 @@ RECORDMILL_CTF_VECTOR size_t FindOtherStartVector(std::string_view text, size_t 
   return FindOtherStart<VectorLanes>(text, at, pattern, keyless);
 }
 
-// ISA-L's AVX-512 checksum returns with the upper halves of the vector registers in use. Intel's
-// CPUs then stall at each switch between SSE and AVX code, which costs more than indexing a line.
-RECORDMILL_CTF_VECTOR void ClearUpperLanes() {
-#if defined(__x86_64__)
-  _mm256_zeroupper();
-#endif
-}
-
 std::string_view WithoutZeros(std::string_view digits) {
   while (digits.starts_with('0')) digits.remove_prefix(1);
   return digits;
@@ -56,12 +48,6 @@ class SequenceFraming final : public Framing {
   }
 
   void Unpack(Bytes frame, uint64_t /*offset*/, Payloads& out) const override { out.Add(frame); }
-
-  uint32_t ExtendCrc32c(Bytes frame, uint32_t so_far) const override {
-    const uint32_t crc = Crc32c(frame, so_far);
-    if (vector_) ClearUpperLanes();
-    return crc;
-  }
 
   // Only a limit or the encoding stops the framing, and no later line would be any better.
   size_t FindFrame(Bytes bytes, uint64_t /*offset*/) const override { return bytes.size(); }
