@@ -1,5 +1,6 @@
 # make demo    set up, and train a tiny model
-# make test    set up, and run the tests and linters
+# make test    set up, and run the tests
+# make lint    set up, and run the linters
 # The other targets are in make/.
 
 VENV ?= .venv
@@ -32,7 +33,7 @@ demo: setup
 
 test: setup
 	scripts/setup.sh $(VENV) test
-	$(MAKE) --no-print-directory lint test-cpp test-python
+	$(MAKE) --no-print-directory test-cpp test-python
 
 test-cpp:
 	$(MAKE) --no-print-directory build TARGETS=all
@@ -42,7 +43,8 @@ test-cpp:
 test-python:
 	$(PYTHON) -m pytest -q -n $(JOBS)
 
-lint: $(BUILD)/build.ninja
+lint: setup
+	scripts/setup.sh $(VENV) test
 	scripts/lint.sh $(BUILD)
 
 format:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
+from PIL import Image
 
 import recordmill as rm
 from arrow_files import write_saved
@@ -265,6 +266,12 @@ def write_zip(path):
         (lambda path: path.write_bytes(bytes(range(99)) + b"LANC"), "Lance"),
         (lambda path: pa.orc.write_table(pa.table({"id": [1]}), path), "ORC"),
         (write_zip, "zip"),
+        (lambda path: path.write_bytes(bytes(16) + b"\xde\xc0\xef\xbe" + bytes(99)), "LMDB"),
+        (lambda path: Image.new("RGB", (9, 9)).save(path, "JPEG"), "JPEG"),
+        (lambda path: Image.new("RGB", (9, 9)).save(path, "PNG"), "PNG"),
+        (lambda path: Image.new("RGB", (9, 9)).save(path, "WEBP"), "WebP"),
+        (lambda path: path.write_bytes(b"RIFF\x24\0\0\0WAVEfmt " + bytes(99)), "WAV"),
+        (lambda path: path.write_bytes(b"\0\0\0\x18ftypmp42" + bytes(99)), "MP4"),
     ],
 )
 @pytest.mark.parametrize("file", ["nameless", "a.parquet", "a.tfrecord", "a.jsonl", "a.arrow"])

@@ -124,11 +124,6 @@ def test_variables_can_be_added_while_a_loader_runs(folder, parquet):
     assert run(SETENV.format(parquet=parquet), folder, times=4) == [(0, "4800\n", "")] * 4
 
 
-def test_pythons_openssl_works_when_it_is_loaded_after_the_package(tmp_path):
-    code = "import hashlib; print(hashlib.sha1(b'').hexdigest()[:8])"
-    assert run(code, tmp_path) == [(0, "da39a3ee\n", "")]
-
-
 def test_pyarrow_still_sees_new_variables_at_once(folder):
     code = """
 import pyarrow

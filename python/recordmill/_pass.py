@@ -105,7 +105,7 @@ class Pass:
             self._delivered += 1
             return found[1]
 
-    def _fetch(self) -> tuple[_core.Step, Any] | None:
+    def _fetch(self) -> tuple[_core.Step | None, Any] | None:
         try:
             if self._started is None:
                 self._started = self._start()

@@ -107,10 +107,21 @@ void BindLoader(nb::module_& module) {
             for (const auto& [name, array] : fill) {
               numbers[name] = ArrayIn(array)->GetScalar(0).ValueOr(nullptr);
             }
-            new (self) LoaderOptions{
-                batch_size, shuffle,          seed,    rank,   world_size, static_cast<Last>(last),
-                lanes,      window,           threads, memory, max_tokens, std::move(length),
-                order,      std::move(images), std::move(numbers)};
+            new (self) LoaderOptions{batch_size,
+                                     shuffle,
+                                     seed,
+                                     rank,
+                                     world_size,
+                                     static_cast<Last>(last),
+                                     lanes,
+                                     window,
+                                     threads,
+                                     memory,
+                                     max_tokens,
+                                     std::move(length),
+                                     order,
+                                     std::move(images),
+                                     std::move(numbers)};
           },
           "batch_size"_a, "shuffle"_a, "seed"_a, "rank"_a, "world_size"_a, "last"_a,
           "lanes"_a.none(), "window"_a.none(), "threads"_a.none(), "memory"_a.none(),

@@ -58,8 +58,8 @@ nb::object NewArray(std::span<const npy_intp> shape, int type) {
 }
 
 /// An array over a buffer's bytes from `offset` on, which keeps that buffer alive.
-nb::object Lend(const std::shared_ptr<arrow::Buffer>& buffer, int64_t offset, std::span<const npy_intp> shape,
-                int type) {
+nb::object Lend(const std::shared_ptr<arrow::Buffer>& buffer, int64_t offset,
+                std::span<const npy_intp> shape, int type) {
   if (!buffer || buffer->size() == 0) return NewArray(shape, type);
   using Held = std::shared_ptr<arrow::Buffer>;
   nb::capsule owner(new Held(buffer), [](void* held) noexcept { delete static_cast<Held*>(held); });
@@ -158,8 +158,8 @@ nb::object NameOf(const arrow::Field& field) {
 nb::object PlainNumbers(const ArrayData& data, bool nullable) {
   const Type::type id = data.type->id();
   if (nullable || !arrow::is_numeric(id) || data.GetNullCount() > 0) return {};
-  return Lend(data.buffers[1], data.offset * (arrow::bit_width(id) / 8), std::array<npy_intp, 1>{data.length},
-              NumpyType(id));
+  return Lend(data.buffers[1], data.offset * (arrow::bit_width(id) / 8),
+              std::array<npy_intp, 1>{data.length}, NumpyType(id));
 }
 
 /// Makes a Ragged without its __init__, which only stores these three, but takes longer than all
@@ -179,9 +179,7 @@ nb::object NewRagged(nb::handle maker, nb::handle values, nb::handle offsets, nb
 class Converter {
  public:
   Converter(nb::handle maker, const std::shared_ptr<arrow::Field>& field)
-      : maker_(maker),
-        field_(field),
-        name_(NameOf(*field)) {
+      : maker_(maker), field_(field), name_(NameOf(*field)) {
     if (field->HasMetadata()) sparse_dim_ = SparseDim(*field);
   }
 
@@ -256,12 +254,14 @@ class Converter {
       const arrow::Field& item = *data->type->field(0);
       const nb::handle filled_as =
           arrow::is_base_binary_like(item.type()->id()) ? nb::none() : name;
-      return NewRagged(maker_, Any(ItemsOf(*data, 0, data->length), InnerMayBeNull(item), filled_as),
+      return NewRagged(maker_,
+                       Any(ItemsOf(*data, 0, data->length), InnerMayBeNull(item), filled_as),
                        OffsetsOf(*data), mask);
     }
     const int64_t first = OffsetAt(*data, 0);
     return maker_.attr("strings")(
-        name, Lend(data->buffers[2], first, Shape{OffsetAt(*data, data->length) - first}, NPY_UINT8),
+        name,
+        Lend(data->buffers[2], first, Shape{OffsetAt(*data, data->length) - first}, NPY_UINT8),
         OffsetsOf(*data), mask, arrow::is_string(id));
   }
 

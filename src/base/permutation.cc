@@ -62,7 +62,8 @@ void Permutation::Apply(std::span<uint64_t> values) const {
   std::array<uint64_t, kBlock> walking;
   std::array<uint16_t, kBlock> places;
   for (size_t first = 0; first < values.size(); first += kBlock) {
-    const std::span<uint64_t> block = values.subspan(first, std::min(kBlock, values.size() - first));
+    const std::span<uint64_t> block =
+        values.subspan(first, std::min(kBlock, values.size() - first));
     size_t count = block.size();
     for (size_t i = 0; i < count; ++i) {
       assert(block[i] < size_);

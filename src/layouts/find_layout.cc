@@ -335,8 +335,9 @@ class LayoutFinder {
     if (!shards.empty() && std::ranges::all_of(shards, stray)) {
       if (options_.format.empty()) {
         const Error& first = strays.begin()->second;
-        throw Error(first.kind(), first.where(),
-                    first.detail() + " (nor is any other in " + source + ")");
+        throw Error(
+            first.kind(), first.where(),
+            first.detail() + " (no other file in " + source + " has a known format either)");
       }
       strays.clear();
     }

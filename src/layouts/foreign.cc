@@ -25,7 +25,12 @@ constexpr Signature kFormats[] = {{0, "\x89HDF\r\n", "HDF5"},
                                   {0, "Obj\x01", "Avro"},
                                   {0, "ORC", "ORC"},
                                   {0, "SQLite format 3\0"sv, "SQLite"},
+                                  {16, "\xDE\xC0\xEF\xBE", "LMDB"},
                                   {0, "FEA1", "Feather version 1"}};
+constexpr Signature kMedia[] = {
+    {0, "\xFF\xD8\xFF", "a JPEG image"}, {0, "\x89PNG\r\n", "a PNG image"},
+    {8, "WEBPVP8", "a WebP image"},      {8, "WAVEfmt ", "WAV audio"},
+    {0, "fLaC", "FLAC audio"},           {4, "ftyp", "MP4 or QuickTime media"}};
 constexpr std::pair<std::string_view, std::string_view> kExtensions[] = {
     {".csv", "CSV"},    {".tsv", "CSV with tabs (TSV)"},
     {".h5", "HDF5"},    {".hdf5", "HDF5"},
@@ -97,6 +102,11 @@ void RefuseForeignFile(const std::string& path, std::string_view head, bool whol
     Fail(Kind::kUnsupported, {path, 0},
          "this is compressed with {}; unpack it, since only gzip, zlib and zstd are read as they "
          "lie",
+         name);
+  }
+  if (const std::string_view name = NameBySignature(kMedia, head); !name.empty()) {
+    Fail(Kind::kUnsupported, {path, 0},
+         "this is {}, and not a file of records; write such files into tar files with Writer",
          name);
   }
   std::string_view name = NameByContent(head, whole);

@@ -25,7 +25,8 @@ const Format* IdentifyFormat(const std::string& path, std::string_view head, boo
   if (sniffed.compression != Compression::kNone && sniffed.match == Match::kYes &&
       sniffed.format->table() != nullptr) {
     Fail(Kind::kUnsupported, {path, 0},
-         "this is {} inside {}; unpack it, since it is read from its end",
+         "this is {} inside {}; unpack it, since that format can be read only from an uncompressed "
+         "file",
          sniffed.format->traits().name, CompressionName(sniffed.compression));
   }
   if (sniffed.match == Match::kYes) return sniffed.format;

@@ -38,8 +38,8 @@ NullFiller::NullFiller(const arrow::Schema& schema,
     const arrow::DataType& type = *fields[index]->type();
     if (!arrow::is_numeric(type.id()) || !number || !number->is_valid ||
         !number->type->Equals(type)) {
-      WrongCall("the fill for column '{}' must be a number of that column's type, which is {}", name,
-                type.ToString());
+      WrongCall("the fill for column '{}' must be a number of that column's type, which is {}",
+                name, type.ToString());
     }
     const std::string_view bytes =
         static_cast<const arrow::internal::PrimitiveScalarBase&>(*number).view();

@@ -185,7 +185,8 @@ void Pipeline::Publish(uint64_t number, Outcome outcome, bool was_short) {
     outcomes_.emplace(number, std::move(outcome));
     if (!outcomes_.contains(tasks_taken_)) return;
     // This many outcomes can gather while every thread still has a task, so they will come.
-    const int64_t worth_waking = std::min(static_cast<int64_t>(budget_.tasks()) - setup_.threads, kMostTasksPerWaking);
+    const int64_t worth_waking =
+        std::min(static_cast<int64_t>(budget_.tasks()) - setup_.threads, kMostTasksPerWaking);
     const bool urgent = !was_short || tasks_taken_ == 0 || planned_all_;
     if (!urgent && std::ssize(outcomes_) < worth_waking) return;
   }

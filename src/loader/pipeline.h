@@ -68,8 +68,8 @@ class Pipeline {
   /// Takes the next task from the planner, and queues the chunks that it wants. Sets `number` even
   /// if it throws, so that the failure reaches the consumer in its turn.
   std::optional<Task> PlanTask(int64_t rows_together, uint64_t& number) EXCLUDES(mutex_);
-  /// Hands an outcome to the consumer. After a task that `was_short`, a waiting consumer may be left
-  /// asleep until a few more have ended, and at most until its next check for interrupts.
+  /// Hands an outcome to the consumer. After a task that `was_short`, a waiting consumer may be
+  /// left asleep until a few more have ended, and at most until its next check for interrupts.
   void Publish(uint64_t number, Outcome outcome, bool was_short) EXCLUDES(mutex_);
   void Decode(Task& task, bool is_first_task, bool together, Outcome& outcome);
   /// These two append the steps to `outcome`. They return false if the last of those has failed.

@@ -202,7 +202,8 @@ size_t Sequence::CountConsecutive(std::span<const int64_t> positions, const Curs
   const Cut& cut = key_.cuts.back();
   if (mixed() || positions[0] < cut.position) return 1;
   // Positions visit the cut's lanes in turn, so a lane's next place is `lanes` positions further.
-  const int64_t most = std::min(std::ssize(positions), std::min(cursor.window->end, cursor.end) - place);
+  const int64_t most =
+      std::min(std::ssize(positions), std::min(cursor.window->end, cursor.end) - place);
   int64_t count = 1;
   while (count < most && positions[count] == positions[count - 1] + cut.lanes) ++count;
   return count;

@@ -5,6 +5,7 @@
 #include "base/checksum.h"
 #include "base/limits.h"
 #include "index/shard_index.h"
+#include "io/unchanged.h"
 
 namespace recordmill {
 namespace {
@@ -22,17 +23,9 @@ constexpr const char* kFileChanged = "the file has changed since it was indexed"
 /// For a chunk with no checksum in the index. New permissions, links or times look like a rewrite
 /// in place, so the frames' own checksums decide, or else the file's stored offsets.
 bool IsStillAsLocated(const ChunkRequest& request) {
-  constexpr uint64_t kWholeFile = UINT64_MAX;  // Other parts are named by their offset.
-  const File& file = *request.file;
-  if (!ShowsChange(file)) return true;
-  if (file.WasReplaced()) return false;
-  if (request.has_checksums) return true;
-  bool same = true;
-  file.CheckOncePerVersion(kWholeFile, [&] {
-    same = request.locates_alike && request.locates_alike();
-    return same;
+  return IsUnchanged(*request.file, [&] {
+    return request.has_checksums || (request.locates_alike && request.locates_alike());
   });
-  return same;
 }
 
 /// A checksum does not prove an index honest, so its sizes are judged before memory is taken.

@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "base/wire.h"
 #include "index/sniff.h"
+#include "io/unchanged.h"
 
 namespace recordmill::ipc {
 namespace {
@@ -285,15 +286,7 @@ std::span<const Block> Listing::DictionaryAt(int64_t id, uint64_t offset) const 
 }
 
 void Listing::CheckUnchanged() const {
-  if (!file->MayHaveChanged()) return;
-  bool same = !file->WasReplaced();
-  // An object can only be replaced whole, but a local file can be rewritten in place.
-  if (same && !file->remote()) {
-    file->CheckOncePerVersion(0, [&] {
-      same = CrcOfEnds(*file) == ends_crc;
-      return same;
-    });
-  }
+  const bool same = IsUnchanged(*file, [&] { return CrcOfEnds(*file) == ends_crc; });
   if (!same) Fail(Kind::kChanged, {file->path()}, "the file has changed since it was opened");
 }
 

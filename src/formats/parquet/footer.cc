@@ -16,6 +16,7 @@
 #include "formats/parquet/thrift.h"
 #include "formats/parquet/values.h"
 #include "index/sniff.h"
+#include "io/unchanged.h"
 
 namespace recordmill::pq {
 namespace {
@@ -299,15 +300,8 @@ void Parse(Bytes bytes, const FooterOptions& options, Footer& footer) {
 }  // namespace
 
 void Footer::CheckUnchanged() const {
-  if (!file->MayHaveChanged()) return;
-  bool same = !file->WasReplaced();
-  // An object can only be replaced whole, but a local file can be rewritten in place.
-  if (same && !file->remote()) {
-    file->CheckOncePerVersion(extent.begin, [&] {
-      same = Crc32c(BytesOf(*ReadEnd(*file, tail_size))) == tail_crc;
-      return same;
-    });
-  }
+  const bool same =
+      IsUnchanged(*file, [&] { return Crc32c(BytesOf(*ReadEnd(*file, tail_size))) == tail_crc; });
   if (!same) Fail(Kind::kChanged, {file->path()}, "the file has changed since it was opened");
 }
 

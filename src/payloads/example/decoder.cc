@@ -49,7 +49,8 @@ struct Plan {
 class FirstPass {
  public:
   FirstPass(const Plan& plan, const NumberKernel& kernel, std::span<const Row> rows)
-      : plan_(plan), kernel_(kernel),
+      : plan_(plan),
+        kernel_(kernel),
         rows_(rows.size()),
         stride_(std::min(rows_, kTileRows) + 1),
         tile_(Buffer::Zeros((plan.numbers.size() + 1) * stride_ * sizeof(uint64_t))),
@@ -190,8 +191,8 @@ class FirstPass {
   const Plan& plan_;
   const NumberKernel& kernel_;
   size_t rows_;
-  size_t stride_;  // Words per column in tile_.
-  Buffer tile_;  // It has a spare column after those of Plan::numbers.
+  size_t stride_;   // Words per column in tile_.
+  Buffer tile_;     // It has a spare column after those of Plan::numbers.
   Buffer entries_;  // For each noted key, one Bytes per row. It is null if the row lacks the key.
   std::vector<Numbers> numbers_;
   std::map<std::pair<size_t, uint32_t>, Bytes> unusual_;  // By row and slot.
@@ -307,7 +308,8 @@ std::shared_ptr<const Decoder> MakeExampleDecoder(std::vector<ExampleColumn> col
                                                   Description description) {
   auto stored = std::make_shared<const std::vector<ExampleColumn>>(columns);
   return std::make_shared<ExampleDecoder>(
-      std::move(columns), std::move(stored), std::make_shared<const Description>(std::move(description)));
+      std::move(columns), std::move(stored),
+      std::make_shared<const Description>(std::move(description)));
 }
 
 }  // namespace recordmill

@@ -62,9 +62,13 @@ const uint8_t* NumberKernel::DecodeAvx2(const NumberKernel& self, const uint8_t*
   return at;
 }
 
-NumberKernel::NumberKernel(std::span<const Key> keys) {
+bool NumberKernel::RunsHere() {
   // AMD's processors before Zen 3 take dozens of cycles for PEXT.
-  if (!UseAvx2() || __builtin_cpu_is("amdfam15h") || __builtin_cpu_is("amdfam17h")) return;
+  return UseAvx2() && !__builtin_cpu_is("amdfam15h") && !__builtin_cpu_is("amdfam17h");
+}
+
+NumberKernel::NumberKernel(std::span<const Key> keys) {
+  if (!RunsHere()) return;
   std::vector<Key> known;
   size_t longest = 0;
   for (const Key& key : keys) {
@@ -75,13 +79,15 @@ NumberKernel::NumberKernel(std::span<const Key> keys) {
       patterns_.push_back(MakePattern(key, sizeof(float)));
       continue;
     }
-    for (size_t size = 1; size <= kLongestVarint; ++size) patterns_.push_back(MakePattern(key, size));
+    for (size_t size = 1; size <= kLongestVarint; ++size)
+      patterns_.push_back(MakePattern(key, size));
   }
   // Each entry that the kernel leaves has cost a call for nothing.
   if (known.empty() || 2 * known.size() < keys.size()) return;
 
   ChooseWindows(known);
-  pattern_of_hash_.resize(std::min(std::bit_ceil(kPlacesPerPattern * patterns_.size()), kMostPlaces));
+  pattern_of_hash_.resize(
+      std::min(std::bit_ceil(kPlacesPerPattern * patterns_.size()), kMostPlaces));
   shift_ = 64 - std::countr_zero(pattern_of_hash_.size());
   for (int tries = 0; tries < 16; ++tries) {
     multiplier_ = HashCombine(multiplier_, 0) | 1;
@@ -94,7 +100,8 @@ NumberKernel::Pattern NumberKernel::MakePattern(const Key& key, size_t value_siz
   const NumberForm& form = kNumberForms[2 * value_size + (key.kind == ValueKind::kInt64 ? 1 : 0)];
   const size_t key_end = kBeforeKey + key.name.size();
   const size_t value_start = key_end + kNumberHeaderSize;
-  std::array<uint8_t, 2 * kHalf> bytes{kFirstField, static_cast<uint8_t>(value_start + value_size - 2),
+  std::array<uint8_t, 2 * kHalf> bytes{kFirstField,
+                                       static_cast<uint8_t>(value_start + value_size - 2),
                                        kFirstField, static_cast<uint8_t>(key.name.size())};
   std::ranges::copy(key.name, &bytes[kBeforeKey]);
   Store(&bytes[key_end], form.expected);
@@ -149,6 +156,7 @@ bool NumberKernel::PlacePatterns() {
   return all_differ;
 }
 #else
+bool NumberKernel::RunsHere() { return false; }
 NumberKernel::NumberKernel(std::span<const Key> /*keys*/) {}
 #endif
 

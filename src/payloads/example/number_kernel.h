@@ -42,6 +42,9 @@ class NumberKernel {
     uint32_t column;  ///< Of the tile.
   };
 
+  /// Whether this processor is fit for the kernel. If not, Decode() leaves every entry.
+  static bool RunsHere();
+
   /// The names differ. If there are very many keys, the first ones are preferred.
   explicit NumberKernel(std::span<const Key> keys);
 
@@ -77,12 +80,15 @@ class NumberKernel {
   }
 #if defined(__x86_64__)
   template <size_t Halves>
-  [[gnu::target("avx2,bmi2")]] static const uint8_t* DecodeAvx2(const NumberKernel& self, const uint8_t* at, const uint8_t* end,
-                                   const TileRow& out);
+  [[gnu::target("avx2,bmi2")]] static const uint8_t* DecodeAvx2(const NumberKernel& self,
+                                                                const uint8_t* at,
+                                                                const uint8_t* end,
+                                                                const TileRow& out);
 #endif
 
   // Null if the processor is not fit for the kernel, or if too few keys are.
-  const uint8_t* (*decode_)(const NumberKernel&, const uint8_t*, const uint8_t*, const TileRow&) = nullptr;
+  const uint8_t* (*decode_)(const NumberKernel&, const uint8_t*, const uint8_t*,
+                            const TileRow&) = nullptr;
   std::vector<Pattern> patterns_;
   // A hash that no pattern has leads to pattern 0, which then does not fit.
   std::vector<uint16_t> pattern_of_hash_;
