@@ -172,6 +172,7 @@ class LoaderOptions:
         length: str,
         order: int,
         images: dict[str, ImageRecipe],
+        fill: dict[str, Any],
     ) -> None: ...
 
 class Mixture:
@@ -188,7 +189,8 @@ class Pass:
     def fetch(self, number: int) -> tuple[Step, Batch] | None:
         """Gives the latest step again if `number` is that of the last call. Issues no warnings."""
 
-    def deliver(self, step: Step) -> None: ...
+    def fetch_columns(self, maker: Any, number: int) -> tuple[None, dict[str, Any]] | None: ...
+    def deliver(self, step: Step | None) -> None: ...
     def stop(self) -> None: ...
 
 class LoaderStats:

@@ -14,7 +14,7 @@ from recordmill._batches import Presenter
 from recordmill._display import column_list
 from recordmill._errors import ArgumentError, ArgumentTypeError, Damage
 from recordmill._loader_options import LoaderOptions, core_options, memory_of, seed_of, threads_of
-from recordmill._pass import Endless, Pass, PlainSteps, Stages, Steps, Timers
+from recordmill._pass import ColumnSteps, Endless, Pass, PlainSteps, Stages, Steps, Timers
 from recordmill._ranks import ALONE, History, RankedCore, current_worker, settled_ranks
 from recordmill._source_transforms import SourceTransforms
 from recordmill._tensors import pinner
@@ -58,7 +58,9 @@ class Loader:
         self._pin_memory = flag("pin_memory", options.get("pin_memory"))
         self._present = Presenter(options.get("output", "numpy"), options.get("fill"))
         settled = settled_ranks(options.get("rank"), options.get("world_size"))
-        core = _core.loader(data._core, core_options(batch_size, options, settled or ALONE))
+        fill = {} if self._source_transforms else self._present.fills_for_core(data.schema)
+        self._filled_by_core = set(fill)
+        core = _core.loader(data._core, core_options(batch_size, options, settled or ALONE, fill))
         self._ranked = RankedCore(core, settled)
         if self._source_transforms is None:
             self._present.prepare(self.schema, options.get("padded"))
@@ -125,10 +127,12 @@ class Loader:
 
     @functools.cached_property
     def schema(self) -> pa.Schema:
-        """The columns as they are read: before `padded` and `transform` change them."""
+        """The columns as they are read: before `fill`, `padded` and `transform` change them."""
         read = pa.schema(self._ranked.latest().schema())
         if self._source_transforms is None:
-            return read
+            filled = self._filled_by_core
+            fields = [f.with_nullable(True) if f.name in filled else f for f in read]
+            return pa.schema(fields, read.metadata)
         if images := self._options.get("images"):
             # The transforms expect what the recipes give, so they have to be tried on a batch.
             sample: LoaderOptions = {"images": images, "output": "arrow", "world_size": 1}
@@ -231,7 +235,8 @@ class Loader:
         pin = pinner() if self._pin_memory else None
         transform = self._source_transforms or self._transform
         if transform is None and pin is None:
-            return core, PlainSteps(core, self._present)
+            maker = self._present.sole_maker()
+            return core, ColumnSteps(core, maker) if maker else PlainSteps(core, self._present)
         from recordmill._transform import TransformedSteps  # It imports multiprocessing.
 
         stages = Stages(transform, pin, self._workers, self._timers)

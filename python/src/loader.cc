@@ -1,11 +1,13 @@
 #include "recordmill/loader.h"
 
+#include <arrow/array/array_base.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 
 #include <set>
 
 #include "bindings.h"
+#include "to_numpy.h"
 
 namespace recordmill::python {
 namespace {
@@ -27,20 +29,34 @@ class Pass {
 
   /// `number` counts from 0, and is that of the last call or the one after it.
   std::optional<std::pair<Step, Batch>> Fetch(uint64_t number) {
-    if (number == fetched_) {
-      latest_.reset();
-      latest_ = WithoutGil([&] { return epoch_.Fetch(); });
-      ++fetched_;
-    }
-    if (!latest_) return std::nullopt;
+    if (!MoveTo(number)) return std::nullopt;
     Step step = *latest_;
     Batch batch{std::move(step.batch)};
     return std::pair(std::move(step), std::move(batch));
   }
 
+  /// Fetch() and Batch.columns() in one, for the loop that most programs run. It gives None in
+  /// place of the step, which Deliver() takes to mean the latest.
+  nb::object FetchColumns(nb::handle maker, uint64_t number) {
+    if (!MoveTo(number)) return nb::none();
+    return nb::make_tuple(nb::none(), ColumnsOf(*latest_->batch, maker));
+  }
+
+  void Deliver(const Step* step) { epoch_.Deliver(step != nullptr ? *step : latest_.value()); }
+
   Epoch& epoch() { return epoch_; }
 
  private:
+  /// Returns false past the end.
+  bool MoveTo(uint64_t number) {
+    if (number == fetched_) {
+      latest_.reset();
+      latest_ = WithoutGil([&] { return epoch_.Fetch(); });
+      ++fetched_;
+    }
+    return latest_.has_value();
+  }
+
   Epoch epoch_;
   std::optional<Step> latest_;
   uint64_t fetched_ = 0;
@@ -85,15 +101,31 @@ void BindLoader(nb::module_& module) {
              int64_t world_size, int last, std::optional<int64_t> lanes,
              std::optional<uint64_t> window, std::optional<int> threads,
              std::optional<uint64_t> memory, std::optional<int64_t> max_tokens, std::string length,
-             int order, std::map<std::string, ImageRecipe> images) {
-            new (self) LoaderOptions{
-                batch_size, shuffle,          seed,    rank,   world_size, static_cast<Last>(last),
-                lanes,      window,           threads, memory, max_tokens, std::move(length),
-                order,      std::move(images)};
+             int order, std::map<std::string, ImageRecipe> images,
+             const std::map<std::string, nb::object>& fill) {
+            std::map<std::string, std::shared_ptr<arrow::Scalar>> numbers;
+            for (const auto& [name, array] : fill) {
+              numbers[name] = ArrayIn(array)->GetScalar(0).ValueOr(nullptr);
+            }
+            new (self) LoaderOptions{batch_size,
+                                     shuffle,
+                                     seed,
+                                     rank,
+                                     world_size,
+                                     static_cast<Last>(last),
+                                     lanes,
+                                     window,
+                                     threads,
+                                     memory,
+                                     max_tokens,
+                                     std::move(length),
+                                     order,
+                                     std::move(images),
+                                     std::move(numbers)};
           },
           "batch_size"_a, "shuffle"_a, "seed"_a, "rank"_a, "world_size"_a, "last"_a,
           "lanes"_a.none(), "window"_a.none(), "threads"_a.none(), "memory"_a.none(),
-          "max_tokens"_a.none(), "length"_a, "order"_a, "images"_a);
+          "max_tokens"_a.none(), "length"_a, "order"_a, "images"_a, "fill"_a);
 
   nb::class_<Mixture>(module, "Mixture")
       .def("size", &Mixture::size)
@@ -122,7 +154,8 @@ void BindLoader(nb::module_& module) {
   nb::class_<Pass>(module, "Pass")
       .def(nb::init<Loader&>())
       .def("fetch", &Pass::Fetch)
-      .def("deliver", [](Pass& self, const Step& step) { self.epoch().Deliver(step); })
+      .def("fetch_columns", &Pass::FetchColumns)
+      .def("deliver", &Pass::Deliver, "step"_a.none())
       .def("stop", [](Pass& self) { WithoutGil([&] { self.epoch().Stop(); }); });
 
   nb::class_<Loader>(module, "Loader")
