@@ -11,6 +11,8 @@
 #include <array>
 #include <cstring>
 
+#include "to_numpy.h"
+
 namespace recordmill::python {
 namespace {
 
@@ -78,11 +80,7 @@ Type BufferType(const Py_buffer& view) {
 
 // A NumPy scalar or a contiguous array of numbers; subclasses such as masked arrays are not taken.
 Array NumPyNumbers(PyObject* value) {
-  const std::string_view name = Py_TYPE(value)->tp_name;
-  if (name != "numpy.ndarray" && !name.starts_with("numpy.int") &&
-      !name.starts_with("numpy.uint") && !name.starts_with("numpy.float")) {
-    return nullptr;
-  }
+  if (!IsNumpyArrayOrNumber(value)) return nullptr;
   Py_buffer view;
   if (PyObject_GetBuffer(value, &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
     PyErr_Clear();

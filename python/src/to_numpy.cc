@@ -310,6 +310,17 @@ void ImportNumpy() {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
 }
 
+bool IsNumpyArrayOrNumber(PyObject* value) {
+  const PyTypeObject* const type = Py_TYPE(value);
+  for (const PyTypeObject* const plain :
+       {&PyArray_Type, &PyByteArrType_Type, &PyShortArrType_Type, &PyIntArrType_Type,
+        &PyLongArrType_Type, &PyUByteArrType_Type, &PyUShortArrType_Type, &PyUIntArrType_Type,
+        &PyULongArrType_Type, &PyHalfArrType_Type, &PyFloatArrType_Type, &PyDoubleArrType_Type}) {
+    if (type == plain) return true;
+  }
+  return false;
+}
+
 nb::dict ColumnsOf(const arrow::RecordBatch& batch, nb::handle maker) {
   const KeepOpen open;
   nb::dict columns;

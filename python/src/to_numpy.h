@@ -6,6 +6,9 @@ namespace recordmill::python {
 
 void ImportNumpy();
 
+/// Whether the value is a NumPy array, integer or float, and not of a subclass.
+bool IsNumpyArrayOrNumber(PyObject* value);
+
 // `maker` builds the Python classes: see Maker in _batches.py. Arrays lend the batch's buffers.
 
 /// A batch as a dict of columns.
