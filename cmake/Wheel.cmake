@@ -8,7 +8,7 @@ install(PROGRAMS ${PRIVATE_ARROW_LIBRARIES} DESTINATION recordmill COMPONENT pyt
 
 # Installs the files that match `pattern`, under licenses/bundled/NAME in the wheel's metadata.
 function(install_licence name pattern)
-  file(GLOB files ${pattern})
+  file(GLOB_RECURSE files ${pattern})
   # A build for one's own machine goes on, since only Debian keeps licences where we look.
   if(NOT files AND MANYLINUX_TOOLCHAIN)
     message(FATAL_ERROR "The licence of ${name} is missing: no file matches ${pattern}")
@@ -53,8 +53,17 @@ if(MANYLINUX_TOOLCHAIN)
   install_licence(libjpeg-turbo /usr/share/doc/libjpeg62-turbo-dev/copyright)
 endif()
 
-# Arrow's LICENSE.txt and NOTICE.txt also cover the third-party code inside its libraries.
+# Arrow's LICENSE.txt and NOTICE.txt cover much of the third-party code inside its libraries.
 install_licence(arrow ${PYARROW_DIR}-*.dist-info/licenses/*)
+# They leave out these, whose licences scripts/wheels.sh gets from conda-forge.
+if(MANYLINUX_TOOLCHAIN)
+  foreach(package aws-c-auth aws-c-cal aws-c-common aws-c-compression aws-c-event-stream aws-c-http
+      aws-c-io aws-c-mqtt aws-c-s3 aws-c-sdkutils aws-checksums aws-crt-cpp aws-sdk-cpp
+      azure-core-cpp bzip2 libabseil libcrc32c libcurl libgoogle-cloud libopentelemetry-cpp
+      libprotobuf libxml2 mimalloc s2n)
+    install_licence(arrow/${package} ${MANYLINUX_TOOLCHAIN}/../arrow-parts/licenses/${package}/*)
+  endforeach()
+endif()
 
 install_licence(nanobind ${NB_DIR}/../nanobind-*.dist-info/licenses/LICENSE)
 # nanobind's hash map comes with its licence only at the top of each header.

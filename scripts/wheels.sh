@@ -12,6 +12,8 @@ scripts/system-packages.sh ca-certificates ccache python3-venv libhighwayhash-de
 mapfile -t packages < <(grep -v '^#' requirements/manylinux.txt)
 scripts/conda-env.sh "$toolchain" "${packages[@]}"
 scripts/conda-env.sh "$work/old-runtime" libstdcxx-ng=7.3
+# Only the licences of these packages are used. pyarrow's libraries have the same code inside them.
+scripts/conda-env.sh "$work/arrow-parts" libparquet=25.0 mimalloc
 # conda-forge lacks these two, so they are Debian's. stb is only a header, and HighwayHash's static
 # library needs nothing recent from glibc.
 cp -a /usr/include/stb /usr/include/highwayhash "$toolchain/include"

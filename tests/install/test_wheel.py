@@ -48,9 +48,11 @@ def test_auditwheel_confirms_the_tag(wheel, tmp_path):
 
 def test_it_runs_on_the_oldest_libraries_that_the_tag_allows(same_arrow, tmp_path):
     """auditwheel cannot see a symbol that is simply missing there, but the dynamic linker can."""
-    glibc = MANYLINUX / "toolchain" / "x86_64-conda-linux-gnu" / "sysroot" / "lib64"
-    folders = f"{glibc}:{MANYLINUX / 'old-runtime' / 'lib'}"
-    # It is preloaded, since conda-forge's Python would find the recent one in its own folder first.
+    target = MANYLINUX / "toolchain" / "x86_64-conda-linux-gnu"
+    glibc = target / "sysroot" / "lib64"
+    # The last two folders stand in for the system's libgcc_s and zlib, which need a newer glibc.
+    folders = f"{glibc}:{target / 'lib'}:{MANYLINUX / 'toolchain' / 'lib'}"
+    # Preloading puts it ahead of the recent ones in those folders and in Python's own.
     old_runtime = MANYLINUX / "old-runtime" / "lib" / "libstdc++.so.6"
     program = f"""{MAIN_JOB}
 import os
@@ -88,8 +90,10 @@ def test_it_ships_the_licence_of_all_that_it_bundles(wheel):
         own = [text for path, text in texts.items() if path.startswith(f"bundled/{name}/")]
         assert "copyright" in "".join(own).lower(), name
     assert "Apache Arrow" in texts["bundled/arrow/NOTICE.txt"]
-    for third_party in ["AWS SDK", "OpenSSL", "Thrift", "snappy"]:
+    for third_party in ["Thrift", "snappy", "Brotli", "jemalloc"]:
         assert third_party in texts["bundled/arrow/LICENSE.txt"]
+    for third_party in ["aws-sdk-cpp", "libcurl", "libgoogle-cloud", "mimalloc"]:
+        assert any(path.startswith(f"bundled/arrow/{third_party}/") for path in texts)
 
 
 def test_a_type_checker_sees_its_types(same_arrow, tmp_path):
