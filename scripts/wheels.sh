@@ -20,7 +20,9 @@ cp -a /usr/include/stb /usr/include/highwayhash "$toolchain/include"
 cp -a /usr/lib/x86_64-linux-gnu/libhighwayhash.a "$toolchain/lib"
 
 export CCACHE_BASEDIR=$PWD
-rm -rf "$work/unrepaired" dist/recordmill-*.whl
+# Each build starts afresh, with ccache to spare the compiling. Ninja goes by time stamps, so it would
+# miss the headers of a changed package.
+rm -rf "$work"/build3.* "$work/unrepaired" dist/recordmill-*.whl
 for version in 3.11 3.12; do
   python=$work/python$version
   scripts/conda-env.sh "$python" "python=$version" pip

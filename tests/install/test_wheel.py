@@ -74,6 +74,26 @@ def test_it_needs_no_system_package(venv, tmp_path):
     assert [name for name in outside if not EVERYWHERE.match(name)] == []
 
 
+def test_it_inflates_with_isal(oldest, tmp_path):
+    """If ISA-L fails its self-test, the library silently takes zlib, at half the speed."""
+    counter = tmp_path / "counter.so"
+    source = Path(__file__).parent / "count_inflated.cc"
+    run("c++", "-shared", "-fPIC", "-o", counter, source, cwd=tmp_path)
+    program = """
+import recordmill as rm
+with rm.Writer("a.tfrecord.gz") as writer:
+    writer.write({"text": "x" * 100_000})
+assert len(rm.open("a.tfrecord.gz")[0]["text"]) == 100_000
+"""
+
+    def inflated_by_zlib(folder, **variables):
+        folder.mkdir()
+        return int(run(oldest.python, "-c", program, cwd=folder, LD_PRELOAD=counter, **variables))
+
+    assert inflated_by_zlib(tmp_path / "portable", RECORDMILL_PORTABLE=1) > 100_000
+    assert inflated_by_zlib(tmp_path / "usual") < 1000
+
+
 def test_it_ships_the_licence_of_all_that_it_bundles(wheel):
     with zipfile.ZipFile(wheel) as archive:
         files = [Path(info.filename) for info in archive.infolist() if not info.is_dir()]
