@@ -1,5 +1,7 @@
 #include "base/permutation.h"
 
+#include <cstring>
+
 #include "base/cpu.h"
 
 namespace recordmill {
@@ -16,10 +18,11 @@ constexpr size_t kBlock = 32 * kGroup;
 #if defined(__x86_64__)
 [[gnu::target("avx2")]] void Permutation::StepAllAvx2(std::span<uint64_t> values) const {
   using Halves = uint32_t __attribute__((vector_size(32)));
-  using Values = uint64_t __attribute__((vector_size(32), aligned(8), may_alias));
+  using Values = uint64_t __attribute__((vector_size(32)));
   const uint64_t low_mask = (uint64_t{1} << low_bits_) - 1;
   for (size_t first = 0; first < values.size(); first += kGroup) {
-    auto* const group = reinterpret_cast<Values*>(&values[first]);
+    Values group[4];
+    std::memcpy(group, &values[first], sizeof(group));
     // A register holds the halves of four values in its even lanes, and of four more in the odd.
     Halves high[2];
     Halves low[2];
@@ -46,6 +49,7 @@ constexpr size_t kBlock = 32 * kGroup;
       group[2 * i] = (highs & UINT32_MAX) << low_bits_ | (lows & UINT32_MAX);
       group[2 * i + 1] = highs >> 32 << low_bits_ | lows >> 32;
     }
+    std::memcpy(&values[first], group, sizeof(group));
   }
 }
 #endif
