@@ -32,7 +32,7 @@ class FeatureBuilder {
   }
 
   /// Returns whether the Feature has a kind. One that has none becomes a null.
-  bool Add(FeatureView&& feature) {
+  bool Add(FeatureView& feature) {
     if (feature.kind() == ValueKind::kNone) {
       AddNull();
       return false;
@@ -135,7 +135,8 @@ void FailAbsent(const ExampleColumn& column, size_t row) {
 
 std::optional<uint64_t> DecodeNumber(const ExampleColumn& column, Bytes entry) {
   FeatureBuilder builder(column, 1, entry.size());
-  return builder.Add(FeatureView::OfEntry(entry)) ? std::optional(builder.front()) : std::nullopt;
+  FeatureView feature = FeatureView::OfEntry(entry);
+  return builder.Add(feature) ? std::optional(builder.front()) : std::nullopt;
 }
 
 ArrayPtr DecodeEntries(const ExampleColumn& column, std::span<const Bytes> entries) {
@@ -156,11 +157,12 @@ ArrayPtr DecodeEntries(const ExampleColumn& column, std::span<const Bytes> entri
         continue;
       }
       if (column.feature_list) {
-        ForEachStep(entry, [&](FeatureView&& step) { features.Add(std::move(step)); });
+        ForEachStep(entry, [&](FeatureView step) { features.Add(step); });
         list_offsets.Push(features.size());
         flags.Push<uint8_t>(present);
       } else {
-        present = features.Add(FeatureView::OfEntry(entry));
+        FeatureView feature = FeatureView::OfEntry(entry);
+        present = features.Add(feature);
       }
     } catch (const BadData& bad) {
       throw BadRow(row, bad);
