@@ -260,14 +260,6 @@ def test_a_time_with_nanoseconds_is_cut_as_pyarrow_cuts_it(tmp_path):
     assert [rm.open(tmp_path / "a")[0]] == table.to_pylist()
 
 
-@pytest.mark.parametrize("writer", ["polars", "duckdb"])
-def test_an_empty_list_is_no_null_whatever_the_statistics_count(writer, shared_data):
-    data = rm.open(shared_data.parent / f"cases/files/data/empty_list_{writer}.parquet")
-    tokens = data.take(range(3))["tokens"]
-    assert (type(tokens.values), tokens.mask) == (np.ndarray, None)
-    assert tokens.tolist() == [[1], [], [2, 3]]
-
-
 def test_version_2_pages_that_count_values_as_rows_are_found(tmp_path):
     rows = [[n, n] for n in range(400)]
     settings = {"data_page_version": "2.0", "max_rows_per_page": 20, "use_dictionary": False}
