@@ -130,7 +130,8 @@ class Loader:
         """The columns as they are read: before `fill`, `padded` and `transform` change them."""
         read = pa.schema(self._ranked.latest().schema())
         if self._source_transforms is None:
-            filled = self._filled_by_core
+            if not (filled := self._filled_by_core):
+                return read
             fields = [f.with_nullable(True) if f.name in filled else f for f in read]
             return pa.schema(fields, read.metadata)
         if images := self._options.get("images"):
